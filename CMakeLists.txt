@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.18)
+project(cgreap VERSION 0.1.0 DESCRIPTION "Gives a Slurm compute node back clean after every job" LANGUAGES CXX)
+
+include(GNUInstallDirs)
+option(BUILD_TESTING "Build the tests" ON)
+option(CGREAP_PLUGIN "Build spank_cgreap.so, which needs Slurm's headers" ON)
+option(CGREAP_LIBCGROUP "Support cgroup v1, if libcgroup is found" ON)
+option(CGREAP_WERROR "Treat compiler warnings as errors" OFF)
+option(CGREAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(SLURM_PREFIX "" CACHE PATH "Where Slurm is installed, if not in the system's prefix (such as /opt/slurm)")
+set(CGREAP_PLUGIN_DIR "${CMAKE_INSTALL_LIBDIR}/cgreap" CACHE STRING "Where spank_cgreap.so is installed")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+    set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Designated initializers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections $<$<BOOL:${CGREAP_WERROR}>:-Werror>)
+if(CGREAP_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=address,undefined)
+else()
+    # The companion must work when copied alone, and the plugin must not bring libstdc++ into srun.
+    add_link_options(-static-libstdc++ -static-libgcc -Wl,--gc-sections -Wl,--as-needed)
+endif()
+
+get_filename_component(CGREAP_PLUGIN_PATH "${CGREAP_PLUGIN_DIR}/spank_cgreap.so" ABSOLUTE
+                       BASE_DIR "${CMAKE_INSTALL_PREFIX}")
+
+add_subdirectory(common)
+add_subdirectory(epilog)
+if(CGREAP_PLUGIN)
+    add_subdirectory(plugin)
+endif()
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

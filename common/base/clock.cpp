@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/clock.h"
+
+#include <array>
+#include <ctime>
+#include <utility>
+
+#include "common/base/compose.h"
+#include "common/base/text.h"
+
+namespace cgreap {
+
+std::string format_duration(Duration duration) {
+    const auto ms = duration.count();
+    if (duration == 0ms) return "0s";
+    if (duration < 1s) return compose("{}ms", ms);
+    if (duration < 1min) {
+        const auto tenths = ms % 1000 / 100;
+        return tenths == 0 ? compose("{}s", ms / 1000) : compose("{}.{}s", ms / 1000, tenths);
+    }
+    const auto in_two_units = [](auto count, char large, char small) {
+        return count % 60 == 0 ? compose("{}{}", count / 60, large)
+                               : compose("{}{}{}{}", count / 60, large, count % 60, small);
+    };
+    return duration < 1h ? in_two_units(ms / 1000, 'm', 's') : in_two_units(ms / 60'000, 'h', 'm');
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+    constexpr std::array<std::pair<std::string_view, Duration>, 7> kUnits{
+        {{"", 1s}, {"ms", 1ms}, {"s", 1s}, {"sec", 1s}, {"m", 1min}, {"min", 1min}, {"h", 1h}}};
+    const auto number_length = std::min(text.find_first_not_of("0123456789."), text.size());
+    const auto [whole_text, fraction_text] = split_once(text.substr(0, number_length), '.');
+    const auto whole = parse_number<std::uint32_t>(whole_text);
+    // Three decimals would be ambiguous: 1.000 is a thousand in much of the world.
+    const auto hundredths = parse_number<std::uint32_t>(compose("{:0<2}", fraction_text));
+    if (!whole || !hundredths || fraction_text.size() > 2) return std::nullopt;
+    for (const auto& [name, unit] : kUnits) {
+        if (!same_ignoring_case(trim(text.substr(number_length)), name)) continue;
+        const Duration duration = unit * *whole + unit * *hundredths / 100;
+        if (duration <= kLongestDuration) return duration;
+    }
+    return std::nullopt;
+}
+
+std::string format_time(Time time, const char* pattern) {
+    const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
+    std::tm parts{};
+    localtime_r(&seconds, &parts);
+    std::array<char, 64> text{};
+    return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
+}
+
+}  // namespace cgreap

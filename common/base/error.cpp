@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/error.h"
+
+#include <system_error>
+
+#include "common/base/compose.h"
+#include "common/base/text.h"
+
+namespace cgreap {
+
+SystemError::SystemError(int code, std::string_view operation, std::string_view path)
+    : Error(compose("cannot {} {}: {}", operation, excerpt(path, 400), std::generic_category().message(code))),
+      code_(code) {}
+
+}  // namespace cgreap

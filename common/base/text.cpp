@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/text.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/base/compose.h"
+
+namespace cgreap {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+char lower_ascii(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<std::size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : a) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 1; i <= b.size(); ++i) {
+            const std::size_t replaced = diagonal + (lower_ascii(letter) == lower_ascii(b[i - 1]) ? 0 : 1);
+            diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+        }
+    }
+    return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+    const auto first = text.find_first_not_of(kBlanks);
+    return first == kNowhere ? std::string_view{} : text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+    std::vector<std::string_view> pieces;
+    for (auto start = text.find_first_not_of(separators); start != kNowhere;) {
+        const auto end =
+            separators.size() == 1 ? text.find(separators[0], start) : text.find_first_of(separators, start);
+        pieces.push_back(text.substr(start, end - start));
+        start = text.find_first_not_of(separators, end);
+    }
+    return pieces;
+}
+
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator) {
+    const auto at = text.find(separator);
+    if (at == kNowhere) return {text, {}};
+    return {text.substr(0, at), text.substr(at + 1)};
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+    std::string text;
+    for (const auto& piece : pieces) {
+        if (&piece != pieces.data()) text += separator;
+        text += piece;
+    }
+    return text;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+    std::string result;
+    for (auto at = text.find(from); at != kNowhere; at = text.find(from)) {
+        result.append(text.substr(0, at)).append(to);
+        text.remove_prefix(at + from.size());
+    }
+    return result.append(text);
+}
+
+std::string lower(std::string_view text) {
+    std::string result(text);
+    std::ranges::transform(result, result.begin(), lower_ascii);
+    return result;
+}
+
+bool same_ignoring_case(std::string_view a, std::string_view b) {
+    return std::ranges::equal(a, b, {}, lower_ascii, lower_ascii);
+}
+
+bool list_has(std::string_view list, std::string_view item) {
+    return std::ranges::any_of(split(list, ","), [&](auto entry) { return same_ignoring_case(trim(entry), item); });
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view dir_name(std::string_view path) {
+    const auto slash = path.rfind('/');
+    if (slash == kNowhere) return ".";
+    return path.substr(0, std::max<std::size_t>(slash, 1));
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+    if (count == 1) return compose("1 {}", noun);
+    if (noun.ends_with('y')) return compose("{} {}ies", count, noun.substr(0, noun.size() - 1));
+    return compose("{} {}{}", count, noun, noun.ends_with('s') ? "es" : "s");
+}
+
+std::string escape(std::string_view text, std::string_view also) {
+    std::string result;
+    for (const char c : text) {
+        const auto byte = static_cast<unsigned char>(c);
+        if (byte < ' ' || byte > '~' || c == '\\' || also.find(c) != kNowhere) {
+            result += compose("\\x{:02x}", unsigned{byte});
+        } else {
+            result += c;
+        }
+    }
+    return result;
+}
+
+std::string unescape(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        const bool escaped = text.starts_with("\\x") && text.size() >= 4;
+        const auto byte = escaped ? parse_number<unsigned char>(text.substr(2, 2), 16) : std::nullopt;
+        result += byte ? static_cast<char>(*byte) : text.front();
+        text.remove_prefix(byte ? 4 : 1);
+    }
+    return result;
+}
+
+std::string excerpt(std::string_view text, std::size_t most) {
+    return escape(text.substr(0, most)) + (text.size() > most ? "..." : "");
+}
+
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+    return std::ranges::min(candidates, {},
+                            [&](auto candidate) { return edit_distance(word.substr(0, 64), candidate); });
+}
+
+std::optional<std::uint64_t> keyed_number(std::string_view text, std::string_view key) {
+    for (auto at = text.find(key); at != kNowhere; at = text.find(key, at + 1)) {
+        const auto rest = split_once(text.substr(at + key.size()), '\n').first;
+        const bool whole_key = (at == 0 || text[at - 1] == '\n') && (rest.starts_with(' ') || rest.starts_with('\t'));
+        if (const auto words = split(rest); whole_key && !words.empty()) return parse_number<std::uint64_t>(words[0]);
+    }
+    return std::nullopt;
+}
+
+}  // namespace cgreap

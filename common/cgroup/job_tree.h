@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "common/cgroup/memory.h"
+#include "common/cgroup/reclaim.h"
+
+namespace cgreap {
+
+enum class Occupancy { gone, empty, populated };
+
+// One job's directories in all hierarchies, held open. It does as told: whether the job is dead is not its business.
+class JobTree {
+public:
+    JobTree() = default;
+    JobTree(const JobTree&) = delete;
+    JobTree& operator=(const JobTree&) = delete;
+    virtual ~JobTree() = default;
+
+    virtual CgroupVersion version() const = 0;
+    virtual Occupancy occupancy() const = 0;
+    virtual std::vector<Pid> processes() const = 0;
+    virtual std::size_t count_dirs() const = 0;
+    virtual std::optional<MemoryUsage> memory() const = 0;
+    virtual MemoryEvents memory_events() const = 0;
+
+    // Keeps other cgreap processes off, for as long as this object or a child process that has it lives.
+    virtual bool claim() = 0;
+
+    virtual void kill() = 0;
+    virtual void wait_until_empty(Deadline deadline) const = 0;
+
+    // Readies the tree for a reclaim or a wait: no slurmstepd of a later run can then remove its memory directory.
+    // False if the kernel has no room for the hold.
+    virtual bool secure() = 0;
+    virtual bool secured() const = 0;
+
+    virtual void reclaim(const KeepGoing& keep_going) = 0;
+
+    // Removes up to `most` directories, children first. Returns how many.
+    virtual std::size_t remove(std::size_t most) = 0;
+    virtual bool removed() const = 0;
+};
+
+}  // namespace cgreap

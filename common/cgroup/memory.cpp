@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cgroup/memory.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#include "common/base/compose.h"
+#include "common/base/text.h"
+#include "common/cgroup/walk.h"
+
+namespace cgreap {
+namespace {
+
+std::optional<Bytes> read_bytes(const Dir& cgroup, const std::string& name) {
+    // v1 writes "no limit" as a number just below 2^63.
+    constexpr std::uint64_t kUnlimited = std::uint64_t{1} << 62U;
+    const auto count = cgroup.read_number(name);
+    return count && *count < kUnlimited ? std::optional(Bytes{*count}) : std::nullopt;
+}
+
+MemoryEvents read_v1_events(const Dir& top) {
+    MemoryEvents events{.peak = read_bytes(top, "memory.max_usage_in_bytes"),
+                        .limit = read_bytes(top, "memory.limit_in_bytes")};
+    // A kill is counted in the victim's own directory only. Whether a limit called for it is not kept,
+    // so a limit that was never reached is all that rules it out.
+    for_each_cgroup(top, [&](const Dir& cgroup) {
+        const auto kills = keyed_number(cgroup.read("memory.oom_control").value_or(""), "oom_kill");
+        if (kills) events.oom_kills = events.oom_kills.value_or(0) + *kills;
+        const auto limit = read_bytes(cgroup, "memory.limit_in_bytes");
+        const auto peak = read_bytes(cgroup, "memory.max_usage_in_bytes");
+        if (limit && peak && *peak + kNegligible >= *limit) ++events.limit_ooms;
+    });
+    return events;
+}
+
+MemoryEvents read_v2_events(const Dir& cgroup) {
+    const std::string text = cgroup.read("memory.events").value_or("");
+    return {.oom_kills = keyed_number(text, "oom_kill"),
+            .limit_ooms = keyed_number(text, "oom").value_or(0),
+            .peak = read_bytes(cgroup, "memory.peak"),
+            .limit = read_bytes(cgroup, "memory.max")};
+}
+
+}  // namespace
+
+MemoryUsage& MemoryUsage::operator+=(const MemoryUsage& other) {
+    using M = MemoryUsage;
+    for (const auto field : {&M::total, &M::cache, &M::mapped, &M::dirty, &M::writeback, &M::shared, &M::anonymous,
+                             &M::swapped, &M::slab}) {
+        this->*field += other.*field;
+    }
+    return *this;
+}
+
+MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
+    const auto field = [&](std::string_view key, Bytes if_missing = {}) {
+        return Bytes{keyed_number(text, key).value_or(if_missing.count)};
+    };
+    if (version == CgroupVersion::v2) {
+        return {.cache = field("inactive_file") + field("active_file"),
+                .mapped = field("file_mapped"),
+                .dirty = field("file_dirty"),
+                .writeback = field("file_writeback"),
+                .shared = field("shmem"),
+                .anonymous = field("anon"),
+                .slab = field("slab_reclaimable")};
+    }
+    const Bytes cache = field("total_inactive_file") + field("total_active_file");
+    // Linux 3.10 counts neither dirty pages nor writeback, and then any page may be either.
+    return {.cache = cache,
+            .mapped = field("total_mapped_file"),
+            .dirty = field("total_dirty", cache),
+            .writeback = field("total_writeback", cache),
+            .shared = field("total_shmem", field("total_cache") - cache),
+            .anonymous = field("total_rss"),
+            .swapped = field("total_swap")};
+}
+
+std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& cgroup) {
+    const bool v2 = version == CgroupVersion::v2;
+    const auto total = read_bytes(cgroup, v2 ? "memory.current" : "memory.usage_in_bytes");
+    if (!total) return std::nullopt;
+    MemoryUsage usage = parse_memory_stat(version, cgroup.read("memory.stat").value_or(""));
+    usage.total = *total;
+    if (v2) usage.swapped = read_bytes(cgroup, "memory.swap.current").value_or(Bytes{});
+    return usage;
+}
+
+MemoryEvents read_memory_events(CgroupVersion version, const Dir& cgroup) {
+    return version == CgroupVersion::v2 ? read_v2_events(cgroup) : read_v1_events(cgroup);
+}
+
+Fd watch_v1_limit_ooms(const Dir& cgroup) {
+    Fd counter(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    const Fd control = cgroup.open_file("memory.oom_control", O_RDONLY);
+    const bool watching = cgroup.write("cgroup.event_control", compose("{} {}", counter.get(), control.get())) == 0;
+    return watching ? std::move(counter) : Fd();
+}
+
+}  // namespace cgreap

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "common/base/bytes.h"
+#include "common/base/names.h"
+#include "common/sys/dir.h"
+
+namespace cgreap {
+
+enum class CgroupVersion { v1, v2 };
+
+constexpr auto names(CgroupVersion /*unused*/) { return std::array{"v1", "v2"}; }
+
+// Below this a figure is not worth waiting for, and is within the error of the kernel's per-CPU counters.
+inline constexpr Bytes kNegligible = kib(256);
+
+// What is charged to a cgroup and to all below it, removed cgroups included.
+struct MemoryUsage {
+    Bytes total;
+    Bytes cache;   // file pages, which reclaim can free
+    Bytes mapped;  // the part of them that living processes map
+    Bytes dirty;
+    Bytes writeback;
+    Bytes shared;     // tmpfs and SysV pages, which it cannot free
+    Bytes anonymous;  // process memory
+    Bytes swapped;
+    Bytes slab;  // reclaimable kernel objects
+
+    MemoryUsage& operator+=(const MemoryUsage& other);
+};
+
+struct MemoryEvents {
+    std::optional<std::uint64_t> oom_kills;  // by any OOM killer; Linux counts them since 4.13
+    std::uint64_t limit_ooms = 0;            // times that the cgroup's own limit called the killer
+    std::optional<Bytes> peak;
+    std::optional<Bytes> limit;
+};
+
+MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text);
+
+// Nothing where the cgroup has no memory controller.
+std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& cgroup);
+MemoryEvents read_memory_events(CgroupVersion version, const Dir& cgroup);
+
+// v1 has no count of the OOMs that a limit caused, but it signals each on an eventfd. Invalid on failure.
+Fd watch_v1_limit_ooms(const Dir& cgroup);
+
+}  // namespace cgreap

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cgroup/open_tree.h"
+
+#include <set>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/cgroup/hold.h"
+#include "common/cgroup/tasks.h"
+#include "common/cgroup/walk.h"
+#include "common/slurm/cgroup_names.h"
+
+namespace cgreap {
+
+OpenTree::OpenTree(const Layout& layout, const std::vector<JobDir>& dirs) : layout_(layout) {
+    for (const auto& place : dirs) {
+        const Hierarchy& hierarchy = layout.hierarchies()[place.hierarchy];
+        auto user_dir = place.user_dir ? hierarchy.root.child(user_dir_name(*place.user_dir)) : std::nullopt;
+        if (place.user_dir && !user_dir) continue;
+        auto dir = (user_dir ? *user_dir : hierarchy.root).child(place.name);
+        if (!dir) continue;
+        const auto status = dir->status();
+        if (status.st_dev != hierarchy.root.status().st_dev || (place.inode != 0 && status.st_ino != place.inode)) {
+            throw Error(compose("{} is a mount point, or was made anew a moment ago", escape(dir->path())));
+        }
+        branches_.push_back({&hierarchy, std::move(user_dir), place.name, std::move(*dir)});
+    }
+}
+
+bool OpenTree::Branch::is_in_place() const {
+    const auto named = parent().status_of(name);
+    return named && named->st_ino == dir.status().st_ino;
+}
+
+std::vector<Pid> OpenTree::processes() const {
+    std::set<Pid> pids;
+    for (const auto& branch : branches_) {
+        const auto found = processes_below(branch.dir);
+        pids.insert(found.begin(), found.end());
+    }
+    return {pids.begin(), pids.end()};
+}
+
+std::size_t OpenTree::count_dirs() const {
+    std::size_t count = 0;
+    for (const auto& branch : branches_) for_each_cgroup(branch.dir, [&](const Dir&) { ++count; });
+    return count;
+}
+
+std::optional<MemoryUsage> OpenTree::memory() const {
+    std::optional<MemoryUsage> sum;
+    for (const auto& branch : branches_) {
+        const auto usage = has_memory(branch) ? read_memory_usage(version(), branch.dir) : std::nullopt;
+        if (usage) sum = sum.value_or(MemoryUsage{}) += *usage;
+    }
+    return sum;
+}
+
+// Of the latest run only. SLUIDs sort by time, and what is set aside belongs to an earlier run.
+MemoryEvents OpenTree::memory_events() const {
+    const Branch* latest = nullptr;
+    for (const auto& branch : branches_) {
+        if (!has_memory(branch) || is_set_aside(branch.name)) continue;
+        if (latest == nullptr || branch.name > latest->name) latest = &branch;
+    }
+    return latest != nullptr ? read_memory_events(version(), latest->dir) : MemoryEvents{};
+}
+
+bool OpenTree::claim() {
+    return std::ranges::all_of(branches_, [](const Branch& branch) { return claim_job_dir(branch.dir); });
+}
+
+std::size_t OpenTree::remove(std::size_t most) {
+    std::size_t count = 0;
+    std::erase_if(branches_, [&](const Branch& branch) {
+        if (!branch.is_in_place()) return true;
+        remove_cgroups_below(branch.dir, count, most);
+        return count < most && remove_cgroup(branch.parent(), branch.name, count);
+    });
+    return count;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/cgroup/layout.h"
+
+namespace cgreap {
+
+// The part of a JobTree that is the same on v1 and v2.
+class OpenTree : public JobTree {
+public:
+    OpenTree(const Layout& layout, const std::vector<JobDir>& dirs);
+
+    CgroupVersion version() const override { return layout_.version(); }
+    std::vector<Pid> processes() const override;
+    std::size_t count_dirs() const override;
+    std::optional<MemoryUsage> memory() const override;
+    MemoryEvents memory_events() const override;
+    bool claim() override;
+    std::size_t remove(std::size_t most) override;
+    bool removed() const override { return branches_.empty(); }
+
+protected:
+    struct Branch {
+        const Hierarchy* hierarchy;
+        std::optional<Dir> user_dir;
+        std::string name;
+        Dir dir;
+
+        const Dir& parent() const { return user_dir ? *user_dir : hierarchy->root; }
+
+        // False once the directory is removed or renamed, even if another has taken its name.
+        bool is_in_place() const;
+    };
+
+    const std::vector<Branch>& branches() const { return branches_; }
+    std::vector<Branch>& branches() { return branches_; }
+    bool has_memory(const Branch& branch) const { return branch.hierarchy == layout_.memory_hierarchy(); }
+
+private:
+    const Layout& layout_;
+    std::vector<Branch> branches_;
+};
+
+}  // namespace cgreap

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <functional>
+
+#include "common/cgroup/memory.h"
+#include "common/proc/meminfo.h"
+
+namespace cgreap {
+
+// Dirty pages and pages under writeback. Linux 5.2 to 5.12 can show some in a cgroup for ever,
+// so no more are believed than the whole node has.
+inline Bytes unflushed(const MemoryUsage& usage, const NodeMemory& node) {
+    return std::min(usage.dirty, node.dirty) + std::min(usage.writeback, node.writeback);
+}
+
+// A removed step keeps the swappiness that it had, so v1 cannot be told to leave shared memory alone.
+inline bool force_empty_would_swap(const MemoryUsage& usage, const NodeMemory& node) {
+    return node.swap > Bytes{} && usage.shared + usage.anonymous > kNegligible;
+}
+
+// These writes can block in the kernel for as long as storage is stalled. Make them in a child process.
+
+using KeepGoing = std::function<bool()>;
+
+// Frees the page cache in chunks, asking before each. Swaps nothing out.
+void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going);
+
+// One write, which only a signal cuts short. It waits for writeback, and swaps if it can.
+void force_empty_v1(const Dir& cgroup);
+
+// Undoes what a v2 reclaim that was killed halfway may have left in a directory that a new run inherits.
+void lift_reclaim_limits_v2(const Dir& cgroup);
+
+}  // namespace cgreap

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cgroup/tasks.h"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <set>
+#include <span>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/cgroup/walk.h"
+
+namespace cgreap {
+namespace {
+
+// The same on every architecture, and missing from older headers.
+constexpr long kPidfdSendSignal = 424;
+constexpr long kPidfdOpen = 434;
+
+constexpr std::size_t kPidfdsAtOnce = 256;
+constexpr int kMostStopPasses = 16;
+
+std::vector<Pid> members_of(const Dir& cgroup) {
+    const std::string text = cgroup.read("cgroup.procs").value_or("");
+    std::vector<Pid> pids;
+    for (const auto word : split(text, "\n")) {
+        // A task in another pid namespace is listed as 0, which kill takes for "my own group".
+        if (const auto pid = parse_number<Pid>(word); pid && raw(*pid) > 0) pids.push_back(*pid);
+    }
+    std::ranges::sort(pids);
+    return pids;
+}
+
+// A pid can be reused between the listing and the signal. So pin each process first, and then see that it
+// is still listed. Before Linux 5.3 there is no pidfd, and only the second listing narrows the gap.
+void signal_members(const Dir& cgroup, std::span<const Pid> pids, int signal) {
+    while (!pids.empty()) {
+        Fd spare = cgroup.open_file(".", 0);  // leaves a descriptor for the second listing
+        std::vector<std::pair<Pid, Fd>> pinned;
+        for (; !pids.empty() && pinned.size() < kPidfdsAtOnce; pids = pids.subspan(1)) {
+            Fd pidfd(static_cast<int>(::syscall(kPidfdOpen, raw(pids.front()), 0)));
+            if (!pidfd && errno == EMFILE && !pinned.empty()) break;
+            if (pidfd || errno != ESRCH) pinned.emplace_back(pids.front(), std::move(pidfd));
+        }
+        spare = Fd();
+        const auto members = members_of(cgroup);
+        for (const auto& [pid, pidfd] : pinned) {
+            if (!std::ranges::binary_search(members, pid)) continue;
+            if (pidfd) {
+                ::syscall(kPidfdSendSignal, pidfd.get(), signal, nullptr, 0);
+            } else {
+                ::kill(raw(pid), signal);
+            }
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<Pid> processes_below(const Dir& top) {
+    std::set<Pid> pids;
+    for_each_cgroup(top, [&](const Dir& cgroup) {
+        const auto members = members_of(cgroup);
+        pids.insert(members.begin(), members.end());
+    });
+    return {pids.begin(), pids.end()};
+}
+
+bool has_processes_below(const Dir& top) {
+    bool found = false;
+    for_each_cgroup(top,
+                    [&](const Dir& cgroup) { found = found || !cgroup.read("cgroup.procs").value_or("").empty(); });
+    return found;
+}
+
+void kill_by_signal(const Dir& top) {
+    // A fork bomb refills each pid that a kill frees. Stopped, it keeps its pids and cannot fork.
+    std::set<Pid> stopped = {Pid{::getpid()}};
+    for (int pass = 0; pass < kMostStopPasses; ++pass) {
+        const auto before = stopped.size();
+        for_each_cgroup(top, [&](const Dir& cgroup) {
+            auto fresh = members_of(cgroup);
+            std::erase_if(fresh, [&](Pid pid) { return !stopped.insert(pid).second; });
+            signal_members(cgroup, fresh, SIGSTOP);
+        });
+        if (stopped.size() == before) break;
+    }
+    for_each_cgroup(top, [](const Dir& cgroup) { signal_members(cgroup, members_of(cgroup), SIGKILL); });
+}
+
+}  // namespace cgreap

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <thread>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/cgroup/hold.h"
+#include "common/cgroup/open_tree.h"
+#include "common/cgroup/tasks.h"
+#include "common/cgroup/v1_mounts.h"
+#include "common/cgroup/walk.h"
+#include "common/proc/meminfo.h"
+#include "common/proc/process.h"
+#include "common/slurm/cgroup_names.h"
+
+namespace cgreap {
+namespace {
+
+class V1Tree final : public OpenTree {
+public:
+    using OpenTree::OpenTree;
+
+    Occupancy occupancy() const override {
+        Occupancy most = Occupancy::gone;
+        for (const auto& branch : branches()) {
+            if (!branch.dir.has("cgroup.procs")) continue;
+            if (has_processes_below(branch.dir)) return Occupancy::populated;
+            most = Occupancy::empty;
+        }
+        return most;
+    }
+
+    void kill() override {
+        for (const auto& branch : branches()) kill_by_signal(branch.dir);
+        // A frozen task takes its signal only when thawed. In this order it never runs again.
+        for (const auto& branch : branches()) {
+            if (!list_has(branch.hierarchy->controllers, "freezer")) continue;
+            for_each_cgroup(branch.dir, [](const Dir& cgroup) { cgroup.write("freezer.state", "THAWED"); });
+        }
+    }
+
+    void wait_until_empty(Deadline deadline) const override {
+        while (!deadline.passed() && occupancy() == Occupancy::populated) std::this_thread::sleep_for(5ms);
+    }
+
+    // Under another name the directory is out of every later run's way, so it needs no hold.
+    bool secure() override {
+        for (auto& branch : branches()) {
+            if (!is_inheritable(branch)) continue;
+            if (!branch.is_in_place()) return false;
+            branch.name = set_aside(branch.parent(), branch.name);
+        }
+        return true;
+    }
+
+    bool secured() const override {
+        return std::ranges::none_of(branches(), [&](const Branch& branch) { return is_inheritable(branch); });
+    }
+
+    void reclaim(const KeepGoing& keep_going) override {
+        for (const auto& branch : branches()) {
+            if (has_memory(branch) && keep_going()) force_empty_v1(branch.dir);
+        }
+    }
+
+private:
+    bool is_inheritable(const Branch& branch) const { return has_memory(branch) && !is_set_aside(branch.name); }
+};
+
+class V1Layout final : public Layout {
+public:
+    using Layout::Layout;
+
+    CgroupVersion version() const override { return CgroupVersion::v1; }
+
+    std::vector<JobDir> list_job_dirs() const override {
+        std::vector<JobDir> dirs;
+        for (std::size_t index = 0; index < hierarchies().size(); ++index) {
+            const Dir& root = hierarchies()[index].root;
+            for (const auto& user : root.subdirectories()) {
+                const auto uid = parse_user_dir_name(user.name);
+                const auto user_dir = uid ? root.child(user) : std::nullopt;
+                if (!user_dir) continue;
+                for (auto& job : user_dir->subdirectories()) {
+                    const auto name = parse_job_dir_name(job.name);
+                    if (name && name->id) dirs.push_back({index, uid, std::move(job.name), job.inode});
+                }
+            }
+        }
+        return dirs;
+    }
+
+    std::vector<JobDir> find_job_dirs(JobId job, const std::vector<std::string>& /*sluids*/) const override {
+        auto dirs = list_job_dirs();
+        std::erase_if(dirs,
+                      [&](const JobDir& dir) { return parse_job_dir_name(dir.name).value_or(JobDirName{}).id != job; });
+        return dirs;
+    }
+
+    std::unique_ptr<JobTree> open(const std::vector<JobDir>& dirs) const override {
+        return std::make_unique<V1Tree>(*this, dirs);
+    }
+
+    // Slurm makes uid_N and the job below it under one hold of its lock.
+    void remove_empty_user_dirs() const override {
+        for (const auto& hierarchy : hierarchies()) {
+            for (const auto& user : hierarchy.root.subdirectories()) {
+                const auto status = parse_user_dir_name(user.name) ? hierarchy.root.status_of(user.name) : std::nullopt;
+                if (!status || status->st_nlink > 2) continue;
+                const Dir lock = hierarchy.locked_by_slurm.reopen();
+                std::size_t removed = 0;
+                if (try_lock_until(lock.fd(), Deadline(1s))) remove_cgroup(hierarchy.root, user.name, removed);
+            }
+        }
+    }
+
+    bool leave_job_cgroups() const override {
+        const auto memberships = read_memberships(own_pid());
+        bool was_inside = false;
+        for (const auto& hierarchy : hierarchies()) {
+            const auto path = path_in(memberships, split_once(hierarchy.controllers, ',').first);
+            const auto job = parse_job_path(path.value_or("/"));
+            if (!job || !parse_user_dir_name(base_name(dir_name(job->to_job)))) continue;
+            const int code = hierarchy.locked_by_slurm.write("cgroup.procs", "0");
+            if (code != 0) throw SystemError(code, "leave the job's cgroup for", hierarchy.locked_by_slurm.path());
+            was_inside = true;
+        }
+        return was_inside;
+    }
+
+    MemcgCensus count_memcgs() const override {
+        const Hierarchy* memory = memory_hierarchy();
+        MemcgCensus census;
+        if (memory == nullptr) return census;
+        for_each_cgroup(memory->locked_by_slurm, [&](const Dir&) { ++census.live; });
+        const std::string table = read_file("/proc/cgroups").value_or("");
+        for (const auto line : split(table, "\n")) {
+            const auto columns = split(line);
+            if (columns.size() < 3 || columns[0] != "memory") continue;
+            census.dying = std::max(parse_number<std::uint64_t>(columns[2]).value_or(0), census.live) - census.live;
+        }
+        return census;
+    }
+
+    void reclaim_at_root(const KeepGoing& keep_going) const override {
+        const Hierarchy* memory = memory_hierarchy();
+        const auto usage = memory != nullptr ? read_memory_usage(version(), memory->root) : std::nullopt;
+        if (!usage) return;
+        const NodeMemory node = read_node_memory();
+        if (unflushed(*usage, node) > Bytes{})
+            throw Error("pages under Slurm's root are still being written; try again later");
+        if (force_empty_would_swap(*usage, node))
+            throw Error("on cgroup v1, reclaim at Slurm's root would swap out shared memory");
+        if (keep_going()) force_empty_v1(memory->root);
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
+    const auto candidates = v1_root_candidates(hints);
+    std::vector<Hierarchy> hierarchies;
+    for (const auto& mount : find_v1_mounts(hints.mount)) {
+        auto root = find_root(CgroupVersion::v1, mount.path, candidates);
+        if (root) hierarchies.push_back({mount.controllers, std::move(*root), Dir::open(mount.path)});
+    }
+    if (hierarchies.empty()) {
+        throw Error(compose("no Slurm root found; looked for {} in each hierarchy under {}",
+                            escape(join(candidates, " and ")), escape(hints.mount)));
+    }
+    return std::make_unique<V1Layout>(std::move(hierarchies));
+}
+
+}  // namespace cgreap

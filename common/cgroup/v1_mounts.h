@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cgreap {
+
+struct V1Mount {
+    std::string controllers;  // "cpu,cpuacct"
+    std::string path;
+};
+
+// The v1 hierarchies under Slurm's CgroupMountpoint, each once. Throws in a build without libcgroup.
+std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint);
+
+}  // namespace cgreap

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <poll.h>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/cgroup/hold.h"
+#include "common/cgroup/open_tree.h"
+#include "common/cgroup/tasks.h"
+#include "common/proc/meminfo.h"
+#include "common/proc/mounts.h"
+#include "common/proc/process.h"
+#include "common/slurm/cgroup_names.h"
+
+namespace cgreap {
+namespace {
+
+bool says_populated(std::string_view events) { return contains(events, "populated 1"); }
+
+class V2Tree final : public OpenTree {
+public:
+    using OpenTree::OpenTree;
+
+    Occupancy occupancy() const override {
+        Occupancy most = Occupancy::gone;
+        for (const auto& branch : branches()) {
+            const auto events = branch.dir.read("cgroup.events");
+            if (events) most = std::max(most, says_populated(*events) ? Occupancy::populated : Occupancy::empty);
+        }
+        return most;
+    }
+
+    void kill() override {
+        for (const auto& branch : branches()) {
+            const int code = branch.dir.write("cgroup.kill", "1");
+            if (code == ENOENT) kill_by_signal(branch.dir);  // before Linux 5.14
+            branch.dir.check(code, "write", "cgroup.kill");
+        }
+    }
+
+    void wait_until_empty(Deadline deadline) const override {
+        for (const auto& branch : branches()) {
+            const Fd events = branch.dir.open_file("cgroup.events", O_RDONLY);
+            std::string text;
+            while (events && read_all(events, text) == 0 && says_populated(text) &&
+                   wait_for(events, POLLPRI, deadline)) {
+                text.clear();
+                ::lseek(events.get(), 0, SEEK_SET);
+            }
+        }
+    }
+
+    bool secure() override {
+        return std::ranges::all_of(branches(), [](const Branch& branch) { return place_hold(branch.dir) == 0; });
+    }
+
+    bool secured() const override {
+        return std::ranges::all_of(branches(), [](const Branch& branch) { return branch.dir.has(kHoldName); });
+    }
+
+    void reclaim(const KeepGoing& keep_going) override {
+        for (const auto& branch : branches()) reclaim_v2(branch.dir, keep_going);
+    }
+};
+
+class V2Layout final : public Layout {
+public:
+    V2Layout(std::vector<Hierarchy> hierarchies, std::string mount)
+        : Layout(std::move(hierarchies)), mount_(std::move(mount)) {}
+
+    CgroupVersion version() const override { return CgroupVersion::v2; }
+
+    std::vector<JobDir> list_job_dirs() const override {
+        std::vector<JobDir> dirs;
+        for (auto& entry : root().subdirectories()) {
+            if (parse_job_dir_name(entry.name)) dirs.push_back({.name = std::move(entry.name), .inode = entry.inode});
+        }
+        return dirs;
+    }
+
+    std::vector<JobDir> find_job_dirs(JobId job, const std::vector<std::string>& sluids) const override {
+        std::vector<JobDir> dirs{{.name = job_dir_name(job)}};
+        for (const auto& sluid : sluids) dirs.push_back({.name = sluid});
+        std::erase_if(dirs, [&](const JobDir& dir) { return !parse_job_dir_name(dir.name) || !root().has(dir.name); });
+        return dirs;
+    }
+
+    std::unique_ptr<JobTree> open(const std::vector<JobDir>& dirs) const override {
+        return std::make_unique<V2Tree>(*this, dirs);
+    }
+
+    void remove_empty_user_dirs() const override {}
+
+    bool leave_job_cgroups() const override {
+        if (!is_in_job(path_in(read_memberships(own_pid()), "").value_or("/"))) return false;
+        // The top of the mount takes no process in a container. `system` is where slurmstepd itself goes.
+        if (Dir::open(mount_).write("cgroup.procs", "0") != 0) {
+            const int code = root().write("system/cgroup.procs", "0");
+            if (code != 0) throw SystemError(code, "leave the job's cgroup for", root().path_of("system"));
+        }
+        return true;
+    }
+
+    MemcgCensus count_memcgs() const override {
+        const std::string stat = Dir::open(mount_).read("cgroup.stat").value_or("");
+        // Before Linux 6.12 only cgroups as such are counted, with or without the memory controller.
+        const auto count = [&](std::string_view key, std::string_view older_key) {
+            return keyed_number(stat, key).value_or(keyed_number(stat, older_key).value_or(0));
+        };
+        return {count("nr_subsys_memory", "nr_descendants"), count("nr_dying_subsys_memory", "nr_dying_descendants")};
+    }
+
+    void reclaim_at_root(const KeepGoing& keep_going) const override {
+        // The ways around an older kernel set limits, which here would bind the next job.
+        const int code = root().write("memory.reclaim", "0 swappiness=0");
+        if (code == ENOENT) throw Error("reclaim at Slurm's root needs memory.reclaim, from Linux 5.19");
+        if (code == EINVAL && read_node_memory().swap > Bytes{}) {
+            throw Error("on a node with swap, reclaim at Slurm's root needs Linux 6.11, or it would swap");
+        }
+        reclaim_v2(root(), keep_going);
+    }
+
+private:
+    const Dir& root() const { return hierarchies().front().root; }
+
+    bool is_in_job(std::string_view path) const {
+        const auto job = parse_job_path(path);
+        return job && root().has(job->job_dir);
+    }
+
+    std::string mount_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layout> discover_v2(const RootHints& hints) {
+    const auto candidates = v2_root_candidates(hints);
+    auto root = find_root(CgroupVersion::v2, "", candidates);
+    if (!root) throw Error(compose("no Slurm root found; looked for {}", escape(join(candidates, " and "))));
+    const std::string mount =
+        hints.root.empty() ? hints.mount : mount_of(read_mounts(own_pid()), hints.root).value_or(Mount{}).point;
+    std::vector<Hierarchy> hierarchies;
+    hierarchies.push_back({"", root->reopen(), std::move(*root)});
+    return std::make_unique<V2Layout>(std::move(hierarchies), mount);
+}
+
+}  // namespace cgreap

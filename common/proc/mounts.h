@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/ids.h"
+
+namespace cgreap {
+
+struct Mount {
+    int id = 0;
+    std::string root;  // the part of the filesystem that is mounted
+    std::string point;
+    std::string type;
+    std::string source;
+};
+
+std::vector<Mount> parse_mountinfo(std::string_view text);
+std::vector<Mount> read_mounts(Pid pid);
+
+// The mount that an absolute path lies on, told from the names alone: a stat could hang there.
+std::optional<Mount> mount_of(const std::vector<Mount>& mounts, std::string_view path);
+
+// Whether `path` is `ancestor` or lies below it.
+bool is_within(std::string_view path, std::string_view ancestor);
+
+}  // namespace cgreap

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/proc/process.h"
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/sys/dir.h"
+
+namespace cgreap {
+
+std::optional<Process> parse_process_status(std::string_view text) {
+    constexpr std::string_view kName = "Name:\t";
+    constexpr std::string_view kState = "\nState:\t";
+    const auto pid = keyed_number(text, "Pid:");
+    const auto parent = keyed_number(text, "PPid:");
+    const auto uid = keyed_number(text, "Uid:");
+    const auto state = text.find(kState);
+    if (!text.starts_with(kName) || !pid || !parent || !uid || state >= text.size() - kState.size())
+        return std::nullopt;
+    return Process{.pid = static_cast<Pid>(*pid),
+                   .parent = static_cast<Pid>(*parent),
+                   .uid = static_cast<Uid>(*uid),
+                   .state = text[state + kState.size()],
+                   .command = std::string(split_once(text.substr(kName.size()), '\n').first)};
+}
+
+std::vector<Membership> parse_memberships(std::string_view text) {
+    std::vector<Membership> memberships;
+    for (const auto line : split(text, "\n")) {
+        const auto [controllers, path] = split_once(split_once(line, ':').second, ':');
+        if (path.starts_with('/')) memberships.push_back({std::string(controllers), std::string(path)});
+    }
+    return memberships;
+}
+
+std::optional<std::string> path_in(const std::vector<Membership>& memberships, std::string_view controller) {
+    for (const auto& [controllers, path] : memberships) {
+        if (controllers == controller || list_has(controllers, controller)) return path;
+    }
+    return std::nullopt;
+}
+
+std::vector<Pid> all_pids() {
+    std::vector<Pid> pids;
+    for (const auto& entry : Dir::open("/proc").subdirectories()) {
+        if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
+    }
+    return pids;
+}
+
+std::string read_proc_file(Pid pid, std::string_view name) {
+    try {
+        return read_file(compose("/proc/{}/{}", pid, name)).value_or("");
+    } catch (const SystemError& error) {
+        // Having no descriptor or memory left must not pass for "no such process".
+        if (error.code() == EMFILE || error.code() == ENFILE || error.code() == ENOMEM) throw;
+        return "";
+    }
+}
+
+std::optional<Process> read_process(Pid pid) { return parse_process_status(read_proc_file(pid, "status")); }
+
+std::vector<Membership> read_memberships(Pid pid) { return parse_memberships(read_proc_file(pid, "cgroup")); }
+
+std::vector<std::string> read_arguments(Pid pid) {
+    const std::string line = read_proc_file(pid, "cmdline");
+    const auto words = split(line, std::string_view("\0", 1));
+    return {words.begin(), words.end()};
+}
+
+Pid own_pid() { return Pid{::getpid()}; }
+
+}  // namespace cgreap

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/ids.h"
+
+namespace cgreap {
+
+// From /proc/PID/status, which is read without any lock that a stuck task could hold.
+struct Process {
+    Pid pid{};
+    Pid parent{};
+    Uid uid{};  // the real one: slurmstepd lends its effective uid to the user
+    char state = '?';
+    std::string command;
+};
+
+// One line of /proc/PID/cgroup.
+struct Membership {
+    std::string controllers;  // empty for v2
+    std::string path;
+};
+
+std::optional<Process> parse_process_status(std::string_view text);
+std::vector<Membership> parse_memberships(std::string_view text);
+
+// The path in the hierarchy that has the controller, or in v2 for an empty name.
+std::optional<std::string> path_in(const std::vector<Membership>& memberships, std::string_view controller);
+
+std::vector<Pid> all_pids();
+std::optional<Process> read_process(Pid pid);
+std::vector<Membership> read_memberships(Pid pid);
+std::vector<std::string> read_arguments(Pid pid);
+
+// A file below /proc/PID. Empty if the process is gone or the kernel withholds it.
+std::string read_proc_file(Pid pid, std::string_view name);
+
+Pid own_pid();
+
+}  // namespace cgreap

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/counters.h"
+
+namespace cgreap {
+
+void take_counters(Outcome& outcome, CgroupVersion version, const MemoryEvents& events,
+                   const std::optional<Record>& record) {
+    const Run run = record ? record->run : Run{};
+    outcome.counters_read = true;
+    outcome.limit = events.limit;
+    outcome.oom = judge_oom(events, run);
+    // A peak cannot be reset, so one that an earlier run had reached says nothing of this run.
+    if (events.peak > run.inherited_peak) outcome.peak = events.peak;
+    if (!record) {
+        // On v1 the kills in a step are forgotten with its directory.
+        if (version == CgroupVersion::v1 && outcome.oom == Oom::none) outcome.oom = Oom::unknown;
+        return;
+    }
+
+    const StepEnd* worst = nullptr;
+    for (const auto& end : record->ends) {
+        outcome.peak = std::max(outcome.peak, end.peak);
+        if (worst == nullptr || end.oom > worst->oom) worst = &end;
+    }
+    if (worst == nullptr) return;
+    outcome.oom = std::max(outcome.oom, worst->oom);
+    if (worst->oom <= Oom::none) return;
+    outcome.oom_step = worst->step;
+    if (worst->limit && (!outcome.limit || worst->limit < outcome.limit)) outcome.limit = worst->limit;
+}
+
+}  // namespace cgreap

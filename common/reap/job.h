@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/cgroup/layout.h"
+#include "common/state/job_store.h"
+
+namespace cgreap {
+
+// A job as it was found on this node: its directories and its state files.
+struct Job {
+    std::string name;  // the id, or the SLUID where no id is known
+    std::optional<JobId> id;
+    std::optional<Uid> uid;
+    std::vector<JobDir> dirs;
+    JobFiles files;
+};
+
+// Gathers directories and state files by job, in order of id. A SLUID goes with the id that `ids` gives it.
+std::vector<Job> group_by_job(std::vector<JobDir> dirs, const std::map<std::string, JobFiles>& files,
+                              const std::map<std::string, JobId>& ids);
+
+}  // namespace cgreap

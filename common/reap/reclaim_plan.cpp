@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/reclaim_plan.h"
+
+namespace cgreap {
+namespace {
+
+using Action = ReclaimPlan::Action;
+
+// A job is often the first to read a program or a library that others then map.
+constexpr Bytes kIncidentallyMapped = mib(4);
+
+// Pages that stay dirty for this long, with none being written, are dirtied over and over by somebody else.
+constexpr Duration kLongestDirtyWait = 10min;
+
+bool is_probably_shared(const MemoryFacts& facts) {
+    return facts.usage.cache > kSharedCacheFloor &&
+           (facts.usage.mapped > kIncidentallyMapped || facts.user_has_other_job);
+}
+
+bool flush_is_coming(const MemoryFacts& facts) {
+    return facts.waited < kLongestDirtyWait || std::min(facts.usage.writeback, facts.node.writeback) > Bytes{};
+}
+
+// force_empty waits for writeback in D state, so one unflushed page rules it out.
+ReclaimPlan plan_v1(const MemoryFacts& facts) {
+    if (force_empty_would_swap(facts.usage, facts.node)) return {Action::skip, Reason::swap};
+    if (unflushed(facts.usage, facts.node) == Bytes{}) return {Action::reclaim};
+    if (facts.usage.cache <= kNegligible) return {Action::skip};
+    return {flush_is_coming(facts) ? Action::wait : Action::skip, Reason::writeback};
+}
+
+// memory.reclaim passes over unflushed pages, so they take a second round.
+ReclaimPlan plan_v2(const MemoryFacts& facts, bool may_wait) {
+    if (unflushed(facts.usage, facts.node) <= kNegligible) return {Action::reclaim};
+    if (!may_wait || !flush_is_coming(facts)) return {Action::reclaim, Reason::writeback};
+    return {facts.clean_part_reclaimed ? Action::wait : Action::reclaim_clean_part, Reason::writeback};
+}
+
+}  // namespace
+
+ReclaimPlan plan_reclaim(const MemoryFacts& facts, const Settings& settings) {
+    const MemoryUsage& usage = facts.usage;
+    if (!settings.reclaim || (usage.cache == Bytes{} && usage.slab <= kNegligible)) return {Action::skip};
+
+    // On v2 a requeued run would inherit a waiting directory, and its shared memory would count against the limit.
+    const bool may_wait = facts.version == CgroupVersion::v1 || usage.shared + usage.swapped <= kNegligible;
+    if (is_probably_shared(facts) && facts.waited < settings.share_grace) {
+        return {may_wait ? Action::wait : Action::skip, Reason::shared_cache};
+    }
+    return facts.version == CgroupVersion::v1 ? plan_v1(facts) : plan_v2(facts, may_wait);
+}
+
+}  // namespace cgreap

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/record/step_recorder.h"
+
+#include <sys/eventfd.h>
+
+#include "common/base/error.h"
+#include "common/cgroup/hold.h"
+#include "common/cgroup/reclaim.h"
+#include "common/slurm/stepd.h"
+#include "common/state/roles.h"
+
+namespace cgreap {
+namespace {
+
+constexpr bool kCanReapV1 = CGREAP_HAS_LIBCGROUP != 0;
+
+// These steps last as long as the job does, and so keep its directory on stock Slurm too.
+constexpr std::array kLastingSteps{"batch", "extern", "interactive"};
+
+}  // namespace
+
+StepRecorder::StepRecorder(Config config, StepIdentity step)
+    : config_(std::move(config)),
+      step_(std::move(step)),
+      job_name_(to_string(step_.job)),
+      state_(config_.settings.state_dir, config_.settings.node_name),
+      store_(state_),
+      version_(detect_cgroup_version(root_hints(config_))),
+      stepd_pid_(own_pid()) {}
+
+// On v2 the root itself.
+std::optional<Dir> StepRecorder::open_user_dir() const {
+    auto root = find_memory_root(version_, root_hints(config_));
+    return root && version_ == CgroupVersion::v1 ? root->child(user_dir_name(step_.uid)) : std::move(root);
+}
+
+std::optional<Dir> StepRecorder::open_job_dir() const {
+    const auto parent = open_user_dir();
+    return parent ? parent->child(memory_path_ ? memory_path_->job_dir : job_dir_name(step_.job)) : std::nullopt;
+}
+
+// The directory that has the step's memory limit.
+std::optional<Dir> StepRecorder::open_step_dir() const {
+    const auto job_dir = memory_path_ ? open_job_dir() : std::nullopt;
+    if (!job_dir) return std::nullopt;
+    return job_dir->child("step_" + memory_path_->step + (version_ == CgroupVersion::v2 ? "/user" : ""));
+}
+
+bool StepRecorder::is_only_step() const {
+    return StepdSockets(config_.settings.spool_dir, config_.settings.node_name)
+               .probe(step_.job, step_.socket)
+               .listening == Presence::absent;
+}
+
+void StepRecorder::prepare() {
+    try {
+        store_.note_starting_step(job_name_,
+                                  [&](const auto& record, const auto& mark) { return begin_run_if_new(record, mark); });
+    } catch (const Error&) {
+        // Without its state the run still must not inherit an earlier one's directory.
+        if (!state_.find_if_usable()) begin_run_if_new(std::nullopt, std::nullopt);
+        throw;
+    }
+}
+
+std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& record,
+                                                  const std::optional<EndedMark>& mark) {
+    const bool has_ended = mark && (!record || mark->at >= record->run.started);
+    // If the epilog was lost, a step that a run has only once shows the requeue.
+    const bool repeats = record && (step_.step == "batch" || step_.step == "extern") && record->has_step(step_.step);
+    const bool certain = has_ended || repeats;
+    if (!certain && record && (step_.restarts <= record->run.restarts || !is_only_step())) {
+        return std::nullopt;
+    }
+    Run run{.uid = step_.uid, .started = wall_clock(), .array = step_.array, .restarts = step_.restarts};
+
+    // A directory may also be this run's own, made by a step that began before the plugin was installed.
+    const auto old_dir = open_job_dir();
+    if (!old_dir || (!certain && !is_only_step())) return run;
+    if (version_ == CgroupVersion::v1) {
+        const auto user_dir = open_user_dir();
+        if (user_dir && kCanReapV1 && !config_.settings.dry_run) set_aside(*user_dir, job_dir_name(step_.job));
+        return run;
+    }
+    const MemoryEvents events = read_memory_events(version_, *old_dir);
+    run.inherited_oom_kills = events.oom_kills.value_or(0);
+    run.inherited_limit_ooms = events.limit_ooms;
+    if (certain) run.inherited_peak = events.peak;
+    if (certain && !config_.settings.dry_run) lift_reclaim_limits_v2(*old_dir);
+    return run;
+}
+
+bool StepRecorder::hold_would_be_released() const {
+    if ((version_ == CgroupVersion::v1 && !kCanReapV1) || !is_executable(CGREAP_EPILOG)) return false;
+    // With RunInJob, Slurm never calls the plugin's epilog.
+    return slurmd_has_plugin(state_) && (!config_.slurm.epilog_runs_in_job() || epilog_runs_cgreap(config_.slurm));
+}
+
+void StepRecorder::record(std::optional<Pid> task) {
+    Step step{.id = step_.step};
+    for (const auto& [controllers, path] : read_memberships(task.value_or(stepd_pid_))) {
+        // In a hierarchy that Slurm does not use, the task is wherever slurmd is.
+        const auto place = parse_job_path(path);
+        if (!place || (place->job_dir != job_dir_name(step_.job) && !is_sluid(place->job_dir))) continue;
+        step.cgroups.push_back({controllers, place->to_step});
+        if (!place->step.empty()) step.id = place->step;
+        if (controllers.empty() || list_has(controllers, "memory")) memory_path_ = place;
+    }
+
+    const bool lasting = std::ranges::count(kLastingSteps, step.id) > 0;
+    const auto weight = lasting ? JobStore::Weight::essential : JobStore::Weight::routine;
+    const bool named_by_sluid = memory_path_ && is_sluid(memory_path_->job_dir);
+    store_.extend_record(job_name_, (named_by_sluid ? encode_sluid(memory_path_->job_dir) : "") + encode(step), weight);
+
+    // With contain_spank this runs in a clone, whose descriptors are lost.
+    if (version_ == CgroupVersion::v1 && task && own_pid() == stepd_pid_) {
+        if (const auto step_dir = open_step_dir()) limit_ooms_ = watch_v1_limit_ooms(*step_dir);
+    }
+
+    const Settings& settings = config_.settings;
+    if (!settings.hold || settings.dry_run || !store_.files_of(job_name_).record || !hold_would_be_released()) return;
+    const auto job_dir = open_job_dir();
+    if (job_dir) job_dir->check(place_hold(*job_dir), "create", kHoldName);
+}
+
+// On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
+void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) const {
+    const auto usage = job_dir.has(kHoldName) ? read_memory_usage(version_, job_dir) : std::nullopt;
+    if (!usage || usage->shared + usage->swapped == Bytes{}) return;
+    const auto record = store_.record(job_name_);
+    if (record && std::ranges::any_of(kLastingSteps, [&](const char* step) { return record->has_step(step); })) return;
+    lift_hold(job_dir);
+}
+
+void StepRecorder::finish() {
+    if (const auto job_dir = open_job_dir()) give_up_hold_over_shared_memory(*job_dir);
+
+    const auto step_dir = open_step_dir();
+    if (!step_dir || !memory_path_) return;
+    MemoryEvents events = read_memory_events(version_, *step_dir);
+    if (limit_ooms_) {
+        eventfd_t count = 0;
+        events.limit_ooms = ::eventfd_read(limit_ooms_.get(), &count) == 0 ? count : 0;
+    } else if (events.oom_kills > 0U && events.limit_ooms == 0) {
+        // The limit that was hit may be the job's, which is counted there.
+        const auto job_dir = open_job_dir();
+        const auto record = store_.record(job_name_);
+        const auto at_job = job_dir ? read_memory_events(version_, *job_dir).limit_ooms : 0;
+        events.limit_ooms = at_job - std::min(at_job, record ? record->run.inherited_limit_ooms : 0);
+    }
+    const StepEnd end{memory_path_->step, judge_oom(events), events.peak, events.limit};
+    store_.extend_record(job_name_, encode(end),
+                         end.oom > Oom::none ? JobStore::Weight::essential : JobStore::Weight::routine);
+}
+
+}  // namespace cgreap

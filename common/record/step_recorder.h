@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/settings/config.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/state/job_store.h"
+
+namespace cgreap {
+
+// What slurmstepd tells the plugin.
+struct StepIdentity {
+    JobId job{};
+    std::string step;  // "batch", "extern", "interactive" or a number
+    Uid uid{};
+    std::string array;
+    std::uint32_t restarts = 0;  // from the job's environment, which its user can set
+    std::string socket;          // the name of this slurmstepd's own
+};
+
+// The plugin's work for one step, inside its slurmstepd. Each call may throw, and none waits for long.
+class StepRecorder {
+public:
+    StepRecorder(Config config, StepIdentity step);
+
+    // Before Slurm sets up the step's memory cgroup: begins a new run if this is one.
+    void prepare();
+
+    // Once a task is in its cgroups: records them, and places the hold. The extern step has no task.
+    void record(std::optional<Pid> task);
+
+    // After the last task, while the step's directories are still there.
+    void finish();
+
+private:
+    std::optional<Run> begin_run_if_new(const std::optional<Record>& record, const std::optional<EndedMark>& mark);
+    bool is_only_step() const;
+    bool hold_would_be_released() const;
+    void give_up_hold_over_shared_memory(const Dir& job_dir) const;
+    std::optional<Dir> open_user_dir() const;
+    std::optional<Dir> open_job_dir() const;
+    std::optional<Dir> open_step_dir() const;
+
+    Config config_;
+    StepIdentity step_;
+    std::string job_name_;
+    StateDir state_;
+    JobStore store_;
+    CgroupVersion version_;
+    std::optional<JobPath> memory_path_;
+    Pid stepd_pid_;
+    Fd limit_ooms_;
+};
+
+}  // namespace cgreap

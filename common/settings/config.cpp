@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/settings/config.h"
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/sys/dir.h"
+#include "common/sys/host.h"
+
+namespace cgreap {
+namespace {
+
+void read_settings(Config& config, const Invocation& invocation) {
+    const bool named = !invocation.settings_file.empty();
+    const std::string file = named ? invocation.settings_file : kSettingsFile;
+    const auto text = read_file(file, kLargestSettingsFile);
+    if (!text && named) throw SystemError(ENOENT, "read", file);
+    apply_settings_file(config.settings, parse_conf_lines(text.value_or(""), file));
+    if (config.plugin) {
+        for (const auto& argument : config.plugin->arguments)
+            apply_setting(config.settings, argument, config.plugin->place);
+    }
+    for (const auto& option : invocation.overrides) apply_setting(config.settings, option, "-o");
+}
+
+std::string find_slurm_bin_dir(const SlurmConf& slurm) {
+    // A Slurm under a prefix keeps etc and bin side by side.
+    const std::string beside_etc = compose("{}/bin", dir_name(dir_name(slurm.path())));
+    const bool under_prefix = slurm.path().starts_with('/') && base_name(dir_name(slurm.path())) == "etc";
+    if (under_prefix && is_executable(beside_etc + "/squeue")) return beside_etc;
+    for (const char* usual : {CGREAP_SLURM_BIN_DIR, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin"}) {
+        if (is_executable(compose("{}/squeue", usual))) return usual;
+    }
+    return CGREAP_SLURM_BIN_DIR;
+}
+
+void fill_in_from_slurm(Config& config, const Invocation& invocation) {
+    Settings& settings = config.settings;
+    const auto fill = [&](std::string& field, const char* key, const std::string& value, const std::string& source) {
+        if (!field.empty() || value.empty()) return;
+        field = value;
+        settings.sources[key] = source;
+    };
+    const std::string& conf = config.slurm.path();
+
+    const std::string host = short_host_name();
+    fill(settings.node_name, "NodeName", invocation.node_name, "slurmd");
+    if (settings.node_name.empty()) {
+        const auto listed = config.slurm.node_on_host(host);
+        config.node_name_is_guess = !listed;
+        fill(settings.node_name, "NodeName", listed ? listed->name : host, listed ? conf : "the host name");
+    }
+
+    const auto expanded = [&](std::string path) {
+        if (contains(path, "%h")) {
+            const auto listed = config.slurm.node_named(settings.node_name);
+            path = replace_all(path, "%h", listed ? listed->host : host);
+        }
+        return replace_all(path, "%n", settings.node_name);
+    };
+    fill(settings.spool_dir, "SpoolDir", invocation.spool_dir, "slurmd");
+    fill(settings.spool_dir, "SpoolDir", config.slurm.value("SlurmdSpoolDir"), conf);
+    fill(settings.spool_dir, "SpoolDir", "/var/spool/slurmd", "default");
+    fill(settings.log_file, "LogFile", config.slurm.value("SlurmdLogFile"), conf);
+    for (std::string* path : {&settings.spool_dir, &settings.log_file, &settings.metrics_file, &settings.cgroup_root}) {
+        *path = expanded(*path);
+    }
+}
+
+}  // namespace
+
+Config load_config(const Invocation& invocation) {
+    Config config{.slurm = SlurmConf::load()};
+    config.plugin = read_plugin_line(config.slurm);
+    read_settings(config, invocation);
+    fill_in_from_slurm(config, invocation);
+    return config;
+}
+
+Config load_config_without_settings(const Invocation& invocation) {
+    Config config{.slurm = SlurmConf::load()};
+    fill_in_from_slurm(config, invocation);
+    return config;
+}
+
+RootHints root_hints(const Config& config) {
+    std::string mount = config.slurm.value("CgroupMountpoint", "/sys/fs/cgroup");
+    while (mount.size() > 1 && mount.ends_with('/')) mount.pop_back();
+    return {.node = config.settings.node_name,
+            .mount = mount,
+            .slice = config.slurm.value("CgroupSlice", "system.slice"),
+            .root = config.settings.cgroup_root};
+}
+
+Log open_log(const Config& config) {
+    return {config.settings.log_file, config.slurm.value("LogTimeFormat"), config.settings.syslog};
+}
+
+Controller controller_of(const Config& config) {
+    const std::string& bin_dir = config.settings.slurm_bin_dir;
+    return {bin_dir.empty() ? find_slurm_bin_dir(config.slurm) : bin_dir, config.slurm.path(),
+            config.settings.controller_timeout};
+}
+
+Duration longest_epilog(const SlurmConf& slurm) {
+    const auto limit = slurm.epilog_timeout();
+    if (!limit) return kLongestDuration;
+    return std::max(*limit / 2, *limit - 2s);
+}
+
+}  // namespace cgreap

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/cgroup/roots.h"
+#include "common/settings/settings.h"
+#include "common/slurm/controller.h"
+#include "common/slurm/hooks.h"
+#include "common/slurm/log.h"
+#include "common/slurm/slurm_conf.h"
+
+namespace cgreap {
+
+// What an entry point knows before any file is read.
+struct Invocation {
+    std::string settings_file;           // --config
+    std::vector<std::string> overrides;  // -o
+    std::string node_name;               // as slurmd told it
+    std::string spool_dir;
+};
+
+// Everything that is configured, by the admin for cgreap or for Slurm. Every entry point loads it the same way.
+struct Config {
+    Settings settings;
+    SlurmConf slurm;
+    std::optional<PluginLine> plugin;
+    // Neither slurmd, slurm.conf nor the admin gave the name; it is only the host's.
+    bool node_name_is_guess = false;
+};
+
+Config load_config(const Invocation& invocation);
+
+// Slurm's part and the defaults, to find the log when cgreap's own settings are wrong.
+Config load_config_without_settings(const Invocation& invocation);
+
+RootHints root_hints(const Config& config);
+Log open_log(const Config& config);
+Controller controller_of(const Config& config);
+
+// The longest that an epilog may hold Slurm up: clear of the timeout at which Slurm drains the node.
+Duration longest_epilog(const SlurmConf& slurm);
+
+}  // namespace cgreap

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/settings/settings.h"
+
+#include <array>
+#include <variant>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace cgreap {
+namespace {
+
+enum class TextForm { any, absolute_path, name };
+
+struct Key {
+    std::string_view name;
+    std::variant<Duration Settings::*, bool Settings::*, std::uint32_t Settings::*, std::string Settings::*> field;
+    TextForm form = TextForm::any;
+};
+
+constexpr std::array kKeys{
+    Key{"Timeout", &Settings::timeout},
+    Key{"ReclaimWait", &Settings::reclaim_wait},
+    Key{"Kill", &Settings::kill},
+    Key{"Reclaim", &Settings::reclaim},
+    Key{"Hold", &Settings::hold},
+    Key{"ShareGrace", &Settings::share_grace},
+    Key{"DryRun", &Settings::dry_run},
+    Key{"Drain", &Settings::drain},
+    Key{"MetricsFile", &Settings::metrics_file, TextForm::absolute_path},
+    Key{"Syslog", &Settings::syslog},
+    Key{"StateDir", &Settings::state_dir, TextForm::absolute_path},
+    Key{"ControllerTimeout", &Settings::controller_timeout},
+    Key{"CgroupIdWarning", &Settings::cgroup_id_warning},
+    Key{"DeviceDaemons", &Settings::device_daemons},
+    Key{"CgroupRoot", &Settings::cgroup_root, TextForm::absolute_path},
+    Key{"SpoolDir", &Settings::spool_dir, TextForm::absolute_path},
+    Key{"NodeName", &Settings::node_name, TextForm::name},
+    Key{"LogFile", &Settings::log_file, TextForm::absolute_path},
+    Key{"SlurmBinDir", &Settings::slurm_bin_dir, TextForm::absolute_path},
+};
+
+// Each stores the value and returns nothing, or says what it takes.
+
+std::string_view read_value(Duration& field, std::string_view value, TextForm /*form*/) {
+    const auto duration = parse_duration(value);
+    if (!duration) return "a duration such as 500ms, 10s, 5m or 1h, up to 168h";
+    field = *duration;
+    return {};
+}
+
+std::string_view read_value(bool& field, std::string_view value, TextForm /*form*/) {
+    field = list_has("yes,y,true,on,1", value);
+    return field || list_has("no,n,false,off,0", value) ? "" : "yes or no";
+}
+
+std::string_view read_value(std::uint32_t& field, std::string_view value, TextForm /*form*/) {
+    const auto number = parse_number<std::uint32_t>(value);
+    field = number.value_or(field);
+    return number ? "" : "a whole number";
+}
+
+std::string_view read_value(std::string& field, std::string_view value, TextForm form) {
+    if (form == TextForm::absolute_path) {
+        if (!value.empty() && !value.starts_with('/')) return "an absolute path";
+        while (value.size() > 1 && value.ends_with('/')) value.remove_suffix(1);
+    }
+    if (form == TextForm::name && (value != escape(value, "/ ,[]") || value.starts_with('.'))) return "one node's name";
+    field = value;
+    return {};
+}
+
+std::string show_value(Duration value) { return format_duration(value); }
+std::string show_value(bool value) { return value ? "yes" : "no"; }
+std::string show_value(std::uint32_t value) { return std::to_string(value); }
+std::string show_value(const std::string& value) { return value; }
+
+const Key& find_key(std::string_view name, const std::string& place) {
+    std::vector<std::string_view> valid;
+    for (const auto& key : kKeys) {
+        if (same_ignoring_case(key.name, name)) return key;
+        valid.push_back(key.name);
+    }
+    throw Error(compose("{}: unknown key \"{}\"; the nearest is {}", place, excerpt(name), nearest(name, valid)));
+}
+
+void assign(Settings& settings, const Assignment& assignment, const std::string& place) {
+    const Key& key = find_key(assignment.key, place);
+    if (!assignment.has_value) throw Error(compose("{}: {} has no value; write {}=VALUE", place, key.name, key.name));
+    const auto wanted =
+        std::visit([&](auto field) { return read_value(settings.*field, assignment.value, key.form); }, key.field);
+    if (!wanted.empty()) {
+        throw Error(compose("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value)));
+    }
+    if (settings.state_dir.empty()) throw Error(compose("{}: StateDir cannot be empty", place));
+    settings.sources[std::string(key.name)] = place;
+}
+
+}  // namespace
+
+void apply_setting(Settings& settings, std::string_view key_and_value, const std::string& place) {
+    const auto [key, value] = split_once(key_and_value, '=');
+    assign(settings, {std::string(trim(key)), std::string(trim(value)), contains(key_and_value, "=")}, place);
+}
+
+void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines) {
+    for (const auto& line : lines) {
+        const auto assignments = parse_assignments(line.text);
+        for (const auto& assignment : assignments) {
+            if (!assignment.has_value && &assignment != &assignments.front()) {
+                throw Error(compose("{}: stray \"{}\"; put a value that has blanks in double quotes", place_of(line),
+                                    excerpt(assignment.key)));
+            }
+            assign(settings, assignment, place_of(line));
+        }
+    }
+}
+
+std::vector<ShownSetting> show_settings(const Settings& settings) {
+    std::vector<ShownSetting> shown;
+    for (const auto& key : kKeys) {
+        const auto source = settings.sources.find(key.name);
+        shown.push_back({std::string(key.name),
+                         std::visit([&](auto field) { return show_value(settings.*field); }, key.field),
+                         source == settings.sources.end() ? "default" : source->second});
+    }
+    return shown;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/slurm/conf_text.h"
+
+namespace cgreap {
+
+inline constexpr const char* kSettingsFile = "/etc/slurm/cgreap.conf";
+inline constexpr Bytes kLargestSettingsFile = mib(1);
+
+struct Settings {
+    Duration timeout = 10s;
+    Duration reclaim_wait = 0s;
+    bool kill = true;
+    bool reclaim = true;
+    bool hold = true;
+    Duration share_grace = 10min;
+    bool dry_run = false;
+    bool drain = false;
+    std::string metrics_file;
+    bool syslog = false;
+    std::string state_dir = "/run/cgreap";
+    Duration controller_timeout = 20s;
+    std::uint32_t cgroup_id_warning = 32768;
+    std::string device_daemons =
+        "nvidia-persistenced,nvidia-powerd,nv-fabricmanager,nv-hostengine,dcgm-exporter,nvidia-smi,"
+        "nvidia-cuda-mps-control,nvidia-cuda-mps-server,rocm-smi,amd-smi,rdcd,xpumd,slurmd,slurmstepd";
+
+    // Empty until Slurm's configuration fills them in.
+    std::string cgroup_root;
+    std::string spool_dir;
+    std::string node_name;
+    std::string log_file;
+    std::string slurm_bin_dir;
+
+    // Where each key that is not at its default was set.
+    std::map<std::string, std::string, std::less<>> sources;
+};
+
+// These throw an Error that names the place, and for a wrong key the nearest valid one.
+void apply_setting(Settings& settings, std::string_view key_and_value, const std::string& place);
+void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines);
+
+struct ShownSetting {
+    std::string key;
+    std::string value;
+    std::string source;
+};
+
+std::vector<ShownSetting> show_settings(const Settings& settings);
+
+}  // namespace cgreap

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/slurm/controller.h"
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/ids.h"
+#include "common/base/text.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/slurm/hostlist.h"
+#include "common/sys/child.h"
+
+namespace cgreap {
+
+Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids) {
+    // The header tells "no jobs" from "no output", and the closing bar a whole line from a cut one.
+    const std::string_view header = with_sluids ? "JOBID|NODELIST|SLUID|\n" : "JOBID|NODELIST|\n";
+    if (!text.starts_with(header) || !text.ends_with("|\n")) {
+        throw Error(compose("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
+    }
+    Allocations allocations;
+    for (const auto line : split(text.substr(header.size()), "\n")) {
+        const auto [id, after_id] = split_once(line, '|');
+        const auto [nodes, rest] = split_once(after_id, '|');
+        const auto sluid = split_once(rest, '|').first;
+        const bool well_formed =
+            parse_number<JobId>(id) && std::ranges::count(line, '|') == (with_sluids ? 3 : 2) && line.ends_with('|');
+        if (!well_formed) throw Error(compose("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
+        if (nodes.empty()) continue;
+        const bool here = position_in_hostlist(nodes, node).has_value();
+        if (here && with_sluids && !is_sluid(sluid)) throw Error(compose("squeue gives no SLUID for job {}", id));
+        auto& jobs = here ? allocations.here : allocations.elsewhere;
+        jobs.emplace(id);
+        if (with_sluids) jobs.emplace(sluid);
+    }
+    return allocations;
+}
+
+std::string Controller::run(std::vector<std::string> command) const {
+    command.front() = compose("{}/{}", bin_dir_, command.front());
+    std::vector<std::string> environment{"LC_ALL=C"};
+    if (!slurm_conf_.empty()) environment.push_back("SLURM_CONF=" + slurm_conf_);
+    return run_command(command, environment, timeout_);
+}
+
+// squeue's default states are all those in which a job can hold a node.
+Allocations Controller::allocations(std::string_view node, bool with_sluids) const {
+    const auto* const format = with_sluids ? "--format=%A|%N|%s|" : "--format=%A|%N|";
+    return parse_squeue(run({"squeue", "--all", "--local", format}), node, with_sluids);
+}
+
+}  // namespace cgreap

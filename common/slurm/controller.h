@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.h"
+
+namespace cgreap {
+
+// The jobs that hold nodes, each by its id and, where asked for, by its SLUID.
+struct Allocations {
+    std::set<std::string, std::less<>> here;
+    std::set<std::string, std::less<>> elsewhere;
+};
+
+// Throws unless the text is a whole answer: a job missing from it is taken for dead.
+Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids);
+
+// slurmctld, reached through Slurm's own commands so that this binary outlives Slurm upgrades.
+class Controller {
+public:
+    Controller(std::string bin_dir, std::string slurm_conf, Duration timeout)
+        : bin_dir_(std::move(bin_dir)), slurm_conf_(std::move(slurm_conf)), timeout_(timeout) {}
+
+    // Runs one of Slurm's commands in a clean environment, where SQUEUE_* and the like cannot narrow the answer.
+    std::string run(std::vector<std::string> command) const;
+
+    Allocations allocations(std::string_view node, bool with_sluids) const;
+
+private:
+    std::string bin_dir_;
+    std::string slurm_conf_;
+    Duration timeout_;
+};
+
+}  // namespace cgreap

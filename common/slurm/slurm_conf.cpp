@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/slurm/slurm_conf.h"
+
+#include <iterator>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/slurm/hostlist.h"
+#include "common/sys/dir.h"
+#include "common/sys/host.h"
+
+namespace cgreap {
+namespace {
+
+std::string find_slurm_conf() {
+    if (auto named = environment_value("SLURM_CONF"); !named.empty()) {
+        if (!path_exists(named)) throw SystemError(errno, "read SLURM_CONF", named);
+        return named;
+    }
+    for (const char* usual : {CGREAP_SLURM_CONF, "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"}) {
+        if (path_exists(usual)) return usual;
+    }
+    return "";
+}
+
+}  // namespace
+
+SlurmConf::SlurmConf(std::string path, const std::vector<ConfLine>& lines) : path_(std::move(path)) {
+    for (const auto& line : lines) {
+        auto assignments = parse_assignments(line.text);
+        if (assignments.empty()) continue;
+        if (same_ignoring_case(assignments.front().key, "NodeName")) {
+            if (same_ignoring_case(assignments.front().value, "DEFAULT")) continue;
+            NodeLine& node = nodes_.emplace_back(NodeLine{assignments.front().value, assignments.front().value});
+            for (const auto& assignment : assignments) {
+                if (same_ignoring_case(assignment.key, "NodeHostname")) node.hosts = assignment.value;
+            }
+        } else {
+            for (auto& assignment : assignments) values_.emplace(lower(assignment.key), std::move(assignment.value));
+        }
+    }
+}
+
+SlurmConf SlurmConf::load() {
+    const std::string path = find_slurm_conf();
+    if (path.empty()) return {};
+    auto lines = read_conf_lines(path);
+    // The two files have no key in common.
+    std::ranges::move(read_conf_lines(compose("{}/cgroup.conf", dir_name(path))), std::back_inserter(lines));
+    return {path, lines};
+}
+
+std::string SlurmConf::sibling(std::string_view name) const {
+    if (name.starts_with('/')) return std::string(name);
+    return compose("{}/{}", dir_name(path_.empty() ? CGREAP_SLURM_CONF : path_), name);
+}
+
+std::vector<std::string> SlurmConf::values(std::string_view key) const {
+    std::vector<std::string> all;
+    for (auto [entry, end] = values_.equal_range(lower(key)); entry != end; ++entry) all.push_back(entry->second);
+    return all;
+}
+
+std::string SlurmConf::value(std::string_view key, std::string_view fallback) const {
+    const auto all = values(key);
+    return all.empty() ? std::string(fallback) : all.back();
+}
+
+std::optional<ListedNode> SlurmConf::find_node(std::string NodeLine::*column, std::string_view wanted) const {
+    for (const auto& line : nodes_) {
+        const auto position = position_in_hostlist(line.*column, wanted);
+        if (!position) continue;
+        const auto names = expand_hostlist(line.names);
+        const auto hosts = expand_hostlist(line.hosts);
+        // Several nodes may share one host name.
+        if (*position < names.size() && !hosts.empty()) {
+            return ListedNode{names[*position], hosts[std::min(*position, hosts.size() - 1)]};
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<ListedNode> SlurmConf::node_named(std::string_view name) const {
+    return find_node(&NodeLine::names, name);
+}
+
+std::optional<ListedNode> SlurmConf::node_on_host(std::string_view host) const {
+    return find_node(&NodeLine::hosts, host);
+}
+
+bool SlurmConf::epilog_runs_in_job() const { return list_has(value("PrologFlags"), "RunInJob"); }
+
+std::optional<Duration> SlurmConf::epilog_timeout() const {
+    constexpr std::uint32_t kUnlimited = 65534;
+    const auto seconds = parse_number<std::uint32_t>(value("EpilogTimeout", value("PrologEpilogTimeout")));
+    if (!seconds || *seconds >= kUnlimited) return std::nullopt;
+    return std::chrono::seconds(*seconds);
+}
+
+}  // namespace cgreap

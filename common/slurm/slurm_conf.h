@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/slurm/conf_text.h"
+
+namespace cgreap {
+
+struct ListedNode {
+    std::string name;
+    std::string host;
+};
+
+// What cgreap needs of slurm.conf and cgroup.conf.
+class SlurmConf {
+public:
+    SlurmConf() = default;
+    SlurmConf(std::string path, const std::vector<ConfLine>& lines);
+
+    // Looks where Slurm looks. Empty if there is no slurm.conf.
+    static SlurmConf load();
+
+    const std::string& path() const { return path_; }
+
+    // A file that Slurm keeps beside slurm.conf, unless the name is absolute.
+    std::string sibling(std::string_view name) const;
+
+    // The last value given for a key, or the fallback.
+    std::string value(std::string_view key, std::string_view fallback = {}) const;
+    std::vector<std::string> values(std::string_view key) const;
+
+    std::optional<ListedNode> node_named(std::string_view name) const;
+    std::optional<ListedNode> node_on_host(std::string_view host) const;
+
+    bool epilog_runs_in_job() const;
+
+    // How long Slurm lets an epilog run before it drains the node.
+    std::optional<Duration> epilog_timeout() const;
+
+private:
+    struct NodeLine {
+        std::string names;
+        std::string hosts;
+    };
+
+    std::optional<ListedNode> find_node(std::string NodeLine::*column, std::string_view wanted) const;
+
+    std::string path_;
+    std::multimap<std::string, std::string> values_;  // by lower-case key
+    std::vector<NodeLine> nodes_;
+};
+
+}  // namespace cgreap

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/proc/stuck_task.h"
+#include "common/state/record.h"
+
+namespace cgreap {
+
+enum class Result {
+    waiting,   // dead, and to be tried again
+    stuck,     // dead, and a task has survived SIGKILL
+    removed,   // seen to be gone
+    clean,     // there was no directory
+    kept,      // it has processes, and Kill=no
+    requeued,  // a new run has the directory now
+    dry_run,
+    failed,
+};
+
+constexpr auto names(Result /*unused*/) {
+    return std::array{"waiting", "stuck", "removed", "clean", "kept", "requeued", "dry_run", "failed"};
+}
+
+// What a job waits for, or why its cache was not reclaimed.
+enum class Reason { none, tasks, slurmstepd, slurm_lock, busy, writeback, shared_cache, reclaim, swap, other_worker };
+
+constexpr auto names(Reason /*unused*/) {
+    return std::array{"none",      "tasks",        "slurmstepd", "slurm_lock", "busy",
+                      "writeback", "shared_cache", "reclaim",    "swap",       "other_worker"};
+}
+
+// What became of a job's cgroups, or how far the work on them has come.
+struct Outcome {
+    std::string job;  // the id, or the SLUID where no id is known
+    std::string array;
+    std::optional<Uid> uid;
+    std::string user;
+
+    Result result = Result::waiting;
+    Reason reason = Reason::none;
+    std::string error;
+
+    Time began;
+    Time updated;
+    std::optional<Time> first_kill;
+
+    std::uint64_t dirs = 0;
+    std::uint64_t killed = 0;
+    bool counters_read = false;
+    bool reclaim_tried = false;
+    Bytes reclaimed;
+    Bytes left;
+    Bytes shared;  // the part of `left` that is shared memory
+    std::optional<Bytes> peak;
+    std::optional<Bytes> limit;
+    Oom oom = Oom::unknown;
+    std::string oom_step;
+
+    // The first kMostDetails of each.
+    std::vector<Step> steps;
+    std::vector<Process> victims;
+    std::vector<StuckTask> stuck_tasks;
+    std::uint64_t step_count = 0;
+
+    bool is_finished() const { return result == Result::removed || result == Result::clean; }
+
+    static void each_field(auto& outcome, auto visit) {
+        visit("job", outcome.job);
+        visit("array", outcome.array);
+        visit("uid", outcome.uid);
+        visit("user", outcome.user);
+        visit("result", outcome.result);
+        visit("reason", outcome.reason);
+        visit("error", outcome.error);
+        visit("began", outcome.began);
+        visit("updated", outcome.updated);
+        visit("first_kill", outcome.first_kill);
+        visit("dirs", outcome.dirs);
+        visit("killed", outcome.killed);
+        visit("counters_read", outcome.counters_read);
+        visit("reclaim_tried", outcome.reclaim_tried);
+        visit("reclaimed", outcome.reclaimed);
+        visit("left", outcome.left);
+        visit("shared", outcome.shared);
+        visit("peak", outcome.peak);
+        visit("limit", outcome.limit);
+        visit("oom", outcome.oom);
+        visit("oom_step", outcome.oom_step);
+        visit("steps", outcome.step_count);
+    }
+};
+
+inline constexpr std::size_t kMostDetails = 16;
+
+// Totals since StateDir was made, for the metrics.
+struct Totals {
+    std::uint64_t jobs_reaped = 0;
+    std::uint64_t processes_killed = 0;
+    Bytes reclaimed;
+    Bytes left;
+    std::uint64_t ooms_at_job_limit = 0;
+    std::uint64_t ooms_by_node = 0;
+
+    void add(const Outcome& outcome);
+    void add(const Totals& other);
+
+    static void each_field(auto& totals, auto visit) {
+        visit("jobs_reaped", totals.jobs_reaped);
+        visit("processes_killed", totals.processes_killed);
+        visit("reclaimed", totals.reclaimed);
+        visit("left", totals.left);
+        visit("ooms_at_job_limit", totals.ooms_at_job_limit);
+        visit("ooms_by_node", totals.ooms_by_node);
+    }
+};
+
+std::string encode(const Outcome& outcome);
+std::string encode(const StuckTask& task);
+std::vector<Outcome> decode_outcomes(std::string_view text);
+StuckTask decode_stuck_task(const Entry& entry);
+
+}  // namespace cgreap

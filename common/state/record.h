@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "common/cgroup/memory.h"
+#include "common/proc/process.h"
+#include "common/state/entry.h"
+
+namespace cgreap {
+
+// In rising order of what it tells.
+enum class Oom { unknown, none, node, job_limit };
+
+constexpr auto names(Oom /*unused*/) { return std::array{"unknown", "none", "node", "job_limit"}; }
+
+// One run of a job on this node. A requeue begins another.
+struct Run {
+    Uid uid{};
+    Time started;
+    std::string array;  // "4700_11"
+    std::uint32_t restarts = 0;
+    // What an earlier run left in the counters of a v2 directory.
+    std::uint64_t inherited_oom_kills = 0;
+    std::uint64_t inherited_limit_ooms = 0;
+    std::optional<Bytes> inherited_peak;
+
+    static void each_field(auto& run, auto visit) {
+        visit("uid", run.uid);
+        visit("started", run.started);
+        visit("array", run.array);
+        visit("restarts", run.restarts);
+        visit("inherited_oom_kills", run.inherited_oom_kills);
+        visit("inherited_limit_ooms", run.inherited_limit_ooms);
+        visit("inherited_peak", run.inherited_peak);
+    }
+};
+
+struct Step {
+    std::string id;                   // "batch", "extern", "interactive", "0", "0+1"
+    std::vector<Membership> cgroups;  // the step's directory in each hierarchy
+};
+
+// A step's memory counters, read before Slurm removes its directory.
+struct StepEnd {
+    std::string step;
+    Oom oom = Oom::unknown;
+    std::optional<Bytes> peak;
+    std::optional<Bytes> limit;
+
+    static void each_field(auto& end, auto visit) {
+        visit("step", end.step);
+        visit("oom", end.oom);
+        visit("peak", end.peak);
+        visit("limit", end.limit);
+    }
+};
+
+// What the plugin wrote down about a job.
+struct Record {
+    Run run;
+    std::vector<std::string> sluids;  // of this run and of earlier ones
+    std::vector<Step> steps;
+    std::vector<StepEnd> ends;
+
+    bool has_step(std::string_view id) const;
+};
+
+// That the epilog of a job has begun.
+struct EndedMark {
+    Time at;
+    std::optional<Uid> uid;
+    std::string user;
+    std::string sluid;
+
+    static void each_field(auto& mark, auto visit) {
+        visit("at", mark.at);
+        visit("uid", mark.uid);
+        visit("user", mark.user);
+        visit("sluid", mark.sluid);
+    }
+};
+
+std::string encode(const Run& run);
+std::string encode(const Step& step);
+std::string encode(const StepEnd& end);
+std::string encode(const EndedMark& mark);
+std::string encode_sluid(std::string_view sluid);
+
+Step decode_step(const Entry& entry);
+
+// Nothing unless the line of the run itself is whole.
+std::optional<Record> decode_record(std::string_view text);
+std::optional<EndedMark> decode_mark(std::string_view text);
+
+// Reaching the limit is not an OOM, and an exit code says nothing: only a counted kill is.
+Oom judge_oom(const MemoryEvents& events, const Run& run = {});
+
+}  // namespace cgreap

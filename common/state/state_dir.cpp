@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/state/state_dir.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace cgreap {
+namespace {
+
+void require_private(const Dir& dir) {
+    const auto status = dir.status();
+    if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        throw Error(compose("StateDir {} must belong to root, and nobody else may write to it", escape(dir.path())));
+    }
+}
+
+}  // namespace
+
+std::optional<Dir> StateDir::find() const {
+    const auto parent = Dir::find(parent_);
+    if (!parent) return std::nullopt;
+    require_private(*parent);
+    auto dir = parent->child(node_);
+    if (dir) require_private(*dir);
+    return dir;
+}
+
+Dir StateDir::create() const {
+    if (auto dir = find()) return std::move(*dir);
+    for (const auto& directory : {parent_, path()}) {
+        if (::mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) throw SystemError(errno, "create", directory);
+    }
+    auto dir = find();
+    if (!dir) throw SystemError(ENOENT, "open", path());
+    return std::move(*dir);
+}
+
+std::optional<Dir> StateDir::find_if_usable() const {
+    try {
+        return find();
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+std::optional<std::string> StateDir::read(const std::string& name) const {
+    const auto dir = find_if_usable();
+    return dir ? dir->read(name) : std::nullopt;
+}
+
+Fd replace_file(const Dir& dir, const std::string& name, std::string_view text) {
+    const std::string draft = compose("{}.{}.draft", name, ::getpid());
+    Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+    int code = file ? write_all(file.get(), text) : ENOENT;
+    if (code == 0) code = try_lock(file) ? dir.rename(draft, name) : errno;
+    if (code == 0) return file;
+    dir.remove_file(draft);
+    throw SystemError(code, "write", dir.path_of(name));
+}
+
+void append_to_file(const Dir& dir, const std::string& name, std::string_view text) {
+    const Fd file = dir.open_file(name, O_WRONLY | O_CREAT | O_APPEND);
+    const int code = file ? write_all(file.get(), text) : ENOENT;
+    if (code != 0) throw SystemError(code, "write", dir.path_of(name));
+}
+
+Dir lock_briefly(const Dir& dir) {
+    Dir locked = dir.reopen();
+    try_lock_until(locked.fd(), Deadline(1s));
+    return locked;
+}
+
+}  // namespace cgreap

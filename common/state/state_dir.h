@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/sys/dir.h"
+
+namespace cgreap {
+
+// StateDir/NODE. It may be missing, full, read-only or deleted at any time, so it is opened anew for each use.
+class StateDir {
+public:
+    StateDir(std::string parent, std::string node) : parent_(std::move(parent)), node_(std::move(node)) {}
+
+    std::string path() const { return parent_ + "/" + node_; }
+
+    // Both throw if anyone but root could have written there: a forged mark would get a live job killed.
+    std::optional<Dir> find() const;
+    Dir create() const;
+
+    // Nothing if it is missing, or cannot be read or trusted.
+    std::optional<Dir> find_if_usable() const;
+    std::optional<std::string> read(const std::string& name) const;
+
+private:
+    std::string parent_;
+    std::string node_;
+};
+
+// Replaces a file in one step. Returns the file, locked since before it had its name.
+Fd replace_file(const Dir& dir, const std::string& name, std::string_view text);
+
+void append_to_file(const Dir& dir, const std::string& name, std::string_view text);
+
+// Orders the changes that span several files. Goes ahead after a second: nobody may hold up a job's launch.
+Dir lock_briefly(const Dir& dir);
+
+}  // namespace cgreap

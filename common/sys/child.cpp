@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/sys/child.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/sys/dir.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Bytes kLargestOutput = mib(256);
+
+// The first byte of what a child sends back.
+constexpr char kAnswer = '=';
+constexpr char kFailure = '!';
+
+std::optional<int> wait_for_exit(Pid child, Deadline deadline) {
+    for (auto pause = 100us;; pause = std::min<std::chrono::microseconds>(pause * 2, 10ms)) {
+        int status = 0;
+        const auto ended = ::waitpid(raw(child), &status, WNOHANG);
+        if (ended > 0) return status;
+        if (ended < 0 || deadline.passed()) return std::nullopt;
+        std::this_thread::sleep_for(pause);
+    }
+}
+
+// Appends what comes from a pipe. False if the deadline came before its end.
+bool read_until_closed(const Fd& pipe, std::string& text, Deadline deadline) {
+    std::array<char, 65536> buffer{};
+    while (text.size() <= kLargestOutput.count && wait_for(pipe, POLLIN, deadline)) {
+        const auto count = ::read(pipe.get(), buffer.data(), buffer.size());
+        if (count <= 0) return count == 0;
+        text.append(buffer.data(), static_cast<std::size_t>(count));
+        if (deadline.passed()) break;
+    }
+    return false;
+}
+
+std::vector<char*> c_strings(const std::vector<std::string>& words) {
+    std::vector<char*> pointers;
+    pointers.reserve(words.size() + 1);
+    for (const auto& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+struct Call {
+    Pid child;
+    Fd answer;
+};
+
+Call start_call(const std::function<std::string()>& work) {
+    Pipe pipe = make_pipe();
+    const Pid child = fork_child([&] {
+        pipe.read_end = Fd();
+        std::string answer;
+        try {
+            answer = kAnswer + work();
+        } catch (const std::exception& error) {
+            answer = kFailure + std::string(error.what());
+        }
+        write_all(pipe.write_end.get(), answer);
+    });
+    return {child, std::move(pipe.read_end)};
+}
+
+std::string finish_call(const Call& call, const std::string& answer) {
+    // The pipe may close before the child's other descriptors, and so its locks, do.
+    wait_for_exit(call.child, Deadline(1s));
+    if (answer.empty()) throw Error("a helper process died without an answer");
+    if (answer.front() == kFailure) throw Error(answer.substr(1));
+    return answer.substr(1);
+}
+
+}  // namespace
+
+Pid fork_child(const std::function<void()>& body) {
+    const auto child = ::fork();
+    if (child < 0) throw SystemError(errno, "start", "a process");
+    if (child > 0) return Pid{child};
+    {
+        const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+        for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
+    }
+    try {
+        body();
+    } catch (...) {
+        ::_exit(1);
+    }
+    ::_exit(0);
+}
+
+void abandon(Pid child) {
+    ::kill(raw(child), SIGKILL);
+    wait_for_exit(child, Deadline(50ms));
+}
+
+void collect_ended_children() {
+    while (::waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+}
+
+void close_all_but(const Fd& kept) {
+    const auto open_now = Dir::open("/proc/self/fd").entries();
+    for (const auto& entry : open_now) {
+        const int number = parse_number<int>(entry.name).value_or(0);
+        if (number > STDERR_FILENO && number != kept.get()) ::close(number);
+    }
+}
+
+std::optional<std::string> call_in_child(Deadline deadline, const std::function<std::string()>& work) {
+    const Call call = start_call(work);
+    std::string answer;
+    if (read_until_closed(call.answer, answer, deadline)) return finish_call(call, answer);
+    abandon(call.child);
+    return std::nullopt;
+}
+
+bool supervise_child(const std::function<void()>& work, const std::function<bool()>& keep_waiting) {
+    const Call call = start_call([&] {
+        work();
+        return std::string();
+    });
+    std::string answer;
+    while (!read_until_closed(call.answer, answer, Deadline(50ms))) {
+        if (keep_waiting()) continue;
+        abandon(call.child);
+        return false;
+    }
+    finish_call(call, answer);
+    return true;
+}
+
+int execute(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
+    ::execve(command.front().c_str(), c_strings(command).data(), c_strings(environment).data());
+    return errno;
+}
+
+std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+                        Duration limit) {
+    const auto name = base_name(command.front());
+    Pipe output = make_pipe();
+    // A file and not a second pipe, so that nobody has to drain it meanwhile.
+    const Fd complaints(::memfd_create("stderr", MFD_CLOEXEC));
+    const Pid child = fork_child([&] {
+        ::dup2(output.write_end.get(), STDOUT_FILENO);
+        ::dup2(complaints.get(), STDERR_FILENO);
+        write_all(STDERR_FILENO, SystemError(execute(command, environment), "run", command.front()).what());
+        ::_exit(127);
+    });
+    output.write_end = Fd();
+
+    const Deadline deadline(limit);
+    std::string text;
+    const auto status =
+        read_until_closed(output.read_end, text, deadline) ? wait_for_exit(child, deadline) : std::nullopt;
+    if (!status) {
+        abandon(child);
+        if (text.size() > kLargestOutput.count) throw Error(compose("{} printed more than {}", name, kLargestOutput));
+        throw Error(compose("{} did not answer within {}", name, format_duration(limit)));
+    }
+    if (*status == 0) return text;
+    std::string complaint;
+    ::lseek(complaints.get(), 0, SEEK_SET);
+    read_all(complaints, complaint, kib(4));
+    throw Error(compose("{} failed: {}", name, complaint.empty() ? "no reason given" : excerpt(trim(complaint), 200)));
+}
+
+}  // namespace cgreap

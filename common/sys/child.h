@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "common/sys/fd.h"
+
+namespace cgreap {
+
+// A task in D state ignores SIGKILL, so nothing here waits for a child without a deadline.
+
+// Runs `body` in a child whose standard streams are /dev/null: Slurm and NHC wait for their pipes to close.
+Pid fork_child(const std::function<void()>& body);
+
+// Kills a child, and collects it if it goes at once.
+void abandon(Pid child);
+
+// Collects whichever children have ended since they were abandoned.
+void collect_ended_children();
+
+// Closes every descriptor above the standard three, but for one.
+void close_all_but(const Fd& kept);
+
+// Calls `work` in a child, for calls that may block in the kernel. Nothing if the deadline came first.
+// An Error thrown there is thrown again here.
+std::optional<std::string> call_in_child(Deadline deadline, const std::function<std::string()>& work);
+
+// Calls `work` in a child, and waits for as long as `keep_waiting` agrees. False if the child was abandoned.
+bool supervise_child(const std::function<void()>& work, const std::function<bool()>& keep_waiting);
+
+// Replaces this process. Returns errno if it cannot.
+int execute(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+
+// The standard output of a command that exits with 0 in time. Throws otherwise.
+std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+                        Duration limit);
+
+}  // namespace cgreap

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <unistd.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "common/base/bytes.h"
+#include "common/base/clock.h"
+
+namespace cgreap {
+
+class Fd {
+public:
+    Fd() = default;
+    explicit Fd(int number) : number_(number) {}
+    Fd(const Fd&) = delete;
+    Fd(Fd&& other) noexcept : number_(other.release()) {}
+    Fd& operator=(Fd other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~Fd() {
+        if (number_ >= 0) ::close(number_);
+    }
+
+    int get() const { return number_; }
+    int release() { return std::exchange(number_, -1); }
+    explicit operator bool() const { return number_ >= 0; }
+
+private:
+    int number_ = -1;
+};
+
+struct Pipe {
+    Fd read_end;
+    Fd write_end;
+};
+
+Pipe make_pipe();
+
+inline constexpr Bytes kLargestFile = mib(64);
+
+// Appends up to the end of the file. Returns 0 or errno, which is EFBIG past the limit.
+int read_all(const Fd& fd, std::string& text, Bytes limit = kLargestFile);
+
+// Returns 0 or errno.
+int write_all(int fd, std::string_view text);
+
+// False if the deadline came first.
+bool wait_for(const Fd& fd, short events, Deadline deadline);
+
+// An exclusive flock, without blocking. It lasts until every copy of the descriptor is closed.
+bool try_lock(const Fd& fd);
+bool try_lock_until(const Fd& fd, Deadline deadline);
+
+}  // namespace cgreap

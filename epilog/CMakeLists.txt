@@ -1,0 +1,17 @@
+find_package(nlohmann_json 3 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp render/*.cpp)
+add_library(cgreap_cli STATIC options.cpp ${sources})
+target_link_libraries(cgreap_cli PUBLIC cgreap_common nlohmann_json::nlohmann_json)
+target_precompile_headers(cgreap_cli PRIVATE <fmt/core.h> <nlohmann/json.hpp> <chrono> <set> <span> <thread>)
+
+add_executable(cgreap main.cpp)
+target_link_libraries(cgreap PRIVATE cgreap_cli)
+install(TARGETS cgreap RUNTIME DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)
+
+# Slurm passes no arguments to these, so the name selects what the binary does.
+foreach(link cgreap-epilog cgreap-health)
+    add_custom_command(TARGET cgreap POST_BUILD
+                       COMMAND "${CMAKE_COMMAND}" -E create_symlink cgreap "${PROJECT_BINARY_DIR}/${link}")
+    install(FILES "${PROJECT_BINARY_DIR}/${link}" DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)
+endforeach()

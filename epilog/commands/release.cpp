@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <thread>
+
+#include "common/base/compose.h"
+#include "common/cgroup/hold.h"
+#include "common/cgroup/layout.h"
+#include "common/slurm/cgroup_names.h"
+#include "epilog/commands/command.h"
+#include "epilog/render/json.h"
+#include "epilog/render/output.h"
+
+namespace cgreap {
+namespace {
+
+bool is_held(const Layout& layout, const JobDir& place) {
+    const auto dir = layout.open_dir(place);
+    return dir && dir->has(kHoldName);
+}
+
+bool is_released(const Layout& layout, const JobDir& place) {
+    const auto dir = layout.open_dir(place);
+    return !dir || lift_hold(*dir);
+}
+
+int run_release(const Options& options) {
+    const Config config = load_config(options.invocation);
+    const auto layout = Layout::discover(root_hints(config));
+    layout->require_writable();
+    const bool dry_run = options.dry_run || config.settings.dry_run;
+
+    auto held = layout->list_job_dirs();
+    std::erase_if(held, [&](const JobDir& place) { return !is_held(*layout, place); });
+    const std::size_t found = held.size();
+    // A worker has its claim for moments, unless its reclaim has stalled.
+    for (const Deadline deadline(config.settings.timeout); !dry_run; std::this_thread::sleep_for(50ms)) {
+        std::erase_if(held, [&](const JobDir& place) { return is_released(*layout, place); });
+        if (held.empty() || deadline.passed()) break;
+    }
+    std::vector<std::string> kept;
+    for (const auto& place : dry_run ? std::vector<JobDir>{} : held) kept.push_back(layout->path_of(place));
+    const std::size_t released = found - kept.size();
+
+    if (options.json) {
+        print_json(
+            {{"dry_run", dry_run}, {"changed", !dry_run && released > 0}, {"released", released}, {"kept", kept}});
+    } else {
+        print(compose("{} {}.\n", dry_run ? "Would release" : "Released", counted(released, "hold")));
+        for (const auto& path : kept)
+            print(compose("Kept the hold in {}: a reclaim is still in flight there.\n", escape(path)));
+        if (config.plugin)
+            warn(compose("{} still loads the plugin, so new steps will place new holds", config.plugin->place));
+    }
+    return kept.empty() ? kAllWell : kFoundTrouble;
+}
+
+}  // namespace
+
+const Command kReleaseCommand{
+    .name = "release",
+    .summary = "remove cgreap's own holds, before an uninstall",
+    .help = R"(Usage: cgreap release [--dry-run]
+
+Removes the empty cgreap.hold directory from every job's cgroup, live jobs included, and nothing else.
+Running jobs then end as they do on stock Slurm. First take the plugin out of plugstack.conf.
+
+      --dry-run    count the holds, and change nothing
+
+Exits with 0 when no hold is left, 1 when one had to stay, 2 when it could not run.
+)",
+    .flags = "dry-run",
+    .run = run_release,
+};
+
+}  // namespace cgreap

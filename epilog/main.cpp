@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <algorithm>
+#include <array>
+
+#include "common/base/compose.h"
+#include "common/base/text.h"
+#include "epilog/commands/command.h"
+#include "epilog/render/output.h"
+
+namespace cgreap {
+namespace {
+
+constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand};
+constexpr std::array kHooks{&kEpilogCommand};
+
+constexpr std::string_view kCommonHelp = R"(
+Options of every command:
+      --json              print JSON
+  -o, --option KEY=VALUE  override a setting of cgreap.conf(5)
+      --config FILE       read FILE in place of /etc/slurm/cgreap.conf
+  -h, --help              show the help, or a command's
+  -V, --version           show the version
+)";
+
+constexpr std::string_view kExamples = R"(
+Examples:
+  cgreap status                     see what is on this node
+  cgreap sweep --dry-run            see what a sweep would do
+  clush -b -w @compute cgreap sweep clean a whole cluster
+)";
+
+void print_overview() {
+    print("Usage: cgreap COMMAND [OPTION...]\n\nGives a Slurm compute node back clean after every job.\n\nCommands:\n");
+    for (const Command* command : kCommands) print(compose("  {:<9} {}\n", command->name, command->summary));
+    print(compose("{}{}", kCommonHelp, kExamples));
+}
+
+void print_version() {
+    print(compose("cgreap {} (cgroup {})\n", CGREAP_VERSION, CGREAP_HAS_LIBCGROUP != 0 ? "v1 and v2" : "v2 only"));
+}
+
+template <std::size_t Count>
+const Command* find_command(const std::array<const Command*, Count>& commands, std::string_view name) {
+    const auto found = std::ranges::find(commands, name, &Command::name);
+    return found == commands.end() ? nullptr : *found;
+}
+
+[[noreturn]] void refuse_command(std::string_view name) {
+    std::vector<std::string_view> valid;
+    valid.reserve(kCommands.size());
+    for (const Command* command : kCommands) valid.push_back(command->name);
+    throw UsageError(compose("unknown command \"{}\"; the nearest is {}", excerpt(name), nearest(name, valid)));
+}
+
+int run(const Command* command, Options options) {
+    if (options.version) {
+        print_version();
+        return kAllWell;
+    }
+    if (command == nullptr) {
+        if (!options.operands.empty() && options.operands.front() != "help") refuse_command(options.operands.front());
+        if (!options.help && options.operands.empty()) throw UsageError("no command given");
+        print_overview();
+        return kAllWell;
+    }
+    if (options.help) {
+        print(compose("{}{}", command->help, kCommonHelp));
+        return kAllWell;
+    }
+    if (!options.operands.empty() && options.operands.front() == command->name)
+        options.operands.erase(options.operands.begin());
+    for (const auto& flag : options.particular_flags) {
+        if (!list_has(command->flags, flag)) throw UsageError(compose("{} does not take --{}", command->name, flag));
+    }
+    if (options.operands.size() > command->most_operands) {
+        throw UsageError(compose("{} does not take \"{}\"", command->name, excerpt(options.operands.back())));
+    }
+    if (command->needs_root && ::geteuid() != 0) throw Error(compose("{} must be run as root", command->name));
+    return command->run(options);
+}
+
+// Without parsing, so that a wrong flag still gets the command's own exit status.
+const Command* guess_command(std::span<char*> arguments) {
+    for (const char* argument : arguments.subspan(1)) {
+        if (const Command* command = find_command(kCommands, argument)) return command;
+    }
+    return nullptr;
+}
+
+}  // namespace
+}  // namespace cgreap
+
+int main(int argc, char** argv) {
+    using namespace cgreap;
+    const Command* const hook = find_command(kHooks, base_name(argv[0]));
+    const Command* command = hook != nullptr ? hook : guess_command({argv, static_cast<std::size_t>(argc)});
+    bool json = false;
+    try {
+        const Options options = parse_options(argc, argv);
+        json = options.json;
+        if (hook == nullptr)
+            command = options.operands.empty() ? nullptr : find_command(kCommands, options.operands.front());
+        const int status = run(command, options);
+        finish_output();
+        return status;
+    } catch (const UsageError& error) {
+        print_failure(compose("{}; see cgreap --help", error.what()), json);
+    } catch (const std::exception& error) {
+        print_failure(error.what(), json);
+    }
+    return command != nullptr ? command->failure_status : kCouldNotRun;
+}

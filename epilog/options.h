@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/error.h"
+#include "common/settings/config.h"
+
+namespace cgreap {
+
+// A command line that makes no sense.
+class UsageError : public Error {
+public:
+    using Error::Error;
+};
+
+struct Options {
+    std::vector<std::string> operands;
+    Invocation invocation;
+    bool help = false;
+    bool version = false;
+    bool json = false;
+    bool parsable = false;
+    bool no_header = false;
+    bool dry_run = false;
+    bool stranded = false;
+    std::vector<std::string> jobs;
+    int foreground_pipe = -1;  // from the plugin
+
+    // The long names of the flags that were given and that only some commands take.
+    std::vector<std::string> particular_flags;
+};
+
+Options parse_options(int argc, char** argv);
+
+}  // namespace cgreap

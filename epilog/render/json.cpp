@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "epilog/render/json.h"
+
+#include "common/base/compose.h"
+#include "epilog/render/output.h"
+
+namespace cgreap {
+namespace {
+
+std::string document_text(const Json& document) {
+    Json versioned{{"schema_version", kJsonSchemaVersion}};
+    for (const auto& field : document.items()) versioned[field.key()] = field.value();
+    return json_text(versioned);
+}
+
+}  // namespace
+
+std::string json_text(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+void print_json(const Json& document) { print(document_text(document) + "\n"); }
+
+void print_json(const Json& document, std::string_view array_name, std::span<const std::string> items) {
+    std::string head = document_text(document);
+    head.pop_back();
+    print(compose("{},{}:[", head, json_text(array_name)));
+    for (const auto& item : items) {
+        if (&item != items.data()) print(",");
+        print(item);
+    }
+    print("]}\n");
+}
+
+Json json_of(std::optional<Bytes> size) { return size ? Json(size->count) : Json(); }
+
+Json json_of(std::optional<Uid> uid) { return uid ? Json(raw(*uid)) : Json(); }
+
+Json json_of(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json json_of(const StuckTask& task) {
+    return {{"pid", raw(task.pid)},
+            {"command", task.command},
+            {"state", std::string(1, task.state)},
+            {"wait_channel", json_of(task.wait_channel)},
+            {"stack", task.stack},
+            {"cause", to_string(task.cause)},
+            {"mount", json_of(task.mount)}};
+}
+
+Json json_of(const Outcome& outcome) {
+    return {{"job", outcome.job},
+            {"array", json_of(outcome.array)},
+            {"uid", json_of(outcome.uid)},
+            {"result", to_string(outcome.result)},
+            {"reason", outcome.reason == Reason::none ? Json() : Json(to_string(outcome.reason))},
+            {"error", json_of(outcome.error)},
+            {"dirs", outcome.dirs},
+            {"killed", outcome.killed},
+            {"reclaimed_bytes", outcome.reclaimed.count},
+            {"left_bytes", outcome.left.count},
+            {"shmem_bytes", outcome.shared.count},
+            {"peak_bytes", json_of(outcome.peak)},
+            {"oom", to_string(outcome.oom)}};
+}
+
+}  // namespace cgreap

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "common/state/outcome.h"
+
+namespace cgreap {
+
+using Json = nlohmann::ordered_json;
+
+// Fields are only ever added. It would rise if one had to change its meaning.
+inline constexpr int kJsonSchemaVersion = 1;
+
+// One line of ASCII. Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(const Json& value);
+
+// Prints an object, led by the schema version.
+void print_json(const Json& document);
+
+// The same with one more field, an array whose items are already text: ten thousand would be large as values.
+void print_json(const Json& document, std::string_view array_name, std::span<const std::string> items);
+
+// Null where there is no value.
+Json json_of(std::optional<Bytes> size);
+Json json_of(std::optional<Uid> uid);
+Json json_of(const std::string& text);
+
+Json json_of(const Outcome& outcome);
+Json json_of(const StuckTask& task);
+
+}  // namespace cgreap

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "epilog/render/sweep_report.h"
+
+#include "common/base/compose.h"
+#include "epilog/render/json.h"
+#include "epilog/render/phrases.h"
+
+namespace cgreap {
+namespace {
+
+std::string note_on(const Outcome& outcome) {
+    if (outcome.result != Result::dry_run) return outcome.is_finished() ? "" : standing_of(outcome);
+    if (outcome.reason == Reason::tasks) return "would be kept, since Kill=no";
+    if (outcome.reason == Reason::none) return "";
+    if (outcome.reclaimed == Bytes{}) return compose("would not reclaim ({})", outcome.reason);
+    return compose("would first wait for {}", awaited_thing(outcome.reason));
+}
+
+}  // namespace
+
+SweepReport::SweepReport(const Options& options, bool dry_run)
+    : options_(options),
+      dry_run_(dry_run),
+      table_({{"JOB"},
+              {"RESULT"},
+              {"DIRS", Table::Align::right},
+              {"KILLED", Table::Align::right},
+              {"RECLAIMED", Table::Align::right},
+              {"NOTE"}}) {}
+
+void SweepReport::add(const Outcome& outcome) {
+    // Somebody else got there first.
+    if (outcome.result == Result::clean ||
+        (outcome.result == Result::dry_run && outcome.dirs == 0 && outcome.reason == Reason::none))
+        return;
+    dirs_ += outcome.dirs;
+    killed_ += outcome.killed;
+    reclaimed_ += outcome.reclaimed;
+    const bool reaped = outcome.result == Result::removed || (outcome.result == Result::dry_run && outcome.dirs > 0);
+    ++(reaped                               ? reaped_
+       : outcome.result == Result::requeued ? live_
+       : outcome.result == Result::stuck    ? stuck_
+       : outcome.result == Result::waiting  ? waiting_
+                                            : failed_);
+    // A person gets the jobs that are done with as a sum.
+    if (options_.json || dry_run_ || wants_rows_only(options_) || !reaped)
+        add_row(outcome, to_string(outcome.result), note_on(outcome));
+}
+
+void SweepReport::add_unknown(const std::string& job) {
+    ++unknown_;
+    add_row({.job = job}, "unknown", "left alone, since it may be live");
+}
+
+void SweepReport::add_row(const Outcome& outcome, std::string_view result, std::string note) {
+    if (options_.json) {
+        Json job = json_of(outcome);
+        job["result"] = result;
+        json_jobs_.push_back(json_text(job));
+        return;
+    }
+    has_rows_ = true;
+    const bool troubled = outcome.result == Result::stuck || outcome.result == Result::failed;
+    table_.add({{outcome.job},
+                {std::string(result), troubled ? Colour::red : Colour::plain},
+                {std::to_string(outcome.dirs)},
+                {std::to_string(outcome.killed)},
+                size_cell(outcome.reclaimed, options_),
+                {std::move(note)}});
+}
+
+void SweepReport::print_summary() const {
+    std::string text;
+    if (reaped_ > 0) {
+        text =
+            compose("{} {}: {}, {}, {} of memory.\n", dry_run_ ? "Would reap" : "Reaped", counted(reaped_, "dead job"),
+                    counted(dirs_, "directory"), counted(killed_, "process"), reclaimed_);
+    }
+    std::vector<std::string> left;
+    for (const auto& [count, word] :
+         {std::pair{stuck_, "stuck"}, {waiting_, "waiting"}, {failed_, "not reaped"}, {unknown_, "unknown"}}) {
+        if (count > 0) left.push_back(compose("{} {}", count, word));
+    }
+    if (!left.empty()) text += compose("Left: {}. See cgreap why.\n", join(left, ", "));
+    if (text.empty()) text = "No dead job.\n";
+    if (stranded_)
+        text += compose("{} {} of stranded memory.\n", dry_run_ ? "Would reclaim up to" : "Reclaimed", *stranded_);
+    cgreap::print(text);
+}
+
+void SweepReport::print() const {
+    if (options_.json) {
+        print_json(
+            {{"dry_run", dry_run_},
+             {"changed", !dry_run_ && (dirs_ + killed_ > 0 || reclaimed_ + stranded_.value_or(Bytes{}) > Bytes{})},
+             {"reaped", reaped_},
+             {"dirs", dirs_},
+             {"killed", killed_},
+             {"reclaimed_bytes", reclaimed_.count},
+             {"live", live_},
+             {"stuck", stuck_},
+             {"waiting", waiting_},
+             {"failed", failed_},
+             {"unknown", unknown_},
+             {"controller_error", json_of(controller_error_)},
+             {"stranded_reclaimed_bytes", json_of(stranded_)},
+             {"stranded_error", json_of(stranded_error_)}},
+            "jobs", json_jobs_);
+        return;
+    }
+    if (wants_rows_only(options_)) {
+        cgreap::print(table_.render(options_));
+    } else {
+        if (has_rows_) cgreap::print(table_.render(options_) + "\n");
+        print_summary();
+    }
+    if (!controller_error_.empty()) warn(controller_error_);
+    if (!stranded_error_.empty()) warn(compose("stranded memory was left: {}", stranded_error_));
+}
+
+}  // namespace cgreap

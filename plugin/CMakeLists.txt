@@ -1,0 +1,33 @@
+if(SLURM_PREFIX)
+    find_path(SLURM_INCLUDE_DIR slurm/spank.h PATHS "${SLURM_PREFIX}/include" NO_DEFAULT_PATH)
+else()
+    find_path(SLURM_INCLUDE_DIR slurm/spank.h)
+endif()
+if(NOT SLURM_INCLUDE_DIR)
+    message(FATAL_ERROR "slurm/spank.h was not found. Install Slurm's development package, "
+                        "set -DSLURM_PREFIX=/opt/slurm, or build only the companion with -DCGREAP_PLUGIN=OFF.")
+endif()
+
+# The plugin loads only into the Slurm release whose headers it was built with, so say which that is.
+file(GLOB version_headers "${SLURM_INCLUDE_DIR}/slurm/slurm.h" "${SLURM_INCLUDE_DIR}/slurm/slurm_version.h")
+foreach(header ${version_headers})
+    file(READ "${header}" text)
+    if(text MATCHES "#define SLURM_VERSION_NUMBER +(0x[0-9a-fA-F]+)")
+        math(EXPR major "${CMAKE_MATCH_1} >> 16")
+        math(EXPR minor "100 + ((${CMAKE_MATCH_1} >> 8) & 255)")
+        string(SUBSTRING "${minor}" 1 2 minor)
+    endif()
+endforeach()
+set(CGREAP_SLURM_RELEASE "${major}.${minor}" CACHE INTERNAL "")
+message(STATUS "Plugin for Slurm ${CGREAP_SLURM_RELEASE}, with the headers in ${SLURM_INCLUDE_DIR}")
+
+add_library(spank_cgreap MODULE spank_cgreap.cpp slurm_context.cpp)
+set_target_properties(spank_cgreap PROPERTIES PREFIX "" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+target_include_directories(spank_cgreap SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
+target_link_libraries(spank_cgreap PRIVATE cgreap_common)
+target_link_options(spank_cgreap PRIVATE "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+
+configure_file("${PROJECT_SOURCE_DIR}/plugstack.conf.example" plugstack.conf.example @ONLY)
+install(TARGETS spank_cgreap LIBRARY DESTINATION "${CGREAP_PLUGIN_DIR}" COMPONENT plugin)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/plugstack.conf.example" DESTINATION "${CMAKE_INSTALL_DATADIR}/cgreap"
+        COMPONENT plugin)

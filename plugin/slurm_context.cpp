@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "plugin/slurm_context.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/slurm/stepd.h"
+
+namespace cgreap {
+namespace {
+
+constexpr std::uint32_t kFirstNoAllocateJob = 0xffff0000;
+constexpr std::uint32_t kNoArrayTask = 0xfffffffe;
+
+std::uint32_t number_item(spank_t spank, spank_item_t item) {
+    std::uint32_t value = 0;
+    if (spank_get_item(spank, item, &value) != ESPANK_SUCCESS)
+        throw Error("slurmstepd does not say which step this is");
+    return value;
+}
+
+std::string step_name(std::uint32_t id) {
+    switch (id) {
+        case 0xfffffffa: return "interactive";
+        case 0xfffffffb: return "batch";
+        case 0xfffffffc: return "extern";
+        default: return std::to_string(id);
+    }
+}
+
+// SPANK gives neither the node's name nor the spool directory, but slurmstepd's socket is named after both.
+std::string own_socket(JobId job) {
+    for (const auto& entry : Dir::open("/proc/self/fd").entries()) {
+        sockaddr_un address{};
+        socklen_t length = sizeof address - 1;
+        const int fd = parse_number<int>(entry.name).value_or(-1);
+        if (::getsockname(fd, reinterpret_cast<sockaddr*>(&address), &length) != 0 || address.sun_family != AF_UNIX)
+            continue;
+        const auto name = parse_socket_name(base_name(address.sun_path));
+        if (name && name->job == job) return address.sun_path;
+    }
+    throw Error("slurmstepd has no socket that names its node");
+}
+
+}  // namespace
+
+std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation) {
+    const std::uint32_t job = number_item(spank, S_JOB_ID);
+    if (job >= kFirstNoAllocateJob) return std::nullopt;
+    StepIdentity step{.job = JobId{job},
+                      .step = step_name(number_item(spank, S_JOB_STEPID)),
+                      .uid = Uid{number_item(spank, S_JOB_UID)}};
+
+    const std::uint32_t array = number_item(spank, S_JOB_ARRAY_ID);
+    const std::uint32_t task = number_item(spank, S_JOB_ARRAY_TASK_ID);
+    if (array != 0 && task < kNoArrayTask) step.array = compose("{}_{}", array, task);
+
+    std::array<char, 16> restarts{};
+    // The extern step has no environment.
+    if (step.step != "extern" &&
+        spank_getenv(spank, "SLURM_RESTART_COUNT", restarts.data(), restarts.size()) == ESPANK_SUCCESS) {
+        step.restarts = parse_number<std::uint32_t>(restarts.data()).value_or(0);
+    }
+
+    const std::string socket = own_socket(step.job);
+    step.socket = base_name(socket);
+    invocation.spool_dir = dir_name(socket);
+    invocation.node_name = parse_socket_name(step.socket).value_or(SocketName{}).node;
+    return step;
+}
+
+std::string slurmd_node_name() {
+    const auto arguments = read_arguments(own_pid());
+    for (std::size_t i = 1; i < arguments.size(); ++i) {
+        // -N may follow flags that take no value, as in -DvN.
+        const std::string& word = arguments[i];
+        const auto letter = word.find_first_not_of("bcCDGMsvZ", 1);
+        if (!word.starts_with('-') || letter == std::string::npos || word[letter] != 'N') continue;
+        if (letter + 1 < word.size()) return word.substr(letter + 1);
+        if (i + 1 < arguments.size()) return arguments[i + 1];
+    }
+    return "";
+}
+
+}  // namespace cgreap

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/record/step_recorder.h"
+#include "plugin/spank_api.h"
+
+namespace cgreap {
+
+// What the process that loaded the plugin knows about itself.
+
+// In slurmstepd. Nothing for `srun --no-allocate`, whose job has no epilog.
+std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation);
+
+// In slurmd: the name given with -N, if any.
+std::string slurmd_node_name();
+
+}  // namespace cgreap

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The SPANK callbacks. Each returns 0 whatever happens: a failure here would fail the job or drain the node.
+
+#include <fcntl.h>
+
+#include <span>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/state/roles.h"
+#include "common/sys/child.h"
+#include "common/sys/handover.h"
+#include "plugin/slurm_context.h"
+
+SPANK_PLUGIN(cgreap, 1)
+
+namespace cgreap {
+namespace {
+
+struct ActiveStep {
+    StepRecorder recorder;
+    bool recorded = false;
+    std::uint32_t tasks_running = 0;
+};
+
+// Not destroyed at exit: by then slurmstepd, or a task forked from it, may use the descriptors' numbers otherwise.
+ActiveStep* active_step = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+// slurm_error would also go to the user's stderr.
+void log_trouble(const char* what) { slurm_info("cgreap: error: %s", what); }
+
+template <class Hook>
+int shielded(Hook hook) noexcept {
+    try {
+        hook();
+    } catch (const std::exception& error) {
+        log_trouble(error.what());
+    }
+    return 0;
+}
+
+// The same as on the line in plugstack.conf, but they also hold if that file cannot be found again.
+std::vector<std::string> line_arguments(int count, char** arguments) { return {arguments, arguments + count}; }
+
+void start_in_slurmd(const std::vector<std::string>& arguments) {
+    const Config config = load_config({.overrides = arguments, .node_name = slurmd_node_name()});
+    // Kept open for as long as slurmd runs.
+    announce_plugin_in_slurmd(StateDir(config.settings.state_dir, config.settings.node_name)).release();
+    slurm_info("cgreap: version %s loaded for node %s", CGREAP_VERSION, config.settings.node_name.c_str());
+}
+
+void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {
+    Invocation invocation{.overrides = arguments};
+    auto step = identify_step(spank, invocation);
+    if (!step) return;
+    active_step = new ActiveStep{StepRecorder(load_config(invocation), std::move(*step))};
+    active_step->recorder.prepare();
+}
+
+void run_companion(const std::vector<std::string>& arguments) {
+    std::vector<std::string> environment;
+    for (char** variable = environ; *variable != nullptr; ++variable) {
+        // SPANK_* are the user's to choose.
+        if (std::string_view(*variable).starts_with("SLURM")) environment.emplace_back(*variable);
+    }
+    const int code = hand_over([&](Foreground& foreground) {
+        std::vector<std::string> command{CGREAP_EPILOG, compose("--foreground-pipe={}", foreground.pipe().get())};
+        for (const auto& argument : arguments) command.push_back("--option=" + argument);
+        ::fcntl(foreground.pipe().get(), F_SETFD, 0);
+        foreground.fail(execute(command, environment));
+    });
+    if (code != 0) throw SystemError(code, "run", CGREAP_EPILOG);
+}
+
+}  // namespace
+}  // namespace cgreap
+
+int slurm_spank_init(spank_t spank, int count, char** arguments) {
+    return cgreap::shielded([&] {
+        if (spank_context() == S_CTX_SLURMD) cgreap::start_in_slurmd(cgreap::line_arguments(count, arguments));
+        if (spank_context() == S_CTX_REMOTE) cgreap::start_in_stepd(spank, cgreap::line_arguments(count, arguments));
+    });
+}
+
+// All tasks of a step share its directory, so only the first is looked at.
+int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*/) {
+    return cgreap::shielded([&] {
+        auto* step = cgreap::active_step;
+        if (step == nullptr) return;
+        ++step->tasks_running;
+        if (std::exchange(step->recorded, true)) return;
+        pid_t task = 0;
+        const bool has_task = spank_get_item(spank, S_TASK_PID, &task) == ESPANK_SUCCESS;
+        step->recorder.record(has_task ? std::optional(cgreap::Pid{task}) : std::nullopt);
+    });
+}
+
+int slurm_spank_task_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
+    return cgreap::shielded([] {
+        auto* step = cgreap::active_step;
+        if (step != nullptr && --step->tasks_running == 0) step->recorder.finish();
+    });
+}
+
+int slurm_spank_job_epilog(spank_t /*spank*/, int count, char** arguments) {
+    return cgreap::shielded([&] { cgreap::run_companion(cgreap::line_arguments(count, arguments)); });
+}
+
+// Slurm 20.11 calls init in slurmd only if this exists too.
+int slurm_spank_slurmd_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) { return 0; }

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+# Shared by the scripts in this folder.
+
+SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export CGREAP_CACHE=${CGREAP_CACHE:-/var/cache/cgreap-dev}
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 2
+}
+
+# Guest roots are made with mmdebstrap and entered with chroot, and both need root.
+become_root() {
+    ((EUID == 0)) || exec sudo --preserve-env=CGREAP_CACHE,CGREAP_KVM,CI "$0" "$@"
+}
+
+install_packages() {
+    local package missing=()
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libcgroup-dev libfmt-dev nlohmann-json3-dev catch2)
+
+install_guest_tools() {
+    install_packages mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs openssh-client python3-pytest
+}
+
+# Runs a command in a suite's root, with the checkout at /src and that suite's build folder at /build.
+in_root() {
+    local suite=$1
+    shift
+    mkdir -p "$CGREAP_CACHE/$suite/build"
+    # shellcheck disable=SC2016 # The inner shell expands these.
+    unshare --mount sh -ec '
+        root=$1/root
+        mount --bind -o ro "$2" "$root/src"
+        mount --bind "$1/build" "$root/build"
+        mount --rbind /dev "$root/dev"
+        mount --rbind /proc "$root/proc"
+        shift 2
+        exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8 chroot "$root" "$@"
+    ' sh "$CGREAP_CACHE/$suite" "$SOURCE_DIR" "$@"
+}

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Rules for every suite."""
+
+import os
+
+import pytest
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip fails in CI: {report.longrepr}"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--configuration", default="24.11-v2", help="node tests: Slurm release and cgroup version")
+    parser.addoption("--thorough", action="store_true", help="node tests: the slow ones too")
+    parser.addoption("--build", default="build", help="kernel tests: the folder with the binaries")

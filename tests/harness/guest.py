@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A throw-away Debian machine in QEMU, reached by ssh on a loopback port and with no route out."""
+
+import fcntl
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from harness.waiting import wait_until
+
+SOURCE = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("CGREAP_CACHE", "/var/cache/cgreap-dev"))
+
+
+@dataclass(frozen=True)
+class Configuration:
+    slurm: str
+    cgroup: str
+    suite: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.slurm}-{self.cgroup}"
+
+
+CONFIGURATIONS = {
+    configuration.name: configuration
+    for configuration in (
+        Configuration("20.11", "v1", "bullseye"),
+        Configuration("22.05", "v1", "bookworm"),
+        Configuration("22.05", "v2", "bookworm"),
+        Configuration("24.11", "v2", "trixie"),
+        Configuration("26.05", "v2", "forky"),
+    )
+}
+
+
+def _take_cpu() -> IO[str]:
+    """Waits until fewer guests run on this machine than it has CPUs."""
+
+    def free_slot() -> IO[str] | None:
+        for number in range(os.cpu_count() or 1):
+            slot = (CACHE / f"guest{number}.lock").open("w")
+            try:
+                fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return slot
+            except BlockingIOError:
+                slot.close()
+        return None
+
+    return wait_until(free_slot, timeout=3600, pause=0.5)
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Guest:
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration = configuration
+        self._home = CACHE / configuration.suite
+        self._slot = _take_cpu()
+        self._scratch = Path(tempfile.mkdtemp(prefix="cgreap-guest-"))
+        self._port = _free_port()
+        self._ssh = [
+            *("ssh", "-F", "none", "-p", str(self._port), "-i", str(self._home / "key")),
+            *("-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR"),
+            *("-o", "BatchMode=yes", "-o", "ConnectTimeout=5", "-o", "KexAlgorithms=curve25519-sha256"),
+            *("-o", "ControlMaster=auto", "-o", "ControlPersist=yes", "-o", f"ControlPath={self._scratch}/ssh"),
+            "root@127.0.0.1",
+        ]
+        self._qemu = subprocess.Popen(self._qemu_command(), stdin=subprocess.DEVNULL)
+        try:
+            wait_until(self._is_up, timeout=400, pause=1)
+        except BaseException:
+            print(self.console())
+            self.stop()
+            raise
+
+    def _qemu_command(self) -> list[str]:
+        unified = int(self.configuration.cgroup == "v2")
+        kernel_line = (
+            f"root=/dev/vda rw console=ttyS0 quiet systemd.unified_cgroup_hierarchy={unified} swapaccount=1 "
+            "mitigations=off no_timer_check fsck.mode=skip cryptomgr.notests"
+        )
+        # /dev/kvm can exist and still not run a kernel, as in some nested setups, so it is asked for and not guessed.
+        accelerator = "kvm" if os.environ.get("CGREAP_KVM") == "1" else "tcg"
+        return [
+            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
+            *("-accel", accelerator, "-cpu", "max", "-smp", "2", "-m", "2048", "-no-reboot"),
+            *("-kernel", str(self._home / "kernel"), "-initrd", str(self._home / "initrd"), "-append", kernel_line),
+            *("-drive", f"file={self._home}/disk.img,format=raw,if=virtio,snapshot=on,cache=unsafe"),
+            *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{self._port}-10.0.2.15:22"),
+            *("-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
+            *("-serial", f"file:{self._scratch}/console"),
+        ]
+
+    def _is_up(self) -> bool:
+        if self._qemu.poll() is not None:
+            raise RuntimeError("QEMU has exited")
+        silent = subprocess.DEVNULL
+        return subprocess.run([*self._ssh, "true"], stdin=silent, stdout=silent, stderr=silent).returncode == 0
+
+    def console(self) -> str:
+        console = self._scratch / "console"
+        return console.read_text(errors="replace") if console.exists() else ""
+
+    def attempt(self, script: str, stdin: bytes = b"", timeout: float = 120) -> subprocess.CompletedProcess[str]:
+        """Runs a bash script as root, whatever its exit status."""
+        done = subprocess.run([*self._ssh, script], input=stdin, capture_output=True, timeout=timeout)
+        out, err = (stream.decode(errors="backslashreplace") for stream in (done.stdout, done.stderr))
+        return subprocess.CompletedProcess(script, done.returncode, out, err)
+
+    def run(self, script: str, stdin: bytes = b"", timeout: float = 120) -> str:
+        """The output of a bash script whose every command must succeed."""
+        done = self.attempt(f"set -e\n{script}", stdin, timeout)
+        if done.returncode != 0:
+            raise RuntimeError(f"exit {done.returncode} from: {script}\n{done.stdout}{done.stderr}")
+        return done.stdout.strip()
+
+    def succeeds(self, script: str) -> bool:
+        return self.attempt(script).returncode == 0
+
+    def write(self, path: str, content: str | bytes, mode: str = "644") -> None:
+        data = content.encode() if isinstance(content, str) else content
+        self.run(f"install -D -m {mode} /dev/stdin {path}", stdin=data)
+
+    def install_cgreap(self) -> None:
+        """What scripts/guest-build has built, under /usr/local."""
+        self.run("tar -C / --no-overwrite-dir -xf -", stdin=(self._home / "build/cgreap.tar").read_bytes())
+
+    def stop(self) -> None:
+        subprocess.run([*self._ssh, "-O", "exit"], capture_output=True)
+        self._qemu.kill()
+        self._qemu.wait()
+        shutil.rmtree(self._scratch)
+        self._slot.close()

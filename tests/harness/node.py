@@ -1,0 +1,265 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A Slurm node in a guest: its configuration, its jobs, and what its kernel shows of them."""
+
+import json
+import re
+import shlex
+import subprocess
+from collections.abc import Mapping
+from typing import Any
+
+from harness.guest import Guest
+from harness.logs import log_entries
+from harness.slurm_files import GPUS, PLUGIN, key_value_lines, slurm_files
+from harness.waiting import wait_until
+
+MIB = 1 << 20
+UIDS = {"alice": 1001, "bob": 1002}
+WORK = "/scratch"
+LOG = "/var/log/slurm/node1.log"
+STATE = "/run/cgreap/node1"
+
+# A job script's way to say that it has come this far, and to wait until the test calls `let_go`.
+PAUSE = "mkfifo -m 666 go.$SLURM_JOB_ID 2>/dev/null; touch ready.$SLURM_JOB_ID; read -r _ <>go.$SLURM_JOB_ID"
+
+
+def as_user(user: str, command: str) -> str:
+    return f"cd {WORK}; setpriv --reuid={user} --regid={user} --init-groups env HOME={WORK} {command}"
+
+
+class Node:
+    def __init__(self, guest: Guest) -> None:
+        self.guest = guest
+        self.run, self.attempt, self.succeeds, self.write = guest.run, guest.attempt, guest.succeeds, guest.write
+        self.slurm = guest.configuration.slurm
+        self.v1 = guest.configuration.cgroup == "v1"
+        # The hierarchy with the memory controller.
+        self.root = (
+            "/sys/fs/cgroup/memory/slurm_node1" if self.v1 else "/sys/fs/cgroup/system.slice/node1_slurmstepd.scope"
+        )
+        self._roots = "/sys/fs/cgroup/{freezer,cpuset,memory,devices,cpuacct}/slurm_node1" if self.v1 else self.root
+        self._files: dict[str, str] = {}
+        self._plugin_loaded = False
+        self._directories: dict[int, str] = {}
+        self._cleanups: list[str] = []
+        devices = "\n".join(f"mknod -m 666 {path} c {numbers}" for path, numbers in GPUS.items())
+        self.run(f"""
+            {devices}
+            install -d -m 1777 {WORK}
+            mkdir -p /var/spool/slurmd/node{{1,2}}
+            echo 'SLURMD_OPTIONS="-N node1"' >/etc/default/slurmd
+            sysctl -q vm.dirty_expire_centisecs=200 vm.dirty_writeback_centisecs=100
+            sysctl -q fs.protected_fifos=0 fs.protected_regular=0
+            systemctl start munge
+        """)
+
+    # Configuration
+
+    def configure(
+        self,
+        plugin: bool | str = False,
+        slurm: Mapping[str, str] | None = None,
+        cgroup: Mapping[str, str] | None = None,
+        settings: Mapping[str, str] | None = None,
+        nodes: int = 1,
+        restart: bool = False,
+    ) -> None:
+        """Without arguments, stock Slurm. A `plugin` that is text gives the arguments of its line.
+
+        slurmstepd reads plugstack.conf anew for each step and epilog, so taking the plugin out needs no restart.
+        """
+        files = slurm_files(self.guest.configuration, slurm or {}, cgroup or {}, nodes)
+        line = f"optional {PLUGIN} {plugin if isinstance(plugin, str) else ''}\n" if plugin else ""
+        ours = {"plugstack.conf": line, "cgreap.conf": key_value_lines(settings or {})}
+        self.run("\n".join(f"printf %s {shlex.quote(text)} >/etc/slurm/{name}" for name, text in (files | ours).items()))
+        if restart or files != self._files or (plugin and not self._plugin_loaded):
+            self._restart(nodes, controller_too=files != self._files)
+            self._files, self._plugin_loaded = files, bool(plugin)
+
+    def _restart(self, nodes: int, controller_too: bool) -> None:
+        self.run(f"""
+            systemctl stop slurmd slurmd2 2>/dev/null || true
+            systemctl reset-failed
+            {"systemctl restart slurmctld" if controller_too else ""}
+            systemctl start slurmd
+        """)
+        if nodes == 2:
+            self.run("systemd-run -q -u slurmd2 -p Delegate=yes -p KillMode=process slurmd -D -N node2")
+        for number in range(1, nodes + 1):
+            self.wait_for(f"ss -Hltn sport = {17000 + number} | grep -q .")
+        self.wait_for(f"[ $(sinfo -h -N -p main -o %T | grep -cE '^(idle|mixed|allocated|drain[a-z]*)$') = {nodes} ]")
+
+    def forget_configuration(self) -> None:
+        """For a test that changed Slurm's files or daemons by itself."""
+        self._files = {}
+
+    def afterwards(self, script: str) -> None:
+        """Runs the script when the test is over, whatever became of it."""
+        self._cleanups.append(script)
+
+    def reset(self) -> None:
+        """Ends every job and removes what is left of them, without cgreap."""
+        while self._cleanups:
+            self.attempt(self._cleanups.pop())
+        self.run(f"""
+            pgrep -x slurmctld >/dev/null || systemctl start slurmctld
+            jobs=$(squeue -a -h -o %A)
+            [ -z "$jobs" ] || scancel $jobs 2>/dev/null || true
+            pkill -KILL -U alice,bob || true
+            while [ -n "$jobs" ]; do sleep 0.3; jobs=$(squeue -a -h -o %A); done
+            pkill -KILL '^cgreap' || true
+            for attempt in {{1..100}}; do
+                left=$({self._find_leftovers} -prune -print)
+                [ -n "$left" ] || break
+                find $left -name cgroup.procs -execdir cat {{}} + 2>/dev/null | xargs -r kill -KILL 2>/dev/null || true
+                find $left -depth -type d -delete 2>/dev/null || sleep 0.1
+            done
+            [ -z "$left" ]
+            find {WORK} /dev/shm -mindepth 1 -delete
+            [ ! -d {STATE} ] || find {STATE} -type f ! -name slurmd.lock -delete
+            ! sinfo -h -o %T | grep -qE 'drain|down' || scontrol update nodename=node1 state=resume
+            : >{LOG}
+        """)
+
+    def wait_for(self, script: str, timeout: float = 60) -> None:
+        try:
+            wait_until(lambda: self.succeeds(script), timeout)
+        except TimeoutError:
+            raise TimeoutError(f"not within {timeout} s: {script}") from None
+
+    # Jobs
+
+    def submit(self, script: str, options: str = "", user: str = "alice") -> int:
+        command = as_user(user, f"sbatch --parsable -o {WORK}/out.%j {options}")
+        return int(self.run(command, stdin=f"#!/bin/bash\n{script}\n".encode()))
+
+    def start(self, script: str = "", options: str = "", user: str = "alice") -> int:
+        """A job that has run the script, and waits for `let_go`."""
+        job = self.submit(f"{script}\n{PAUSE}", options, user)
+        self.wait_for_pause(job)
+        return job
+
+    def wait_for_pause(self, job: int) -> None:
+        self.wait_for(f"rm {WORK}/ready.{job}")
+        found = re.search(r"/(s[0-9A-Z]{13})/", self.attempt(f"cat /proc/{self.stepd(job)}/cgroup").stdout)
+        if found:
+            self._directories[job] = found[1]
+
+    def let_go(self, job: int) -> None:
+        self.run(f"echo >{WORK}/go.{job}")
+
+    def allocate(self, options: str = "", user: str = "alice") -> int:
+        """An allocation with no step."""
+        granted = self.run(as_user(user, f"salloc --no-shell {options} 2>&1"))
+        return int(re.findall(r"Granted job allocation (\d+)", granted)[0])
+
+    def step(self, job: int, command: str, user: str = "alice") -> subprocess.CompletedProcess[str]:
+        return self.attempt(as_user(user, f"srun --jobid={job} {command}"))
+
+    def job_field(self, job: int, field: str) -> str:
+        return str(re.findall(rf"\b{field}=(\S*)", self.run(f"scontrol show job {job}"))[0])
+
+    def wait_for_end(self, job: int, timeout: float = 90) -> str:
+        """The job's final state, once it has left COMPLETING."""
+
+        def final_state() -> str | None:
+            state = self.job_field(job, "JobState")
+            return None if state in ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING") else state
+
+        return wait_until(final_state, timeout, pause=0.3)
+
+    def complete(self, script: str, options: str = "", user: str = "alice") -> int:
+        job = self.submit(script, options, user)
+        assert self.wait_for_end(job) == "COMPLETED", self.output(job)
+        return job
+
+    def finish(self, job: int) -> str:
+        self.let_go(job)
+        return self.wait_for_end(job)
+
+    def cancel(self, job: int) -> None:
+        self.run(f"scancel {job}")
+        self.wait_for_end(job)
+
+    def output(self, job: int) -> str:
+        return self.run(f"cat {WORK}/out.{job}")
+
+    def stepd(self, job: int, step: str = "batch") -> str:
+        return self.attempt(f"pgrep -o -f '^slurmstepd: \\[{job}\\.{step}'").stdout.strip()
+
+    def kill_stepd(self, job: int, step: str = "batch") -> None:
+        pid = self.stepd(job, step)
+        self.run(f"kill -KILL {pid}")
+        self.wait_for(f"[ ! -e /proc/{pid} ]")
+
+    def leak(self, script: str = "sleep 1000 &", options: str = "", user: str = "alice") -> int:
+        """A job that has ended after its slurmstepd was killed."""
+        job = self.start(script, options, user)
+        self.kill_stepd(job)
+        self.cancel(job)
+        return job
+
+    def node_state(self) -> str:
+        return self.run("sinfo -h -n node1 -p main -o '%T %E'")
+
+    # What the kernel shows
+
+    @property
+    def _find_leftovers(self) -> str:
+        return f"find $(ls -d {self._roots} 2>/dev/null || echo /dev/null) -mindepth 1 -type d ! -name system"
+
+    def leftovers(self) -> list[str]:
+        """Every directory below Slurm's roots that is not Slurm's own."""
+        return self.attempt(f"{self._find_leftovers} 2>/dev/null").stdout.splitlines()
+
+    def wait_until_clean(self, timeout: float = 45) -> None:
+        try:
+            wait_until(lambda: not self.leftovers(), timeout)
+        except TimeoutError:
+            raise AssertionError(f"left: {self.leftovers()[:20]}") from None
+
+    def dir_name(self, job: int) -> str:
+        return self._directories.get(job, f"job_{job}")
+
+    def job_dir(self, job: int, user: str = "alice") -> str:
+        """In the hierarchy with the memory controller."""
+        return f"{self.root}/uid_{UIDS[user]}/job_{job}" if self.v1 else f"{self.root}/{self.dir_name(job)}"
+
+    def dirs_of(self, job: int) -> list[str]:
+        return sorted(path for path in self.leftovers() if re.search(rf"/{self.dir_name(job)}(\.|/|$)", path))
+
+    def processes(self, user: str = "alice") -> list[str]:
+        return self.attempt(f"pgrep -U {user} -r D,R,S,T").stdout.split()
+
+    def memory_stat(self, key: str, directory: str | None = None) -> int:
+        """By its v2 name."""
+        v1_names = {"file": "cache", "file_dirty": "dirty", "file_writeback": "writeback", "shmem": "shmem"}
+        name = f"total_{v1_names[key]}" if self.v1 else key
+        return int(self.run(f"grep -w ^{name} {directory or self.root}/memory.stat").split()[1])
+
+    def cached(self, path: str) -> int:
+        return int(self.run(f"workload cached {path}"))
+
+    def cold_file(self, name: str, mebibytes: int) -> str:
+        """A file that is on disk and not in the cache."""
+        path = f"{WORK}/{name}"
+        self.run(f"dd if=/dev/zero of={path} bs=1M count={mebibytes} oflag=direct status=none")
+        return path
+
+    # What cgreap says
+
+    def log(self) -> str:
+        return self.run(f"cat {LOG}")
+
+    def outcome(self, job: int | str, result: str = "removed", timeout: float = 45) -> dict[str, str]:
+        """The log line with that result, once it is there."""
+        return wait_until(lambda: [e for e in log_entries(self.log(), job) if e["result"] == result], timeout)[-1]
+
+    def cgreap(self, arguments: str) -> subprocess.CompletedProcess[str]:
+        return self.attempt(f"cgreap {arguments}")
+
+    def cgreap_json(self, arguments: str) -> dict[str, Any]:
+        return dict(json.loads(self.cgreap(f"{arguments} --json").stdout))
+
+    def wait_for_workers(self) -> None:
+        self.wait_for("! pgrep '^cgreap'")

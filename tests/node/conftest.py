@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One guest for all node tests of a run, set back to an idle node after each."""
+
+import pytest
+
+from harness.guest import CONFIGURATIONS, Guest
+from harness.node import Node
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test that does not apply to this configuration is left out, which is not a skip."""
+    chosen = CONFIGURATIONS[config.getoption("configuration")]
+
+    def applies(item):
+        if item.get_closest_marker("thorough") and not config.getoption("thorough"):
+            return False
+        return all({chosen.name, chosen.cgroup, chosen.slurm} & set(mark.args) for mark in item.iter_markers("only"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+class Machine:
+    """Boots when first needed, and again after a test has left the guest beyond repair."""
+
+    def __init__(self, configuration):
+        self._configuration = configuration
+        self._node = None
+
+    def node(self):
+        if self._node is None:
+            guest = Guest(self._configuration)
+            guest.install_cgreap()
+            self._node = Node(guest)
+            self._node.configure(plugin=True)
+        return self._node
+
+    def discard(self):
+        if self._node is not None:
+            self._node.guest.stop()
+        self._node = None
+
+
+@pytest.fixture(scope="session")
+def machine(request):
+    machine = Machine(CONFIGURATIONS[request.config.getoption("configuration")])
+    yield machine
+    machine.discard()
+
+
+@pytest.fixture
+def node(machine):
+    node = machine.node()
+    yield node
+    try:
+        node.reset()
+    except Exception:
+        machine.discard()
+        raise
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    node = item.funcargs.get("node")
+    if report.when == "call" and report.failed and node:
+        shown = node.attempt("tail -n 40 /var/log/slurm/node1.log; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap")
+        report.sections.append(("the node", shown.stdout + "\n".join(node.leftovers()[:30])))

@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What is left of a job when it ends: first on stock Slurm, then with cgreap."""
+
+import pytest
+
+from harness.logs import log_entries
+from harness.node import MIB, PAUSE, WORK, as_user
+from harness.slurm_files import EPILOG
+from harness.waiting import wait_until
+
+
+def run_caching_jobs(node, label):
+    """One job writes 100 MiB and another reads as much. Returns the jobs and their files."""
+    written, read = f"{WORK}/{label}.written", node.cold_file(f"{label}.read", 100)
+    jobs = [
+        node.submit(f"dd if=/dev/zero of={written} bs=1M count=100"),
+        node.submit(f"srun dd if={read} of=/dev/null bs=1M", user="bob"),
+    ]
+    assert [node.wait_for_end(job) for job in jobs] == ["COMPLETED"] * 2
+    return jobs, [written, read]
+
+
+def test_jobs_give_back_their_cache(node):
+    node.configure()
+    _, files = run_caching_jobs(node, "stock")
+    node.wait_until_clean()
+    assert all(node.cached(file) >= 99 * MIB for file in files)
+    assert node.memory_stat("file") >= 198 * MIB
+    node.run(f"rm {' '.join(files)}")
+
+    node.configure(plugin=True)
+    before = node.memory_stat("file")
+    jobs, files = run_caching_jobs(node, "reaped")
+    node.wait_until_clean()
+    assert all(node.cached(file) <= 1 * MIB for file in files)
+    assert node.memory_stat("file") - before <= 2 * MIB
+    for job, user in zip(jobs, ["alice", "bob"], strict=True):
+        assert node.outcome(job)["user"] == user
+        [line] = log_entries(node.log(), job)
+        assert line["oom"] == "none"
+        assert 99 <= float(line["reclaimed"].removesuffix("M")) <= 110
+        assert "cgreap" not in node.output(job)
+
+
+def test_stock_slurm_leaves_the_tasks_of_a_killed_stepd(node):
+    node.configure()
+    job = node.leak()
+    assert node.node_state() == "idle none"
+    assert node.processes()
+    assert node.dirs_of(job)
+
+
+@pytest.mark.parametrize("entry", ["plugin", "epilog", "both", "wrapper"])
+def test_tasks_of_a_killed_stepd_are_gone_when_the_job_ends(node, entry):
+    node.write("/etc/slurm/site-epilog", f"#!/bin/sh\necho before\n{EPILOG}\necho after\n", mode="755")
+    epilog = {"plugin": "", "wrapper": "/etc/slurm/site-epilog"}.get(entry, EPILOG)
+    node.configure(plugin=entry in ("plugin", "both"), slurm={"Epilog": epilog})
+    job = node.leak()
+    assert not node.processes()
+    node.wait_until_clean()
+    node.wait_for_workers()
+    [line] = log_entries(node.log(), job)
+    assert (line["result"], line["user"], line["killed"]) == ("removed", "alice", "2")
+    assert "sleep" in log_entries(node.log(), job, having="leftovers")[0]["leftovers"]
+    assert node.node_state() == "idle none"
+
+
+def end_job_with_nested_cgroup(node):
+    job = node.start()
+    nested = f"{node.job_dir(job)}/step_batch/{'' if node.v1 else 'user/'}container/inner"
+    pid = node.run(f"mkdir -p {nested}; setsid sleep 1000 &>/dev/null & echo $! | tee {nested}/cgroup.procs")
+    node.let_go(job)
+    node.wait_for_end(job)
+    return job, pid
+
+
+def test_nested_cgroups_and_their_processes_are_gone(node):
+    node.configure()
+    job, pid = end_job_with_nested_cgroup(node)
+    assert node.dirs_of(job)
+    # Slurm kills such a process itself from 25.05 on, but still leaves the directories.
+    assert node.succeeds(f"kill {pid}") or node.slurm >= "25.05"
+    node.reset()
+
+    node.configure(plugin=True)
+    job, pid = end_job_with_nested_cgroup(node)
+    node.wait_for(f"[ ! -e /proc/{pid} ]", timeout=5)
+    node.wait_until_clean()
+
+
+def test_a_running_neighbour_keeps_everything(node):
+    node.configure(plugin=True)
+    own, other = node.cold_file("own", 40), node.cold_file("other", 40)
+    neighbour = node.start(f"cat {own} >/dev/null; sleep 1000 &", user="bob")
+    before = node.processes("bob"), node.dirs_of(neighbour)
+
+    node.outcome(node.leak(f"cat {other} >/dev/null; sleep 1000 &"))
+    assert node.cached(other) == 0
+    assert (node.processes("bob"), node.dirs_of(neighbour)) == before
+    assert node.cached(own) == 40 * MIB
+    assert node.finish(neighbour) == "COMPLETED"
+
+
+def end_first_array_task(node, data):
+    """The first task reads the data set, and ends while the second still runs."""
+    array = node.submit(f"echo $SLURM_JOB_ID >task.$SLURM_ARRAY_TASK_ID; {PAUSE}\ncat {data} >/dev/null", "--array=0-1")
+    node.wait_for(f"[ -s {WORK}/task.0 -a -s {WORK}/task.1 ]")
+    first, second = map(int, node.run(f"cat {WORK}/task.[01]; rm {WORK}/task.[01]").split())
+    for job in (first, second):
+        node.wait_for_pause(job)
+    node.let_go(first)
+    node.wait_for(f"! squeue -h -o %A | grep -qx {first}")
+    return array, first, second
+
+
+def test_array_tasks_do_not_evict_the_data_set_they_share(node):
+    data = node.cold_file("data", 64)
+    node.configure(plugin="ShareGrace=0")
+    _, first, second = end_first_array_task(node, data)
+    node.outcome(first)
+    assert node.cached(data) == 0, "without the grace period the data set is evicted"
+    node.cancel(second)
+
+    node.configure(plugin=True)
+    array, first, second = end_first_array_task(node, data)
+    node.wait_for(f"grep -q shared_cache /run/cgreap/node1/{first}.progress")
+    assert node.cached(data) == 64 * MIB
+    node.let_go(second)
+    node.wait_until_clean()
+    assert node.cached(data) == 0
+    assert node.outcome(first)["array"] == f"{array}_0"
+
+
+def test_a_file_that_a_neighbour_maps_is_not_evicted(node):
+    node.configure(plugin=True)
+    data = node.cold_file("data", 64)
+    reader = node.start(f"cat {data} >/dev/null")
+    mapper = node.start(f"read -r _ < <(workload map {data})", user="bob")
+    assert node.finish(reader) == "COMPLETED"
+    node.wait_for(f"grep -q shared_cache /run/cgreap/node1/{reader}.progress")
+    assert node.cached(data) == 64 * MIB
+    node.finish(mapper)
+    node.wait_until_clean()
+    assert node.cached(data) == 0
+
+
+@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
+def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
+    node.configure(plugin=plugin)
+    job = node.allocate("--mem=128")
+    assert node.step(job, "dd if=/dev/zero of=/dev/shm/left bs=1M count=80").returncode == 0
+    node.wait_for("! pgrep -f '^slurmstepd: '")
+    second = node.step(job, "workload use 80")
+    assert (second.returncode, second.stderr) == (0, "")
+    node.cancel(job)
+    node.wait_until_clean()
+    assert node.run("stat -c %s /dev/shm/left") == str(80 * MIB)
+
+
+@pytest.mark.parametrize("plugin", [pytest.param(False, marks=pytest.mark.thorough), True], ids=["stock", "cgreap"])
+def test_a_burst_of_jobs_from_two_users(node, plugin):
+    node.configure(plugin=plugin)
+    script = "--wrap='head -c 1M /dev/zero >data.$SLURM_JOB_ID'"
+    arrays = [int(node.run(as_user(user, f"sbatch --parsable --array=1-20 {script}"))) for user in ("alice", "bob")]
+    wait_until(lambda: not node.run("squeue -h"), timeout=300, pause=2)
+    ended = node.run(f"squeue -h -r -t all -j {arrays[0]},{arrays[1]} -o '%A %T'").splitlines()
+    assert [line.split()[1] for line in ended] == ["COMPLETED"] * 40
+    assert node.node_state() == "idle none"
+    node.wait_until_clean()
+    node.wait_for_workers()
+    log = node.log()
+    assert "oom-kill" not in log and "oom_kill" not in log
+    cached = int(node.run(f"for file in {WORK}/data.*; do workload cached $file; done | grep -cvx 0 || true"))
+    assert cached == (0 if plugin else 40)
+    if plugin:
+        results = [[(e["result"], e["oom"]) for e in log_entries(log, line.split()[0])] for line in ended]
+        assert results == [[("removed", "none")]] * 40
+        assert node.run("ls /run/cgreap/node1 | grep -c '^[0-9]' || true") == "0"

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Small behaviours for test jobs that a shell cannot have.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <functional>
+#include <map>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/sys/dir.h"
+#include "tests/tools/fuse_stall.h"
+
+namespace cgreap {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+constexpr std::size_t kPage = 4096;
+
+std::size_t mebibytes(const std::string& text) { return mib(std::stoul(text)).count; }
+
+void say(const std::string& line) { write_all(STDOUT_FILENO, line + "\n"); }
+
+[[noreturn]] void stay_ready() {
+    say("ready");
+    while (true) ::pause();
+}
+
+std::span<char> map_file(const std::string& path) {
+    const Fd file(::open(path.c_str(), O_RDONLY));
+    const auto size = static_cast<std::size_t>(::lseek(file.get(), 0, SEEK_END));
+    void* const start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
+    if (start == MAP_FAILED) throw SystemError(errno, "map", path);
+    return {static_cast<char*>(start), size};
+}
+
+// FILE: maps every page, and stays.
+void map(const Arguments& arguments) {
+    const auto pages = map_file(arguments.at(0));
+    for (std::size_t at = 0; at < pages.size(); at += kPage) (void)*static_cast<volatile char*>(&pages[at]);
+    stay_ready();
+}
+
+// FILE: prints how many of its bytes are in the page cache.
+void cached(const Arguments& arguments) {
+    const auto pages = map_file(arguments.at(0));
+    std::vector<unsigned char> resident((pages.size() + kPage - 1) / kPage);
+    if (::mincore(pages.data(), pages.size(), resident.data()) != 0) throw SystemError(errno, "mincore", arguments[0]);
+    const auto count = std::ranges::count_if(resident, [](unsigned flags) { return (flags & 1U) != 0; });
+    say(std::to_string(static_cast<std::size_t>(count) * kPage));
+}
+
+// MIB [stay]: uses that much anonymous memory.
+void use(const Arguments& arguments) {
+    const auto size = mebibytes(arguments.at(0));
+    void* const start = ::mmap(nullptr, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) throw SystemError(errno, "allocate", arguments[0]);
+    for (std::size_t at = 0; at < size; at += kPage) static_cast<volatile char*>(start)[at] = 1;
+    if (arguments.size() > 1) stay_ready();
+}
+
+// MIB: leaves a System V segment behind.
+void sysv(const Arguments& arguments) {
+    const auto size = mebibytes(arguments.at(0));
+    const int segment = ::shmget(IPC_PRIVATE, size, 0600);
+    if (segment < 0) throw SystemError(errno, "create", "a segment");
+    std::memset(::shmat(segment, nullptr, 0), 1, size);
+}
+
+// FILE MIB: opens it, and on SIGUSR1 writes and dies at once. A plain close would wait for the NFS server.
+void dirty(const Arguments& arguments) {
+    const Fd file(::open(arguments.at(0).c_str(), O_WRONLY | O_CREAT, 0644));
+    write_all(file.get(), "first");
+    ::fsync(file.get());
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &wanted, nullptr);
+    say("ready");
+    sigwaitinfo(&wanted, nullptr);
+    write_all(file.get(), std::string(mebibytes(arguments.at(1)), 'x'));
+    ::kill(::getpid(), SIGKILL);
+}
+
+// CGROUP: joins it, and forks for as long as its pids.max allows, and again whenever there is room.
+void forkbomb(const Arguments& arguments) {
+    const Dir cgroup = Dir::open(arguments.at(0));
+    if (!cgroup.read_number("pids.max")) throw Error("a fork bomb needs a cgroup with pids.max set");
+    cgroup.check(cgroup.write("cgroup.procs", "0"), "join", "cgroup.procs");
+    (void)std::signal(SIGCHLD, SIG_IGN);
+    while (true) {
+        if (::fork() < 0) ::usleep(5000);
+    }
+}
+
+// CGROUP DEPTH: makes a chain of cgroups with long names, and stays in the last.
+void nest(const Arguments& arguments) {
+    const std::string name(200, 'd');
+    std::optional<Dir> here = Dir::open(arguments.at(0));
+    for (auto depth = std::stoul(arguments.at(1)); depth > 0 && here; --depth) {
+        here->check(here->make_dir(name, 0755), "create", name);
+        here = here->child(name);
+    }
+    if (!here) throw Error("the chain was removed");
+    // A new v1 cpuset takes no task until it has CPUs, and is of no more interest than the others.
+    here->write("cgroup.procs", "0");
+    stay_ready();
+}
+
+// MOUNT_POINT
+void fuse(const Arguments& arguments) { serve_stalled_fuse(arguments.at(0)); }
+
+}  // namespace
+}  // namespace cgreap
+
+int main(int argc, char** argv) {
+    using namespace cgreap;
+    try {
+        const std::map<std::string, void (*)(const Arguments&)> modes{
+            {"map", map},     {"cached", cached},     {"use", use},   {"sysv", sysv},
+            {"dirty", dirty}, {"forkbomb", forkbomb}, {"nest", nest}, {"fuse", fuse}};
+        const Arguments words(argv + 1, argv + argc);
+        const auto mode = modes.at(words.at(0));
+        mode({words.begin() + 1, words.end()});
+        return 0;
+    } catch (const std::exception& error) {
+        write_all(STDERR_FILENO, compose("workload: {}\n", error.what()));
+        return 1;
+    }
+}
