@@ -34,16 +34,16 @@ install_guest_tools() {
     install_packages mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs openssh-client python3-pytest
 }
 
-# Runs a command in a suite's root, with the checkout at /src and that suite's build folder at /build.
+# Runs a command in a suite's root, with the checkout at /src and its build/SUITE at /build.
 in_root() {
     local suite=$1
     shift
-    mkdir -p "$CGREAP_CACHE/$suite/build"
+    mkdir -p "$SOURCE_DIR/build/$suite"
     # shellcheck disable=SC2016 # The inner shell expands these.
     unshare --mount sh -ec '
         root=$1/root
         mount --bind -o ro "$2" "$root/src"
-        mount --bind "$1/build" "$root/build"
+        mount --bind "$2/build/${1##*/}" "$root/build"
         mount --rbind /dev "$root/dev"
         mount --rbind /proc "$root/proc"
         shift 2

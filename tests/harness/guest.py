@@ -134,7 +134,8 @@ class Guest:
 
     def install_cgreap(self) -> None:
         """What scripts/guest-build has built, under /usr/local."""
-        self.run("tar -C / --no-overwrite-dir -xf -", stdin=(self._home / "build/cgreap.tar").read_bytes())
+        archive = SOURCE / "build" / self.configuration.suite / "cgreap.tar"
+        self.run("tar -C / --no-overwrite-dir -xf -", stdin=archive.read_bytes())
 
     def stop(self) -> None:
         subprocess.run([*self._ssh, "-O", "exit"], capture_output=True)
