@@ -26,7 +26,11 @@ set(sources)
 foreach(layer base sys proc slurm cgroup settings state record reap explain)
     file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.cpp)
     list(APPEND sources ${layer_sources})
+    set_source_files_properties(${layer_sources} PROPERTIES UNITY_GROUP ${layer})
 endforeach()
+# Apart from the rest of their layer, so that the plugin does not link libcgroup.
+set_source_files_properties(cgroup/layout.cpp cgroup/open_tree.cpp cgroup/v1.cpp cgroup/v1_mounts.cpp cgroup/v2.cpp
+                            PROPERTIES UNITY_GROUP layouts)
 
 add_library(cgreap_common STATIC ${sources})
 target_include_directories(cgreap_common PUBLIC "${PROJECT_SOURCE_DIR}")
@@ -36,11 +40,11 @@ target_compile_definitions(cgreap_common PUBLIC
     "FMT_STATIC_THOUSANDS_SEPARATOR=','"
     CGREAP_VERSION="${PROJECT_VERSION}"
     CGREAP_EPILOG="${CMAKE_INSTALL_FULL_SBINDIR}/cgreap-epilog"
+    CGREAP_PLUGIN_PATH="${CGREAP_PLUGIN_PATH}"
     CGREAP_SLURM_CONF="${slurm_conf}"
     CGREAP_SLURM_BIN_DIR="${slurm_bin_dir}"
     CGREAP_HAS_LIBCGROUP=${has_libcgroup})
-target_precompile_headers(cgreap_common PRIVATE
-    <fmt/core.h> <algorithm> <chrono> <functional> <map> <optional> <set> <span> <string> <thread> <vector>)
+set_target_properties(cgreap_common PROPERTIES UNITY_BUILD_MODE GROUP)
 if(has_libcgroup)
     target_include_directories(cgreap_common SYSTEM PRIVATE "${LIBCGROUP_INCLUDE_DIR}")
     target_link_libraries(cgreap_common PRIVATE "${LIBCGROUP_LIBRARY}" pthread)

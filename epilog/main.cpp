@@ -10,8 +10,9 @@
 namespace cgreap {
 namespace {
 
-constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand};
-constexpr std::array kHooks{&kEpilogCommand};
+constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand, &kWhyCommand,
+                               &kCheckCommand,  &kGresCommand,  &kDoctorCommand};
+constexpr std::array kHooks{&kEpilogCommand, &kHealthCommand};
 
 constexpr std::string_view kCommonHelp = R"(
 Options of every command:

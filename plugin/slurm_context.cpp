@@ -13,7 +13,6 @@
 namespace cgreap {
 namespace {
 
-constexpr std::uint32_t kFirstNoAllocateJob = 0xffff0000;
 constexpr std::uint32_t kNoArrayTask = 0xfffffffe;
 
 std::uint32_t number_item(spank_t spank, spank_item_t item) {
@@ -50,7 +49,7 @@ std::string own_socket(JobId job) {
 
 std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation) {
     const std::uint32_t job = number_item(spank, S_JOB_ID);
-    if (job >= kFirstNoAllocateJob) return std::nullopt;
+    if (JobId{job} >= kFirstNoAllocateJob) return std::nullopt;
     StepIdentity step{.job = JobId{job},
                       .step = step_name(number_item(spank, S_JOB_STEPID)),
                       .uid = Uid{number_item(spank, S_JOB_UID)}};

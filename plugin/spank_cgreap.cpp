@@ -17,6 +17,10 @@ SPANK_PLUGIN(cgreap, 1)
 namespace cgreap {
 namespace {
 
+// cgreap doctor finds this in the file.
+constexpr const char* kBuild =
+    "spank_cgreap version=" CGREAP_VERSION " slurm=" CGREAP_SLURM_RELEASE " companion=\"" CGREAP_EPILOG "\"";
+
 struct ActiveStep {
     StepRecorder recorder;
     bool recorded = false;
@@ -46,7 +50,7 @@ void start_in_slurmd(const std::vector<std::string>& arguments) {
     const Config config = load_config({.overrides = arguments, .node_name = slurmd_node_name()});
     // Kept open for as long as slurmd runs.
     announce_plugin_in_slurmd(StateDir(config.settings.state_dir, config.settings.node_name)).release();
-    slurm_info("cgreap: version %s loaded for node %s", CGREAP_VERSION, config.settings.node_name.c_str());
+    slurm_info("cgreap: loaded for node %s: %s", config.settings.node_name.c_str(), kBuild);
 }
 
 void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {

@@ -1,12 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/process.h"
 
+#include <csignal>
+
 #include "common/base/compose.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 
 namespace cgreap {
+
+namespace {
+
+bool mask_has_sigkill(std::string_view status, std::string_view key) {
+    const auto at = status.find(key);
+    if (at == std::string_view::npos) return false;
+    const auto mask = parse_number<std::uint64_t>(split_once(status.substr(at + key.size()), '\n').first, 16);
+    return (mask.value_or(0) & (1U << (SIGKILL - 1U))) != 0;
+}
+
+}  // namespace
 
 std::optional<Process> parse_process_status(std::string_view text) {
     constexpr std::string_view kName = "Name:\t";
@@ -21,7 +34,9 @@ std::optional<Process> parse_process_status(std::string_view text) {
                    .parent = static_cast<Pid>(*parent),
                    .uid = static_cast<Uid>(*uid),
                    .state = text[state + kState.size()],
-                   .command = std::string(split_once(text.substr(kName.size()), '\n').first)};
+                   .command = std::string(split_once(text.substr(kName.size()), '\n').first),
+                   .has_memory = contains(text, "\nVmSize:"),
+                   .kill_pending = mask_has_sigkill(text, "\nShdPnd:\t") || mask_has_sigkill(text, "\nSigPnd:\t")};
 }
 
 std::vector<Membership> parse_memberships(std::string_view text) {

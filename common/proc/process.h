@@ -18,6 +18,8 @@ struct Process {
     Uid uid{};  // the real one: slurmstepd lends its effective uid to the user
     char state = '?';
     std::string command;
+    bool has_memory = true;  // not a kernel thread, and not far into its exit
+    bool kill_pending = false;
 };
 
 // One line of /proc/PID/cgroup.

@@ -54,16 +54,6 @@ std::vector<std::string> points_of_kind(const std::vector<Mount>& mounts, const 
     return points;
 }
 
-// A zombie leader is held up by one of its threads.
-Pid blocked_thread(Pid pid) {
-    const auto threads = Dir::find(compose("/proc/{}/task", pid));
-    for (const auto& entry : threads ? threads->subdirectories() : std::vector<DirEntry>{}) {
-        const auto thread = read_process(parse_number<Pid>(entry.name).value_or(pid));
-        if (thread && thread->state == 'D') return thread->pid;
-    }
-    return pid;
-}
-
 std::vector<Mount> mounts_used_by(Pid pid, const std::vector<Mount>& mounts) {
     std::vector<Mount> used;
     const auto files = Dir::find(compose("/proc/{}/fd", pid));
@@ -108,6 +98,15 @@ void diagnose(StuckTask& task, const std::vector<Mount>& all_mounts, const std::
     auto points = points_of_kind(mounts_in_use, *found);
     if (points.empty()) points = points_of_kind(all_mounts, *found);
     if (points.size() == 1) task.mount = points.front();
+}
+
+Pid blocked_thread(Pid pid) {
+    const auto threads = Dir::find(compose("/proc/{}/task", pid));
+    for (const auto& entry : threads ? threads->subdirectories() : std::vector<DirEntry>{}) {
+        const auto thread = read_process(parse_number<Pid>(entry.name).value_or(pid));
+        if (thread && thread->state == 'D') return thread->pid;
+    }
+    return pid;
 }
 
 std::optional<StuckTask> examine_task(Pid pid) {

@@ -3,7 +3,9 @@
 
 #include <thread>
 
+#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/reap/drain.h"
 #include "common/reap/sweep.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/state/roles.h"
@@ -94,6 +96,7 @@ public:
         if (node.settings().dry_run) return false;
         const bool waiting = attend(node, recollection_, scope);
         if (recollection_.epilog && !is_still_own(node, *recollection_.epilog)) recollection_.epilog.reset();
+        if (node.settings().drain) follow_stuck_jobs(node);
         return waiting;
     }
 
@@ -109,6 +112,17 @@ public:
     }
 
 private:
+    // The controller hears only of changes. If it cannot be reached, cgreap-health catches up.
+    void follow_stuck_jobs(Node& node) {
+        const bool stuck = has_stuck_job(node);
+        if (std::exchange(was_stuck_, stuck) == stuck) return;
+        try {
+            follow_with_drain(node);
+        } catch (const Error& error) {
+            node.ledger().log().error(compose("drain: {}", error.what()));
+        }
+    }
+
     // Once the job is closed, a later run with the same id is none of this process's own.
     bool is_still_own(const Node& node, const OwnEpilog& own) const {
         if (!own.mark_stored) return recollection_.unsaved.contains(own.job) || node.store().progress(own.job);
@@ -118,6 +132,7 @@ private:
 
     const Invocation& invocation_;
     Recollection& recollection_;
+    bool was_stuck_ = false;
 };
 
 bool has_unattended_mark(Node& node) {

@@ -13,6 +13,9 @@
 
 namespace cgreap {
 
+// Ids from here on are made up by `srun --no-allocate`. Such a job has no epilog, and the controller does not know it.
+inline constexpr JobId kFirstNoAllocateJob{0xffff0000};
+
 // SPOOL/NODE_JOB.STEP[.COMPONENT]
 struct SocketName {
     std::string node;

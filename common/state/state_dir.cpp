@@ -53,11 +53,13 @@ std::optional<std::string> StateDir::read(const std::string& name) const {
     return dir ? dir->read(name) : std::nullopt;
 }
 
-Fd replace_file(const Dir& dir, const std::string& name, std::string_view text) {
+Fd replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode) {
     const std::string draft = compose("{}.{}.draft", name, ::getpid());
-    Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+    // MetricsFile's folder may be another account's, so never write to a file that is there already.
+    dir.remove_file(draft);
+    Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
     int code = file ? write_all(file.get(), text) : ENOENT;
-    if (code == 0) code = try_lock(file) ? dir.rename(draft, name) : errno;
+    if (code == 0) code = try_lock(file) && ::fchmod(file.get(), mode) == 0 ? dir.rename(draft, name) : errno;
     if (code == 0) return file;
     dir.remove_file(draft);
     throw SystemError(code, "write", dir.path_of(name));

@@ -29,7 +29,7 @@ private:
 };
 
 // Replaces a file in one step. Returns the file, locked since before it had its name.
-Fd replace_file(const Dir& dir, const std::string& name, std::string_view text);
+Fd replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode = 0600);
 
 void append_to_file(const Dir& dir, const std::string& name, std::string_view text);
 

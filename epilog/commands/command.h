@@ -26,8 +26,13 @@ struct Command {
 extern const Command kStatusCommand;
 extern const Command kSweepCommand;
 extern const Command kReleaseCommand;
+extern const Command kWhyCommand;
+extern const Command kCheckCommand;
+extern const Command kGresCommand;
+extern const Command kDoctorCommand;
 
 // Reached by the binary's other names.
 extern const Command kEpilogCommand;
+extern const Command kHealthCommand;
 
 }  // namespace cgreap

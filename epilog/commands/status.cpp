@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/explain/phrases.h"
 #include "common/reap/sweep.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
-#include "epilog/render/phrases.h"
 #include "epilog/render/table.h"
 
 namespace cgreap {

@@ -2,6 +2,7 @@
 #include "epilog/render/json.h"
 
 #include "common/base/compose.h"
+#include "common/explain/phrases.h"
 #include "epilog/render/output.h"
 
 namespace cgreap {
@@ -43,7 +44,8 @@ Json json_of(const StuckTask& task) {
             {"wait_channel", json_of(task.wait_channel)},
             {"stack", task.stack},
             {"cause", to_string(task.cause)},
-            {"mount", json_of(task.mount)}};
+            {"mount", json_of(task.mount)},
+            {"advice", advice_for(task)}};
 }
 
 Json json_of(const Outcome& outcome) {

@@ -2,8 +2,8 @@
 #include "epilog/render/sweep_report.h"
 
 #include "common/base/compose.h"
+#include "common/explain/phrases.h"
 #include "epilog/render/json.h"
-#include "epilog/render/phrases.h"
 
 namespace cgreap {
 namespace {

@@ -94,7 +94,7 @@ class Guest:
         accelerator = "kvm" if os.environ.get("CGREAP_KVM") == "1" else "tcg"
         return [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
-            *("-accel", accelerator, "-cpu", "max", "-smp", "2", "-m", "2048", "-no-reboot"),
+            *("-accel", accelerator, "-cpu", "Nehalem", "-smp", "2", "-m", "2048", "-no-reboot"),
             *("-kernel", str(self._home / "kernel"), "-initrd", str(self._home / "initrd"), "-append", kernel_line),
             *("-drive", f"file={self._home}/disk.img,format=raw,if=virtio,snapshot=on,cache=unsafe"),
             *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{self._port}-10.0.2.15:22"),

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.guest import Guest
 from harness.logs import log_entries
-from harness.slurm_files import GPUS, PLUGIN, key_value_lines, slurm_files
+from harness.slurm_files import EPILOG, GPUS, PLUGIN, key_value_lines, slurm_files
 from harness.waiting import wait_until
 
 MIB = 1 << 20
@@ -42,7 +42,7 @@ class Node:
         self._plugin_loaded = False
         self._directories: dict[int, str] = {}
         self._cleanups: list[str] = []
-        devices = "\n".join(f"mknod -m 666 {path} c {numbers}" for path, numbers in GPUS.items())
+        devices = "\n".join(f"[ -e {path} ] || mknod -m 666 {path} c {numbers}" for path, numbers in GPUS.items())
         self.run(f"""
             {devices}
             install -d -m 1777 {WORK}
@@ -254,6 +254,11 @@ class Node:
     def outcome(self, job: int | str, result: str = "removed", timeout: float = 45) -> dict[str, str]:
         """The log line with that result, once it is there."""
         return wait_until(lambda: [e for e in log_entries(self.log(), job) if e["result"] == result], timeout)[-1]
+
+    def epilog_command(self, job: int) -> str:
+        """What slurmd runs for alice's job."""
+        variables = f"SLURM_JOB_ID={job} SLURM_JOB_UID=1001 SLURM_JOB_USER=alice SLURM_JOB_SLUID={self.dir_name(job)}"
+        return f"env -i {variables} SLURMD_NODENAME=node1 SLURM_SCRIPT_CONTEXT=epilog_slurmd {EPILOG}"
 
     def cgreap(self, arguments: str) -> subprocess.CompletedProcess[str]:
         return self.attempt(f"cgreap {arguments}")

@@ -74,19 +74,22 @@ void sysv(const Arguments& arguments) {
     std::memset(::shmat(segment, nullptr, 0), 1, size);
 }
 
-// FILE MIB: opens it, and on SIGUSR1 writes and dies at once. A plain close would wait for the NFS server.
+// FILE MIB: on SIGUSR1 dirties all of it and exits. Through a mapping, since a close would wait for the NFS server.
 void dirty(const Arguments& arguments) {
-    const Fd file(::open(arguments.at(0).c_str(), O_WRONLY | O_CREAT, 0644));
-    write_all(file.get(), "first");
-    ::fsync(file.get());
+    const auto size = mebibytes(arguments.at(1));
+    void* start = MAP_FAILED;
+    if (const Fd file(::open(arguments[0].c_str(), O_RDWR | O_CREAT, 0644)); file) {
+        write_all(file.get(), std::string(size, 'x'));
+        start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), 0);
+    }
+    if (start == MAP_FAILED) throw SystemError(errno, "map", arguments[0]);
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGUSR1);
     sigprocmask(SIG_BLOCK, &wanted, nullptr);
     say("ready");
     sigwaitinfo(&wanted, nullptr);
-    write_all(file.get(), std::string(mebibytes(arguments.at(1)), 'x'));
-    ::kill(::getpid(), SIGKILL);
+    std::memset(start, 'y', size);
 }
 
 // CGROUP: joins it, and forks for as long as its pids.max allows, and again whenever there is room.

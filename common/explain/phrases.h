@@ -14,6 +14,15 @@ std::string_view awaited_thing(Reason reason);
 // Where an unfinished job stands, in a few words.
 std::string standing_of(const Outcome& outcome);
 
+// The same, to follow "its cleanup".
+std::string cleanup_phrase(const Outcome& outcome);
+
+// Why the cache of a job that is done with was left.
+std::string_view why_unreclaimed(Reason reason);
+
 std::string_view cause_in_words(StuckCause cause);
+
+// Wait, mend the storage, or reboot.
+std::string advice_for(const StuckTask& task);
 
 }  // namespace cgreap

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/checkup.h"
+
+#include <thread>
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/explain/escapes.h"
+#include "common/explain/job_health.h"
+#include "common/reap/sweep.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/slurm/slurmd_unit.h"
+#include "common/sys/child.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Duration kTimeForCheckup = 4500ms;
+constexpr Duration kBetweenSamples = 500ms;
+constexpr std::uint64_t kMemcgIds = 65535;
+
+// On v1 that is the memory directory alone.
+bool is_only_held(const Node& node, const Job& job) {
+    return std::ranges::all_of(job.dirs, [&](const JobDir& place) {
+        const auto dir = node.layout().open_dir(place);
+        if (!dir || is_set_aside(place.name)) return true;
+        const auto children = dir->subdirectories();
+        return children.size() == 1 && children.front().name == kHoldName;
+    });
+}
+
+JobSigns signs_of(Node& node, const Job& job, Verdict verdict) {
+    const Occupancy occupancy = node.layout().open(job.dirs)->occupancy();
+    JobSigns signs{
+        .job = job.name,
+        .verdict = verdict,
+        .populated = occupancy == Occupancy::populated,
+        .only_held = verdict != Verdict::live && is_only_held(node, job),
+        .lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob};
+    if (job.files.progress) signs.progress = node.store().progress(job.name);
+    if (signs.progress) signs.since_epilog = wall_clock() - signs.progress->began;
+    if (const auto mark = job.files.mark ? node.store().mark(job.name) : std::nullopt) {
+        signs.since_epilog = wall_clock() - mark->at;
+    }
+    return signs;
+}
+
+std::vector<Finding> look_at_jobs(Node& node, NodeFigures& figures) {
+    std::vector<Finding> findings;
+    figures.job_cgroups = figures.waiting_jobs = 0;
+    for (const auto& [job, verdict] : survey_jobs(node, AskController::never).jobs) {
+        if (job.dirs.empty()) continue;
+        const JobSigns signs = signs_of(node, job, verdict);
+        ++figures.job_cgroups;
+        if (signs.progress && signs.progress->result == Result::waiting) ++figures.waiting_jobs;
+        if (auto finding = judge_job_health(signs, node.settings())) findings.push_back(std::move(*finding));
+    }
+    return findings;
+}
+
+// A step that is starting or ending can look wrong for a moment.
+std::vector<Finding> seen_twice(const std::function<std::vector<Finding>()>& look) {
+    std::set<std::tuple<std::string, std::string, std::optional<Pid>>> first;
+    for (auto& finding : look()) first.emplace(finding.kind, finding.job, finding.pid);
+    if (first.empty()) return {};
+    std::this_thread::sleep_for(kBetweenSamples);
+    auto second = look();
+    std::erase_if(second, [&](const auto& found) { return !first.contains({found.kind, found.job, found.pid}); });
+    return second;
+}
+
+std::string encode_all(const std::vector<Finding>& findings) {
+    std::string text;
+    for (const auto& finding : findings) text += to_entry("finding", finding).encode();
+    return text;
+}
+
+std::string check_jobs(Node& node) {
+    const MemcgCensus census = node.layout().count_memcgs();
+    NodeFigures figures{.known = true,
+                        .stranded = node.layout().stranded_memory().value_or(Bytes{}),
+                        .live_memcgs = census.live,
+                        .dying_memcgs = census.dying};
+    auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
+    if (auto ids = judge_memcg_ids(census, node.settings())) findings.push_back(std::move(*ids));
+    return to_entry("figures", figures).encode() + encode_all(findings);
+}
+
+std::string check_processes(Node& node) {
+    return encode_all(seen_twice([&] { return find_escapes(node); }));
+}
+
+// False if it could not be done.
+bool run_part(Checkup& checkup, const Invocation& invocation, Deadline deadline, std::string_view subject,
+              std::string (*part)(Node&)) {
+    Finding failure{.kind = "incomplete", .severity = Severity::unknown, .advice = "run cgreap doctor"};
+    try {
+        const auto text = call_in_child(deadline, [&] {
+            Recollection recollection;
+            Node node(load_config(invocation), recollection);
+            return part(node);
+        });
+        for (const auto& entry : Entry::decode(text.value_or(""))) {
+            if (entry.kind() == "figures") checkup.figures = from_entry<NodeFigures>(entry);
+            if (entry.kind() == "finding") checkup.findings.push_back(from_entry<Finding>(entry));
+        }
+        if (text) return true;
+        failure.text = compose("{} could not be read in time", subject);
+        failure.advice = "a mount or the kernel's cgroup lock may be stalled; see cgreap why";
+    } catch (const Error& error) {
+        failure.text = error.what();
+    }
+    checkup.findings.push_back(std::move(failure));
+    return false;
+}
+
+}  // namespace
+
+std::size_t Checkup::count(std::string_view kind) const {
+    return static_cast<std::size_t>(std::ranges::count(findings, kind, &Finding::kind));
+}
+
+std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& settings) {
+    const std::uint64_t all = census.live + census.dying;
+    if (all < settings.cgroup_id_warning) return std::nullopt;
+    return Finding{
+        .kind = "cgroup_ids",
+        .severity = census.live >= kMemcgIds * 95 / 100 ? Severity::critical : Severity::warning,
+        .text = compose("{} memory cgroups, {} of them dying, and the kernel has {} ids", all, census.dying, kMemcgIds),
+        .advice = "run cgreap sweep --stranded while the node is idle"};
+}
+
+Checkup check_node(const Invocation& invocation) {
+    const Deadline deadline(kTimeForCheckup);
+    Checkup checkup;
+    if (run_part(checkup, invocation, deadline, "the job cgroups", check_jobs)) {
+        run_part(checkup, invocation, deadline, "the processes", check_processes);
+    }
+    if (checkup.count("escape") > 0 && slurmd_lacks_delegation(deadline.left())) {
+        for (auto& finding : checkup.findings) {
+            if (finding.kind != "escape") continue;
+            finding.text += "; slurmd.service lacks Delegate=yes, so systemd moves jobs when it reloads";
+            finding.advice = kDelegateAdvice;
+        }
+    }
+    std::ranges::stable_sort(checkup.findings, std::greater{}, &Finding::severity);
+    return checkup;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/cgroup/layout.h"
+#include "common/explain/finding.h"
+#include "common/settings/config.h"
+
+namespace cgreap {
+
+struct NodeFigures {
+    bool known = false;
+    std::uint64_t job_cgroups = 0;
+    std::uint64_t waiting_jobs = 0;
+    Bytes stranded;
+    std::uint64_t live_memcgs = 0;
+    std::uint64_t dying_memcgs = 0;
+
+    static void each_field(auto& figures, auto visit) {
+        visit("known", figures.known);
+        visit("job_cgroups", figures.job_cgroups);
+        visit("waiting_jobs", figures.waiting_jobs);
+        visit("stranded", figures.stranded);
+        visit("live_memcgs", figures.live_memcgs);
+        visit("dying_memcgs", figures.dying_memcgs);
+    }
+};
+
+struct Checkup {
+    std::vector<Finding> findings;  // the most urgent first
+    NodeFigures figures;
+
+    std::size_t count(std::string_view kind) const;
+};
+
+std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& settings);
+
+// Changes nothing, asks no controller, and returns within five seconds whatever blocks.
+// What it could not look at is a finding of the kind "incomplete".
+Checkup check_node(const Invocation& invocation);
+
+}  // namespace cgreap

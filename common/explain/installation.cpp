@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/installation.h"
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/cgroup/layout.h"
+#include "common/slurm/slurmd_unit.h"
+#include "common/slurm/stepd.h"
+#include "common/state/roles.h"
+
+namespace cgreap {
+namespace {
+
+class Doctor {
+public:
+    Doctor(const Config& config, std::vector<Finding>& findings)
+        : config_(config), settings_(config.settings), findings_(findings) {}
+
+    void examine() {
+        attempt("spool_dir", "set SpoolDir to slurmd's SlurmdSpoolDir", [&] { StepdSockets(settings_.spool_dir, ""); });
+        attempt("state_dir", "make it root's with mode 0700, on a filesystem that can be written",
+                [&] { state_dir(); });
+        attempt("plugin_missing", "correct the path, or install the plugin", [&] { plugin(); });
+        hooks();
+        timeouts();
+        attempt("no_slurm_root", "start slurmd and, on cgroup v1, run one job; or set CgroupRoot", [&] { kernel(); });
+        if (slurmd_lacks_delegation(5s)) {
+            add("no_delegate", Severity::critical,
+                "slurmd.service lacks Delegate=yes, so systemd may move jobs out of their cgroups", kDelegateAdvice);
+        }
+        if (!settings_.metrics_file.empty() && !path_exists(std::string(dir_name(settings_.metrics_file)))) {
+            add("metrics_dir", Severity::warning,
+                compose("the folder of MetricsFile {} does not exist", escape(settings_.metrics_file)), "create it");
+        }
+        if (settings_.dry_run) add("dry_run", Severity::note, "DryRun is on, so nothing is cleaned", "");
+    }
+
+private:
+    void add(const char* kind, Severity severity, std::string text, std::string advice) {
+        findings_.push_back({.kind = kind, .severity = severity, .text = std::move(text), .advice = std::move(advice)});
+    }
+
+    void attempt(const char* kind, const char* advice, const std::function<void()>& look) {
+        try {
+            look();
+        } catch (const Error& error) {
+            add(kind, Severity::critical, error.what(), advice);
+        }
+    }
+
+    StateDir state() const { return {settings_.state_dir, settings_.node_name}; }
+
+    void state_dir() const {
+        const auto dir = state().find();
+        if (dir && dir->read_only()) throw Error(compose("StateDir {} is read-only", escape(dir->path())));
+    }
+
+    // Slurm looks for a bare name in PluginDir, whose default only Slurm knows.
+    std::optional<std::string> plugin_file(const PluginLine& line) const {
+        if (line.path.starts_with('/')) return line.path;
+        const std::string folders = config_.slurm.value("PluginDir");
+        for (const auto folder : split(folders, ":")) {
+            if (auto path = compose("{}/{}", folder, line.path); path_exists(path)) return path;
+        }
+        return folders.empty() ? std::nullopt : std::optional(line.path);
+    }
+
+    // False if Slurm cannot load it.
+    bool plugin_build(const PluginLine& line, const std::string& file) {
+        const auto binary = file.starts_with('/') ? read_file(file) : std::nullopt;
+        if (!binary) throw Error(compose("{} names {}, which does not exist", line.place, escape(file)));
+        const auto build = parse_plugin_build(*binary);
+        if (!build) throw Error(compose("{} is not cgreap's plugin", escape(file)));
+        if (!is_executable(build->companion)) {
+            add("companion_missing", Severity::critical,
+                compose("the plugin runs {}, which is not there", escape(build->companion)), "install the companion");
+        }
+        std::string release;
+        attempt("slurm_commands", "set SlurmBinDir to the folder that has squeue", [&] {
+            release = parse_slurm_release(controller_of(config_).run({"squeue", "--version"}));
+        });
+        if (release.empty() || release == build->slurm_release) return true;
+        add("plugin_release", Severity::critical,
+            compose("the plugin was built for Slurm {}, and this is {}", escape(build->slurm_release), release),
+            "build it against this Slurm's headers, install it, and restart slurmd");
+        return false;
+    }
+
+    void plugin() {
+        if (!config_.plugin) return;
+        const PluginLine& line = *config_.plugin;
+        if (line.required) {
+            add("plugin_required", Severity::warning,
+                compose("{} says \"required\", so slurmd, srun and sbatch stop if the plugin does not load",
+                        line.place),
+                "write \"optional\"");
+        }
+        const auto file = plugin_file(line);
+        if (file && !plugin_build(line, *file)) return;
+        if (!slurmd_has_plugin(state())) {
+            add("plugin_not_loaded", Severity::critical,
+                "slurmd has not loaded the plugin, so it is not called at job end",
+                "restart slurmd; running jobs go on");
+        }
+    }
+
+    void hooks() {
+        for (const auto& pattern : config_.slurm.values("Epilog")) {
+            if (pattern.empty() || !expand_glob(config_.slurm.sibling(pattern)).empty()) continue;
+            add("epilog_missing", Severity::critical,
+                compose("Epilog={} matches nothing, so every job drains the node", escape(pattern)),
+                "correct the path in slurm.conf");
+        }
+        if (epilog_runs_cgreap(config_.slurm)) return;
+        if (config_.slurm.epilog_runs_in_job()) {
+            add("run_in_job", Severity::critical,
+                "with PrologFlags=RunInJob Slurm never calls a plugin's epilog, and no Epilog= runs cgreap-epilog",
+                compose("add Epilog={} to slurm.conf, or call it from your epilog", CGREAP_EPILOG));
+        } else if (!config_.plugin) {
+            add("not_enabled", Severity::warning, "Slurm calls cgreap neither as a plugin nor from Epilog=",
+                compose("add \"optional {}\" to {}, and restart slurmd", CGREAP_PLUGIN_PATH,
+                        escape(plugstack_path(config_.slurm))));
+        }
+    }
+
+    void timeouts() {
+        const Duration wanted = settings_.timeout + settings_.reclaim_wait;
+        const Duration longest = longest_epilog(config_.slurm);
+        if (wanted <= longest) return;
+        add("timeout", Severity::warning,
+            compose("Timeout and ReclaimWait come to {}, and Slurm's epilog timeout leaves {}, so they are cut short",
+                    format_duration(wanted), format_duration(longest)),
+            "lower them, or raise PrologEpilogTimeout or EpilogTimeout");
+    }
+
+    void kernel() {
+        const auto layout = Layout::discover(root_hints(config_));
+        if (layout->version() == CgroupVersion::v1) return;
+        const Dir& root = layout->hierarchies().front().root;
+        if (!root.has("cgroup.kill")) {
+            add("no_cgroup_kill", Severity::note, "this kernel has no cgroup.kill, so tasks are signalled one by one",
+                "nothing is needed; Linux 5.14 has it");
+        }
+        if (root.has("memory.current") && !root.has("memory.reclaim")) {
+            add("no_memory_reclaim", Severity::note,
+                "this kernel has no memory.reclaim, so memory.high is used, and sweep --stranded cannot work",
+                "nothing is needed; Linux 5.19 has it");
+        }
+    }
+
+    const Config& config_;
+    const Settings& settings_;
+    std::vector<Finding>& findings_;
+};
+
+}  // namespace
+
+std::optional<PluginBuild> parse_plugin_build(std::string_view binary) {
+    const auto start = binary.find("spank_cgreap version=");
+    if (start == std::string_view::npos) return std::nullopt;
+    PluginBuild build;
+    for (const auto& assignment : parse_assignments(split_once(binary.substr(start), '\0').first)) {
+        if (assignment.key == "slurm") build.slurm_release = assignment.value;
+        if (assignment.key == "companion") build.companion = assignment.value;
+    }
+    return build;
+}
+
+std::string parse_slurm_release(std::string_view version_line) {
+    const auto numbers = split(split_once(trim(version_line), ' ').second, ".");
+    const bool valid = numbers.size() >= 2 && parse_number<unsigned>(numbers[0]) && parse_number<unsigned>(numbers[1]);
+    return valid ? compose("{}.{}", numbers[0], numbers[1]) : "";
+}
+
+Diagnosis examine_installation(const Invocation& invocation) {
+    Diagnosis diagnosis;
+    try {
+        diagnosis.config = load_config(invocation);
+    } catch (const Error& error) {
+        diagnosis.findings.push_back({.kind = "settings",
+                                      .severity = Severity::critical,
+                                      .text = error.what(),
+                                      .advice = "correct it and restart slurmd; until then cgreap changes nothing"});
+        return diagnosis;
+    }
+    if (diagnosis.config.slurm.path().empty()) {
+        diagnosis.findings.push_back({.kind = "no_slurm_conf",
+                                      .severity = Severity::critical,
+                                      .text = "no slurm.conf was found",
+                                      .advice = "set SLURM_CONF; on a configless node, start slurmd"});
+        return diagnosis;
+    }
+    Doctor(diagnosis.config, diagnosis.findings).examine();
+    std::ranges::stable_sort(diagnosis.findings, std::greater{}, &Finding::severity);
+    return diagnosis;
+}
+
+}  // namespace cgreap

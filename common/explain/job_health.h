@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/explain/finding.h"
+#include "common/reap/verdict.h"
+#include "common/settings/settings.h"
+#include "common/state/outcome.h"
+
+namespace cgreap {
+
+// What the node alone shows of a job that has a cgroup.
+struct JobSigns {
+    std::string job;
+    Verdict verdict = Verdict::unknown;
+    bool populated = false;
+    bool only_held = false;  // nothing is left but what cgreap holds on purpose
+    bool lacks_record = false;
+    std::optional<Duration> since_epilog;
+    std::optional<Outcome> progress;
+};
+
+// A finding of the kind "stuck", "leak" or "unrecorded", or nothing for a job that is as it should be.
+std::optional<Finding> judge_job_health(const JobSigns& signs, const Settings& settings);
+
+}  // namespace cgreap

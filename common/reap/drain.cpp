@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/drain.h"
+
+#include "common/base/compose.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace cgreap {
+namespace {
+
+// Says that no drain of ours is in force. It is lost with a reboot, which is how many stuck jobs end.
+constexpr const char* kNotDrained = "not-drained.stamp";
+
+}  // namespace
+
+DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason) {
+    const auto [state, reason] = split_once(split_once(state_and_reason, '\n').first, '|');
+    if (state.empty() || reason.empty()) throw Error("sinfo does not know this node; see NodeName");
+    if (reason == kDrainReason)
+        return !has_stuck_job && state.starts_with("drain") ? DrainAction::resume : DrainAction::none;
+    const bool in_service =
+        reason == "none" && !state.starts_with("drain") && !state.starts_with("down") && !state.starts_with("fail");
+    return has_stuck_job && in_service ? DrainAction::drain : DrainAction::none;
+}
+
+bool has_stuck_job(const Node& node) {
+    return std::ranges::any_of(node.store().list(), [&](const auto& entry) {
+        const auto progress = entry.second.progress ? node.store().progress(entry.first) : std::nullopt;
+        return progress && progress->result == Result::stuck;
+    });
+}
+
+DrainAction follow_with_drain(Node& node) {
+    if (!node.settings().drain || node.settings().dry_run) return DrainAction::none;
+    const bool stuck = has_stuck_job(node);
+    const Dir state = node.state().create();
+    if (!stuck && state.has(kNotDrained)) return DrainAction::none;
+    state.check(state.remove_file(kNotDrained), "remove", kNotDrained);
+
+    const Controller controller = controller_of(node.config());
+    const std::string& name = node.settings().node_name;
+    const DrainAction action =
+        plan_drain(stuck, controller.run({"sinfo", "--all", "--local", "-hN", "--nodes=" + name, "--format=%T|%E"}));
+    if (action == DrainAction::drain) {
+        controller.run({"scontrol", "update", "NodeName=" + name, "State=DRAIN", compose("Reason={}", kDrainReason)});
+    } else if (action == DrainAction::resume) {
+        // RESUME would also bring back a node that is down.
+        controller.run({"scontrol", "update", "NodeName=" + name, "State=UNDRAIN"});
+    }
+    if (action != DrainAction::none) node.ledger().log().info(compose("node={} action={}", name, action));
+    if (!stuck && !has_stuck_job(node)) replace_file(state, kNotDrained, "");
+    return action;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/compose.h"
+#include "common/base/text.h"
+#include "epilog/commands/command.h"
+#include "epilog/render/findings.h"
+#include "epilog/render/output.h"
+
+namespace cgreap {
+namespace {
+
+constexpr std::array kNagiosWords{"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+constexpr int kNagiosUnknown = 3;
+
+std::string performance_data(const Checkup& checkup) {
+    const NodeFigures& figures = checkup.figures;
+    if (!figures.known) return "";
+    return compose(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}", checkup.count("leak"),
+                   checkup.count("stuck"), checkup.count("escape") + checkup.count("device_holder"),
+                   figures.stranded.count, figures.live_memcgs + figures.dying_memcgs);
+}
+
+int run_check(const Options& options) {
+    const Checkup checkup = check_node(options.invocation);
+    const Severity worst = worst_of(checkup.findings);
+    const int status = nagios_status(worst);
+    if (options.json) {
+        print_json({{"status", to_string(worst)},
+                    {"summary", checkup_summary(checkup)},
+                    {"findings", json_of(checkup.findings)}});
+        return status;
+    }
+    print(compose("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), checkup_summary(checkup),
+                  performance_data(checkup)));
+    // Nagios takes whatever follows a bar for performance data.
+    print(replace_all(findings_text(checkup.findings), "|", "\\x7c"));
+    return status;
+}
+
+}  // namespace
+
+const Command kCheckCommand{
+    .name = "check",
+    .summary = "look for leaks, stuck jobs and escapes, as a Nagios check",
+    .help = R"(Usage: cgreap check
+
+Prints a Nagios line, and then each finding with what to do about it. Changes nothing, never
+asks the controller, and ends within 5 seconds.
+
+Exits with 0 (ok), 1 (a leak, an unrecorded job, memory cgroup ids running out),
+2 (a stuck job, an escape) or 3 (could not check).
+)",
+    .failure_status = kNagiosUnknown,
+    .run = run_check,
+};
+
+}  // namespace cgreap

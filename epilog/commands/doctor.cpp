@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/installation.h"
+#include "epilog/commands/command.h"
+#include "epilog/render/findings.h"
+#include "epilog/render/output.h"
+#include "epilog/render/table.h"
+
+namespace cgreap {
+namespace {
+
+int run_doctor(const Options& options) {
+    const Diagnosis diagnosis = examine_installation(options.invocation);
+    const bool healthy = worst_of(diagnosis.findings) <= Severity::note;
+    const bool has_settings = std::ranges::count(diagnosis.findings, "settings", &Finding::kind) == 0;
+    Table table({{"SETTING"}, {"SOURCE"}, {"VALUE"}});
+    Json settings = Json::array();
+    for (const auto& [key, value, source] :
+         has_settings ? show_settings(diagnosis.config.settings) : std::vector<ShownSetting>{}) {
+        table.add({{key}, {source}, {value}});
+        settings.push_back({{"key", key}, {"value", value}, {"source", source}});
+    }
+    if (options.json) {
+        print_json({{"healthy", healthy}, {"findings", json_of(diagnosis.findings)}, {"settings", settings}});
+    } else if (wants_rows_only(options)) {
+        print(table.render(options));
+    } else {
+        if (has_settings) print(table.render(options) + "\n");
+        print(findings_text(diagnosis.findings));
+        if (healthy) print("No fault found.\n");
+    }
+    return healthy ? kAllWell : kFoundTrouble;
+}
+
+}  // namespace
+
+const Command kDoctorCommand{
+    .name = "doctor",
+    .summary = "check the installation, and show each setting with its source",
+    .help = R"(Usage: cgreap doctor [-P] [-n]
+
+Shows each setting with its source, then each fault of the installation and how to mend it.
+Changes nothing. Exits with 0 when there is no fault, and 1 when there is one.
+
+  -P, --parsable2  print only the settings, separated by "|"
+  -n, --noheader   print only the settings' rows
+
+Example:
+  cgreap doctor --config new.conf    try a file before it is deployed
+)",
+    .flags = "parsable2,noheader",
+    .run = run_doctor,
+};
+
+}  // namespace cgreap

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/compose.h"
+#include "common/base/text.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/sys/child.h"
+#include "epilog/commands/command.h"
+#include "epilog/render/findings.h"
+#include "epilog/render/output.h"
+#include "epilog/render/story.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Duration kTimeToExplain = 30s;
+
+std::string job_operand(const std::string& word) {
+    const auto [id, task] = split_once(word, '_');
+    const auto number = parse_number<JobId>(id);
+    if (number && !contains(word, "_")) return to_string(*number);
+    if ((number && parse_number<std::uint32_t>(task)) || is_sluid(word)) return word;
+    throw UsageError(
+        compose("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word)));
+}
+
+// The text, or the JSON of the stories. Empty if there is none.
+std::string tell(const Options& options, const std::string& job) {
+    Recollection recollection;
+    Config config = load_config(options.invocation);
+    config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 2);
+    Node node(std::move(config), recollection);
+    std::vector<Story> stories;
+    if (job.empty()) {
+        stories = stories_of_troubled_jobs(node);
+    } else if (auto story = story_of_job(node, job)) {
+        stories.push_back(std::move(*story));
+    }
+    std::vector<std::string> texts;
+    texts.reserve(stories.size());
+    for (const auto& story : stories) texts.push_back(options.json ? json_text(json_of(story)) : story_text(story));
+    return join(texts, options.json ? "," : "\n");
+}
+
+int report_stalled_node(const Options& options) {
+    const std::string message =
+        "the cgroups or Slurm's files cannot be read: a mount or the kernel's cgroup lock is stalled";
+    Json tasks = Json::array();
+    std::string text;
+    for (const auto& task : blocked_tasks()) {
+        tasks.push_back(json_of(task));
+        text += stuck_task_text(task);
+    }
+    options.json ? print_json({{"error", message}, {"stuck_tasks", tasks}}) : print(text);
+    warn(message);
+    return kCouldNotRun;
+}
+
+int run_why(const Options& options) {
+    const std::string job = options.operands.empty() ? "" : job_operand(options.operands.front());
+    const auto told = call_in_child(Deadline(kTimeToExplain), [&] { return tell(options, job); });
+    if (!told) return report_stalled_node(options);
+    const auto findings = job.empty() ? check_node(options.invocation).findings : std::vector<Finding>{};
+
+    if (options.json) {
+        print_json({{"findings", json_of(findings)}}, "jobs", {&*told, told->empty() ? 0U : 1U});
+    } else if (!told->empty() || !findings.empty()) {
+        print(compose("{}{}{}", findings_text(findings), findings.empty() || told->empty() ? "" : "\n", *told));
+    } else if (job.empty()) {
+        print("Nothing is wrong on this node.\n");
+    } else {
+        print(compose("This node has no trace of job {}. Older jobs are in slurmd's log.\n", job));
+    }
+    return !job.empty() && told->empty() ? kFoundTrouble : kAllWell;
+}
+
+}  // namespace
+
+const Command kWhyCommand{
+    .name = "why",
+    .summary = "say what became of a job, or what is wrong on this node, and what to do next",
+    .help = R"(Usage: cgreap why [JOB]
+
+Shows a job's steps, who was killed, what memory came back, the OOM verdict and, for each stuck
+task, its kernel stack and the cause. Without JOB, shows whatever is wrong on this node.
+Changes nothing. Exits with 1 if the node has no trace of JOB, and 2 if it could not run.
+
+Examples:
+  cgreap why            after "Kill task failed"
+  cgreap why 4700_11    an array task
+)",
+    .most_operands = 1,
+    .run = run_why,
+};
+
+}  // namespace cgreap

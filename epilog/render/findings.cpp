@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "epilog/render/findings.h"
+
+#include "common/base/compose.h"
+#include "common/base/text.h"
+
+namespace cgreap {
+
+Json json_of(std::span<const Finding> findings) {
+    Json all = Json::array();
+    for (const auto& finding : findings) {
+        all.push_back({{"kind", finding.kind},
+                       {"severity", to_string(finding.severity)},
+                       {"job", json_of(finding.job)},
+                       {"pid", finding.pid ? Json(raw(*finding.pid)) : Json()},
+                       {"text", finding.text},
+                       {"advice", json_of(finding.advice)}});
+    }
+    return all;
+}
+
+std::string findings_text(std::span<const Finding> findings) {
+    constexpr std::size_t kMostOfOneKind = 10;
+    std::map<std::string, std::size_t> counts;
+    std::string text;
+    for (const auto& finding : findings) {
+        if (++counts[finding.kind] > kMostOfOneKind) continue;
+        text += compose("{}: {}\n", finding.severity, finding.text);
+        if (!finding.advice.empty()) text += compose("  -> {}\n", finding.advice);
+    }
+    for (const auto& [kind, count] : counts) {
+        if (count > kMostOfOneKind)
+            text += compose("{} more of the kind {}; --json has all\n", count - kMostOfOneKind, kind);
+    }
+    return text;
+}
+
+std::string checkup_summary(const Checkup& checkup) {
+    std::vector<std::string> parts;
+    for (const auto& [kind, noun] : {std::pair{"stuck", "stuck job"},
+                                     {"escape", "escaped process"},
+                                     {"device_holder", "stray device holder"},
+                                     {"leak", "leaked job"},
+                                     {"unrecorded", "unrecorded job"}}) {
+        if (checkup.count(kind) > 0) parts.push_back(counted(checkup.count(kind), noun));
+    }
+    if (checkup.count("cgroup_ids") > 0) parts.emplace_back("memory cgroup ids are running out");
+    if (checkup.count("incomplete") > 0) parts.emplace_back("the node could not be checked in full");
+    return parts.empty() ? "no leak, stuck job or escape" : join(parts, ", ");
+}
+
+int nagios_status(Severity severity) {
+    constexpr std::array kStatuses{0, 0, 1, 3, 2};
+    return kStatuses.at(static_cast<std::size_t>(severity));
+}
+
+}  // namespace cgreap

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "epilog/render/story.h"
+
+#include "common/base/compose.h"
+#include "common/base/text.h"
+#include "common/explain/phrases.h"
+#include "common/sys/host.h"
+
+namespace cgreap {
+namespace {
+
+// The evidence that was kept stands in for a task that has gone since.
+const std::vector<StuckTask>& stuck_tasks_of(const Story& story) {
+    return story.stuck_now.empty() ? story.outcome.stuck_tasks : story.stuck_now;
+}
+
+std::string user_in(const Outcome& outcome) {
+    return outcome.user.empty() && outcome.uid ? user_name(*outcome.uid) : outcome.user;
+}
+
+std::string standing_in(const Story& story) {
+    const Outcome& outcome = story.outcome;
+    if (story.verdict == Verdict::live) {
+        return story.stuck_now.empty() ? "is live" : "cannot end: Slurm still has it, and a process of it is stuck";
+    }
+    if (!story.reaping_began) {
+        if (story.verdict == Verdict::unknown) return "has no slurmstepd, and the controller cannot say if it is over";
+        return story.verdict == Verdict::ending ? "is ending" : "is over, and has not been reaped";
+    }
+    const std::string when = format_time(outcome.updated);
+    if (outcome.result == Result::removed) {
+        return compose("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
+    }
+    if (outcome.result == Result::clean) return compose("had no cgroup left when it ended at {}", when);
+    return compose("ended at {}, and its cleanup {}", format_time(outcome.began), cleanup_phrase(outcome));
+}
+
+std::string advice_for(const Story& story) {
+    const Outcome& outcome = story.outcome;
+    if (!story.stuck_now.empty()) return advice_for(story.stuck_now.front());
+    if (story.verdict == Verdict::live) return "";
+    if (!story.reaping_began) return "run cgreap sweep";
+    switch (outcome.result) {
+        case Result::stuck: return "no task is left now; cgreap sweep finishes the job";
+        case Result::kept: return compose("run cgreap sweep -j {} -o Kill=yes", outcome.job);
+        case Result::failed: return "mend that, and run cgreap sweep";
+        case Result::waiting:
+            if (outcome.reason == Reason::shared_cache) {
+                return compose("wait, or run cgreap sweep -j {} -o ShareGrace=0", outcome.job);
+            }
+            return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
+                       ? "wait; if it lasts, mend the storage that the job wrote to"
+                       : "wait a moment";
+        default: return story.holders.empty() ? "" : "delete that shared memory (rm, ipcrm) once nobody needs it";
+    }
+}
+
+std::string labelled(std::string_view label, std::string_view text) { return compose("  {:<8}{}\n", label, text); }
+
+std::string steps_text(const Outcome& outcome) {
+    if (outcome.steps.empty()) return labelled("steps", "none recorded");
+    std::string text;
+    for (const auto& step : outcome.steps) {
+        text += labelled("step", escape(step.id));
+        for (const auto& [controllers, path] : step.cgroups) {
+            text += labelled("", escape(controllers.empty() ? path : compose("{}:{}", controllers, path)));
+        }
+    }
+    if (outcome.step_count > outcome.steps.size()) {
+        text += labelled("", compose("and {} more steps", outcome.step_count - outcome.steps.size()));
+    }
+    return text;
+}
+
+std::string victims_text(const Outcome& outcome) {
+    std::vector<std::string> victims;
+    victims.reserve(outcome.victims.size() + 1);
+    for (const auto& victim : outcome.victims)
+        victims.push_back(compose("{} ({})", victim.pid, escape(victim.command)));
+    if (outcome.killed > victims.size()) victims.push_back(compose("{} more", outcome.killed - victims.size()));
+    return victims.empty() ? "" : labelled("killed", join(victims, ", "));
+}
+
+std::string memory_text(const Story& story) {
+    const Outcome& outcome = story.outcome;
+    std::string line = story.reaping_began ? compose("{} came back, {} did not", outcome.reclaimed, outcome.left)
+                                           : compose("{} in use", outcome.left);
+    if (outcome.shared > Bytes{}) line += compose("; {} of that is shared memory", outcome.shared);
+    if (outcome.is_finished() && outcome.reason != Reason::none)
+        line += compose("; {}", why_unreclaimed(outcome.reason));
+    std::string text = labelled("memory", line);
+    for (const auto& holder : story.holders) {
+        text += labelled("", compose("{} may be in {}", holder.size, excerpt(holder.name, 200)));
+    }
+    return text;
+}
+
+std::string oom_text(const Outcome& outcome) {
+    constexpr std::array kVerdicts{"unknown: no counter was left to read", "none",
+                                   "killed by the node-wide OOM killer, not for its own limit",
+                                   "killed at the job's memory limit"};
+    std::string line = kVerdicts.at(static_cast<std::size_t>(outcome.oom));
+    if (!outcome.oom_step.empty()) line += compose(", in step {}", escape(outcome.oom_step));
+    if (outcome.peak) line += compose("; peak {}", *outcome.peak);
+    if (outcome.limit) line += compose("; limit {}", *outcome.limit);
+    return labelled("OOM", line);
+}
+
+}  // namespace
+
+std::string stuck_task_text(const StuckTask& task) {
+    std::string line = compose("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state,
+                               cause_in_words(task.cause));
+    if (!task.mount.empty()) line += compose(" at {}", escape(task.mount));
+    std::string text = labelled("stuck", line);
+    if (!task.wait_channel.empty()) text += labelled("", "waits in " + escape(task.wait_channel));
+    for (const auto& frame : task.stack) text += labelled("", "  " + escape(frame));
+    return text;
+}
+
+std::string story_text(const Story& story) {
+    const Outcome& outcome = story.outcome;
+    const std::string user = user_in(outcome);
+    std::string text =
+        compose("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
+                user.empty() ? "" : " of " + escape(user), standing_in(story));
+    text += steps_text(outcome) + victims_text(outcome) + memory_text(story) + oom_text(outcome);
+    if (story.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
+    for (const auto& task : stuck_tasks_of(story)) text += stuck_task_text(task);
+    const std::string advice = advice_for(story);
+    return advice.empty() ? text : text + labelled("next", advice);
+}
+
+Json json_of(const Story& story) {
+    const Outcome& outcome = story.outcome;
+    Json json = json_of(outcome);
+    if (!story.reaping_began) json["result"] = nullptr;
+    json["user"] = json_of(user_in(outcome));
+    json["verdict"] = story.verdict ? Json(to_string(*story.verdict)) : Json();
+    json["limit_bytes"] = json_of(outcome.limit);
+    json["oom_step"] = json_of(outcome.oom_step);
+    json["advice"] = json_of(advice_for(story));
+    for (const char* list : {"steps", "victims", "shmem_holders", "stuck_tasks"}) json[list] = Json::array();
+    for (const auto& step : outcome.steps) {
+        Json cgroups = Json::array();
+        for (const auto& [controllers, path] : step.cgroups)
+            cgroups.push_back({{"controllers", controllers}, {"path", path}});
+        json["steps"].push_back({{"step", step.id}, {"cgroups", cgroups}});
+    }
+    for (const auto& victim : outcome.victims)
+        json["victims"].push_back({{"pid", raw(victim.pid)}, {"command", victim.command}});
+    for (const auto& holder : story.holders)
+        json["shmem_holders"].push_back({{"name", holder.name}, {"bytes", holder.size.count}});
+    for (const auto& task : stuck_tasks_of(story)) json["stuck_tasks"].push_back(json_of(task));
+    return json;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Faults that a node test can plant. Each is undone when the test is over."""
+
+from harness.node import Node
+
+NFS = "/nfs"
+FUSE = "/fuse"
+
+
+class Nfs:
+    """The guest's own export, hard-mounted."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        node.afterwards(f"nft flush ruleset; sync; umount -l {NFS}; rm -f /export/*")
+        node.run(f"""
+            install -d -m 1777 /export {NFS}
+            echo '/export 127.0.0.1(rw,fsid=0,no_subtree_check,insecure,async)' >/etc/exports
+            printf '[nfsd]\\ngrace-time=10\\nlease-time=90\\n' >/etc/nfs.conf
+            systemctl start nfs-server
+            echo Y >/proc/fs/nfsd/v4_end_grace || true
+            mount -t nfs4 -o hard,timeo=10 127.0.0.1:/ {NFS}
+        """)
+
+    def stall(self) -> None:
+        self._node.run("""nft '
+            add table ip stall
+            add chain ip stall out { type filter hook output priority 0; }
+            add rule ip stall out tcp dport 2049 drop'
+        """)
+
+    def mend(self) -> None:
+        # A new connection, since TCP's own retries have backed off for minutes by now.
+        self._node.run("nft flush ruleset; ss -HK dport = 2049 >/dev/null || true")
+
+
+class StalledFuse:
+    """Whoever looks at a file there cannot be killed until `release`."""
+
+    # For a job's script: leaves such a task behind.
+    TRAP = f"stat {FUSE}/$SLURM_JOB_ID &>/dev/null & until grep -q request_wait /proc/$!/wchan; do sleep 0.1; done"
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        server = node.run(f"modprobe fuse; mkdir -p {FUSE}; setsid workload fuse {FUSE} &>/dev/null & echo $!")
+        self._release = f"kill {server}; umount -l {FUSE}"
+        node.afterwards(self._release)
+        node.wait_for(f"grep -q ' {FUSE} ' /proc/mounts")
+
+    def release(self) -> None:
+        self._node.run(self._release)
+
+
+def lose_epilog(node: Node, command: str, job: int) -> None:
+    """Ends the job's run with the command, while Slurm cannot find the plugin."""
+    node.run(f"mv /etc/slurm/plugstack.conf /etc/slurm/plugstack.away; {command}")
+    node.wait_for(f'[ -z "$(squeue -h -j {job} -t running,completing)" ]')
+    node.run("mv /etc/slurm/plugstack.away /etc/slurm/plugstack.conf")

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""cgreap check and cgreap gres."""
+
+import re
+
+import pytest
+
+from harness.node import WORK, as_user
+
+
+def findings(node, options=""):
+    return [(f["kind"], f["job"], f["pid"]) for f in node.cgreap_json(f"check {options}")["findings"]]
+
+
+def test_a_busy_healthy_node_raises_nothing(node):
+    node.configure(plugin=True)
+    node.start("read -r _ < <(exec 3</dev/gpu0 || exec 3</dev/gpu1; workload use 1 stay)", "--gres=gpu:1")
+    suspended = node.start(options="--gres=gpu:1")
+    node.run(f"scontrol suspend {suspended}")
+    between_steps = node.allocate(user="bob")
+    node.step(between_steps, "true", user="bob")
+    array = node.run(as_user("bob", "sbatch --parsable --array=1-4%2 --wrap='srun true'"))
+    while node.run(f"squeue -h -j {array}"):
+        checked = node.cgreap("check")
+        assert checked.returncode == 0, checked.stdout
+        assert re.fullmatch(r"CGREAP OK - [^|\n]+ \|( \w+=\d+B?)+\n", checked.stdout)
+        assert node.run("cgreap gres") == "No stale GRES on 1 node."
+    node.run(f"scontrol resume {suspended}")
+
+
+def test_leaks_and_jobs_without_a_record_are_warnings(node):
+    node.configure()
+    leaked, unrecorded = node.leak(), node.start(user="bob")
+    node.configure(plugin=True)
+    node.run("systemctl stop slurmctld")
+    assert sorted(findings(node)) == [
+        ("leak", node.dir_name(leaked).removeprefix("job_"), None),
+        ("unrecorded", str(unrecorded), None),
+    ]
+    assert node.cgreap("check").returncode == 1
+    assert ("cgroup_ids", None, None) in findings(node, "-o CgroupIdWarning=10")
+    assert node.processes()
+
+
+def test_a_process_outside_its_jobs_cgroup_and_a_device_holder_are_named(node):
+    node.configure(plugin=True)
+    job = node.start("sleep 1000 & echo $! >pid")
+    pid = int(node.run(f"cat {WORK}/pid"))
+    assert findings(node) == []
+    if node.v1:
+        devices = node.job_dir(job).replace("memory", "devices")
+        node.run(f"""
+            cat $(find {devices} -name cgroup.procs) | while read -r pid; do echo $pid >/sys/fs/cgroup/devices/cgroup.procs; done
+            find {devices} -depth -type d -delete
+        """)
+    else:
+        node.run(f"echo {pid} >/sys/fs/cgroup/cgroup.procs")
+    assert ("escape", str(job), pid) in findings(node)
+    assert node.cgreap("check").returncode == 2
+    node.run(f"cgreap sweep; kill {pid}")
+    assert node.finish(job) == "COMPLETED"
+
+    node.run(f"cp /bin/sleep {WORK}/nvidia-persistenced; setsid {WORK}/nvidia-persistenced 1000 </dev/gpu0 &>/dev/null &")
+    node.afterwards("pkill -x nvidia-persiste")
+    assert findings(node) == []
+    holder = int(node.run(f"setsid setpriv --reuid=bob {WORK}/nvidia-persistenced 1000 </dev/gpu0 &>/dev/null & echo $!"))
+    assert findings(node) == [("device_holder", None, holder)]
+    assert findings(node, "-o DeviceDaemons=nvidia-persistenced,nvidia-persistenced:1002") == []
+
+
+@pytest.mark.thorough
+@pytest.mark.only("v1")
+def test_a_missing_delegate_is_named_as_the_cause_of_an_escape(node):
+    unit = "/etc/systemd/system/slurmd.service.d/undelegated.conf"
+    node.afterwards(f"systemctl stop quota; rm {unit}; systemctl daemon-reload")
+    node.write(unit, "[Service]\nDelegate=no\n")
+    node.run("systemctl daemon-reload")
+    node.configure(plugin=True, restart=True)
+    node.forget_configuration()
+    job = node.start("sleep 1000 & echo $! >pid")
+    pid = int(node.run(f"cat {WORK}/pid"))
+    node.run("systemd-run -q -u quota -p CPUQuota=50% sleep 1000; systemctl daemon-reload")
+    node.wait_for(f"! grep cpuacct /proc/{pid}/cgroup | grep -q job_{job}")
+    [finding] = [finding for finding in node.cgreap_json("check")["findings"] if finding["pid"] == pid]
+    assert "cpuacct" in finding["text"] and "lacks Delegate=yes" in finding["text"]
+
+
+@pytest.mark.thorough
+def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
+    node.configure(plugin=True, nodes=2)
+    node.start(options="-N2 -n2 --gpus-per-task=1")
+    assert node.run("cgreap gres") == "No stale GRES on 2 nodes."
+
+    # Slurm cannot be made to miscount, so its real answer is edited.
+    edit = "'/NodeName=node2/,$ s/\\(GresUsed=gpu\\(:(null)\\)\\?\\):1/\\1:2/'"
+    node.write(f"{WORK}/bin/scontrol", f'#!/bin/sh\n/usr/bin/scontrol "$@" | /bin/sed {edit}\n', mode="755")
+    stale = node.cgreap(f"gres -o SlurmBinDir={WORK}/bin")
+    assert stale.returncode == 1
+    assert stale.stdout.splitlines()[1].split() == ["node2", "gpu", "2", "1"]
+    assert "scontrol reconfigure" in stale.stdout
+
+
+@pytest.mark.thorough
+def test_gres_knows_typed_shared_and_count_only_kinds(node):
+    shared = "mps:100" if node.slurm == "20.11" else "shard:8"
+    name, count = shared.split(":")
+    node.configure(plugin=True)
+    node.forget_configuration()
+    node.run(f"""
+        sed -i 's/^GresTypes=.*/GresTypes=gpu,{name},disk/; s/Gres=gpu:2/Gres=gpu:a:1,gpu:b:1,{shared},disk:4G/' /etc/slurm/slurm.conf
+        printf '%s\\n' 'Name=gpu Type=a File=/dev/gpu0' 'Name=gpu Type=b File=/dev/gpu1' 'Name={name} Count={count}' \\
+            'Name=disk Count=4G Flags=CountOnly' >/etc/slurm/gres.conf
+        systemctl restart slurmctld slurmd
+    """)
+    node.wait_for("scontrol update nodename=node1 state=resume; sinfo -h -p main -o %T | grep -qx idle")
+    node.start(options="--gres=gpu:b:1,disk:1500M")
+    node.start(options=f"--gres={name}:3")
+    used = node.run("scontrol -d show node | grep GresUsed")
+    assert "gpu:b:1" in used and re.search(rf"{name}:(\S+:)?3", used) and re.search("disk:[1-9]", used)
+    assert node.run("cgreap gres") == "No stale GRES on 1 node."
+
+    node.write(f"{WORK}/bin/scontrol", "#!/bin/sh\n/usr/bin/scontrol \"$@\" | /bin/sed '/CPU_IDs=/d'\n", mode="755")
+    stale = node.cgreap_json(f"gres -o SlurmBinDir={WORK}/bin")["stale"]
+    assert {row["gres"]: row["used"] for row in stale} == {"gpu": 1, name: 3, "disk": 1500 << 20}

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A new run of a job, on the node where its old run's directory still is."""
+
+import pytest
+
+from harness.faults import StalledFuse, lose_epilog
+from harness.node import MIB, STATE
+
+# The first run has a process killed at its limit. The second needs more than that limit.
+SCRIPT = """
+if [ -z "$SLURM_RESTART_COUNT" ]; then
+    workload use 200
+    {first_run}
+else
+    read -r _ < <(workload use 200 stay) || exit 1
+    cat {data} >/dev/null
+fi
+"""
+
+
+def run_again_with_more_memory(node, job):
+    node.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
+    node.run(f"scontrol update job={job} MinMemoryNode=400; scontrol release {job}")
+    node.wait_for(f"scontrol update job={job} StartTime=now; ! squeue -h -j {job} -o %T | grep -qx PENDING", timeout=180)
+
+
+@pytest.mark.only("20.11")
+def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
+    node.configure()
+    job = node.start(SCRIPT.format(first_run=":", data="/dev/null"), "--mem=100 --requeue")
+    node.run(f"mkdir {node.job_dir(job)}/leftover; scontrol requeuehold {job}")
+    run_again_with_more_memory(node, job)
+    assert node.wait_for_end(job) in ("OUT_OF_MEMORY", "FAILED")
+
+
+@pytest.mark.parametrize(
+    "old_run",
+    [pytest.param("held", marks=pytest.mark.thorough), "waiting", pytest.param("stuck", marks=pytest.mark.thorough)],
+)
+def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run):
+    node.configure(plugin="Timeout=2s")
+    old_data, new_data = node.cold_file("old", 48), node.cold_file("new", 20)
+    fuse = StalledFuse(node)
+    first_run = {"held": ":", "waiting": f"cat {old_data} >/dev/null", "stuck": fuse.TRAP}[old_run]
+    sibling = node.start()
+    job = node.start(SCRIPT.format(first_run=first_run, data=new_data), "--mem=100 --requeue")
+    assert node.cgreap_json(f"why {job}")["jobs"][0]["oom"] == "job_limit"
+
+    if old_run == "held":
+        lose_epilog(node, f"scontrol requeuehold {job}", job)
+    else:
+        if old_run == "stuck":
+            node.kill_stepd(job)
+        node.run(f"scontrol requeuehold {job}")
+        node.wait_for(f"grep -qE 'result=stuck|reason=shared_cache' {STATE}/{job}.progress")
+    assert node.dirs_of(job)
+    run_again_with_more_memory(node, job)
+    node.wait_for_pause(job)
+
+    # All that the old run waited for goes away, under the new run's feet.
+    fuse.release()
+    node.finish(sibling)
+    node.cgreap("sweep")
+    assert node.succeeds("pgrep -U alice -r S workload")
+    assert node.cached(new_data) == 20 * MIB
+    limit = "memory.limit_in_bytes" if node.v1 else "memory.max"
+    assert node.run(f"cat {node.job_dir(job)}/{limit}") == str(400 * MIB)
+
+    # Slurm itself counts the kills of a v2 directory that it finds there, as it would without cgreap.
+    assert node.finish(job) in (("COMPLETED", "OUT_OF_MEMORY") if old_run == "stuck" and not node.v1 else ("COMPLETED",))
+    node.wait_until_clean()
+    assert node.outcome(job)["oom"] == "none"
+    assert node.cached(old_data) == node.cached(new_data) == 0

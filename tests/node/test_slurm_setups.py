@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Ways in which sites set Slurm up."""
+
+import pytest
+
+from harness.node import MIB, WORK, as_user
+from harness.slurm_files import EPILOG
+
+pytestmark = pytest.mark.thorough
+
+
+def assert_job_is_reaped(node):
+    data = node.cold_file("data", 20)
+    job = node.complete(f"srun dd if={data} of=/dev/null bs=1M status=none")
+    assert node.output(job) == ""
+    node.outcome(job)
+    node.wait_until_clean()
+    assert node.cached(data) == 0
+    assert node.node_state() == "idle none"
+
+
+def test_contain(node):
+    node.configure(plugin=True, slurm={"PrologFlags": "Contain"})
+    assert_job_is_reaped(node)
+
+
+@pytest.mark.only("24.11", "26.05")
+def test_run_in_job(node):
+    node.configure(plugin=True, slurm={"PrologFlags": "RunInJob"})
+    node.complete(f"head -c 20M /dev/zero >{WORK}/stock")
+    node.wait_until_clean()
+    assert node.cached(f"{WORK}/stock") == 20 * MIB, "nothing is held, since nothing would release it"
+    assert [finding["kind"] for finding in node.cgreap_json("doctor")["findings"]] == ["run_in_job"]
+
+    node.configure(plugin=True, slurm={"PrologFlags": "RunInJob", "Epilog": EPILOG})
+    assert_job_is_reaped(node)
+
+
+@pytest.mark.only("22.05", "24.11", "26.05")
+def test_private_tmp(node):
+    name = "namespace.conf" if node.slurm >= "25.11" else "job_container.conf"
+    node.afterwards(f"rm /etc/slurm/{name} /etc/slurm/job_container.conf")
+    for file in {name, "job_container.conf"}:
+        node.write(f"/etc/slurm/{file}", "AutoBasePath=true\nBasePath=/var/tmp/jobs\n")
+    plugin = {"NamespaceType": "namespace/tmpfs"} if node.slurm >= "25.11" else {"JobContainerType": "job_container/tmpfs"}
+    node.configure(plugin=True, slurm={"PrologFlags": "Contain", **plugin})
+    assert_job_is_reaped(node)
+    node.complete("touch /tmp/private /dev/shm/private")
+    assert not node.succeeds("ls /tmp/private || ls /dev/shm/private")
+    node.wait_until_clean()
+
+
+def test_configless(node):
+    node.configure(plugin="Reclaim=yes", slurm={"SlurmctldParameters": "enable_configless"})
+    node.forget_configuration()
+    hide = "/etc/systemd/system/slurmd.service.d/configless.conf"
+    node.afterwards(f"""rm {hide}; echo 'SLURMD_OPTIONS="-N node1"' >/etc/default/slurmd; systemctl daemon-reload""")
+    node.write(hide, "[Unit]\nConditionPathExists=\n[Service]\nTemporaryFileSystem=/etc/slurm\n")
+    node.run("""
+        echo 'SLURMD_OPTIONS="-N node1 --conf-server node1"' >/etc/default/slurmd
+        systemctl daemon-reload; systemctl restart slurmd
+    """)
+    node.wait_for("[ -e /run/slurm/conf/plugstack.conf ] && ss -Hltn sport = 17001 | grep -q .")
+    assert_job_is_reaped(node)
+    shown = node.run("unshare -m sh -c 'mount -t tmpfs none /etc/slurm; cgreap doctor -P'")
+    assert "Reclaim|/run/slurm/conf/plugstack.conf:1|yes" in shown
+
+
+def test_linuxproc(node):
+    setup = {"ProctrackType": "proctrack/linuxproc"}
+    daemon = "(setsid sleep 1000 &>/dev/null &)"
+    node.configure(slurm=setup)
+    job = node.complete(daemon)
+    # Where Slurm writes cgroup.kill itself, it gets the daemon too.
+    assert node.dirs_of(job) or node.processes() or node.slurm >= "25.05"
+    node.reset()
+
+    node.configure(plugin=True, slurm=setup)
+    node.complete(daemon)
+    node.wait_until_clean()
+    assert not node.processes()
+
+
+def test_no_cgroup_plugin_at_all(node):
+    setup = {"ProctrackType": "proctrack/linuxproc", "TaskPlugin": "", "JobAcctGatherType": ""}
+    node.configure(plugin=True, slurm=setup)
+    slurmd = node.run("pgrep -x slurmd")
+    done = node.attempt(as_user("alice", "srun sh -c 'echo $SLURM_JOB_ID'"))
+    assert (done.returncode, done.stderr) == (0, "")
+    node.wait_for(f"grep -qE 'job={done.stdout.strip()} .*result=(clean|failed)' /var/log/slurm/node1.log")
+    assert node.run("pgrep -x slurmd") == slurmd
+    assert node.leftovers() == []
+    node.wait_for("sinfo -h -p main -o %T | grep -qx idle")

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Storage that stalls, and tasks that cannot be killed."""
+
+import pytest
+
+from harness.faults import FUSE, NFS, Nfs, StalledFuse
+from harness.logs import log_entries
+from harness.node import MIB, STATE, WORK
+
+
+def without_slurms_own_force_empty(node):
+    """20.11's jobacct_gather/cgroup writes it itself, and hangs."""
+    return {"JobAcctGatherType": "jobacct_gather/linux"} if node.slurm == "20.11" else {}
+
+
+def start_job_with_pages_for_stalled_nfs(node, nfs):
+    job = node.start(f"read -r _ < <(workload dirty {NFS}/data 20)")
+    nfs.stall()
+    node.run("pkill -USR1 -U alice workload")
+    node.wait_for("! pgrep -U alice -r D,R,S workload")
+    return job
+
+
+def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
+    node.configure(plugin=True, slurm=without_slurms_own_force_empty(node))
+    nfs = Nfs(node)
+    job = start_job_with_pages_for_stalled_nfs(node, nfs)
+    assert node.finish(job) == "COMPLETED"
+    node.wait_for(f"grep -q reason=writeback {STATE}/{job}.progress")
+    [held] = [path for path in node.dirs_of(job) if path.rsplit("/", 1)[1].startswith(node.dir_name(job))]
+    assert node.memory_stat("file_dirty", held) + node.memory_stat("file_writeback", held) >= 19 * MIB
+
+    other = node.leak(user="bob")
+    node.outcome(other)
+    assert not node.processes("bob") and not node.dirs_of(other)
+    assert node.node_state() == "idle none"
+    assert not node.succeeds("pgrep -r D '^cgreap'")
+    assert "dirty pages" in node.run(f"cgreap why {job}")
+
+    if node.v1:
+        # What a plain force_empty does there.
+        writer = node.run(f"setsid sh -c 'echo 0 >{held}/memory.force_empty' &>/dev/null & echo $!")
+        node.wait_for(f"grep -q 'wait.*writeback' /proc/{writer}/stack")
+        node.run(f"kill -KILL {writer}; sleep 0.5; grep -q '^State:.D' /proc/{writer}/status")
+    nfs.mend()
+    node.wait_until_clean(timeout=120)
+    assert node.cached(f"{NFS}/data") == 0
+
+
+@pytest.mark.thorough
+def test_a_task_that_waits_for_nfs_is_named_with_its_mount(node):
+    node.configure(plugin="Timeout=3s", slurm=without_slurms_own_force_empty(node))
+    nfs = Nfs(node)
+    node.run(f"mkfifo -m 666 {WORK}/write")
+    writer = f"echo first; sync {NFS}/data; touch open; read -r _ <>write; echo second; touch written; read -r _ <>write"
+    job = node.start(f"({writer}) >{NFS}/data & until [ -e open ]; do sleep 0.1; done")
+    nfs.stall()
+    node.run(f"echo >{WORK}/write")
+    node.wait_for(f"[ -e {WORK}/written ] || pgrep -U alice -r D")
+    node.kill_stepd(job)
+    node.cancel(job)
+    node.outcome(job, "stuck")
+    task = node.cgreap_json(f"why {job}")["jobs"][0]["stuck_tasks"][0]
+    assert (task["cause"], task["mount"]) == ("nfs", NFS)
+    nfs.mend()
+    node.wait_until_clean(timeout=120)
+
+
+@pytest.mark.thorough
+def test_stock_slurm_never_comes_back_for_an_unkillable_task(node):
+    node.configure()
+    fuse = StalledFuse(node)
+    job = node.leak(fuse.TRAP)
+    node.run("pkill -KILL -U alice")
+    assert node.succeeds("pgrep -U alice -r D stat")
+    fuse.release()
+    node.wait_for("! pgrep -U alice")
+    node.complete("true")
+    assert node.dirs_of(job)
+
+
+def test_an_unkillable_task_is_named_and_its_job_is_cleaned_when_it_lets_go(node):
+    node.configure(plugin="Timeout=3s")
+    fuse = StalledFuse(node)
+    job = node.leak(fuse.TRAP)
+    node.outcome(job, "stuck")
+    [pid] = node.processes()
+    assert node.node_state() == "idle none"
+    other = node.leak(user="bob")
+    node.outcome(other)
+    assert not node.dirs_of(other)
+
+    [logged] = log_entries(node.log(), job, having="stuck_task")
+    assert (logged["stuck_task"], logged["cause"], logged["mount"]) == (pid, "fuse", FUSE)
+    [task] = node.cgreap_json(f"why {job}")["jobs"][0]["stuck_tasks"]
+    assert (task["pid"], task["command"], task["state"], task["cause"]) == (int(pid), "stat", "D", "fuse")
+    assert task["wait_channel"] == node.run(f"cat /proc/{pid}/wchan")
+    assert any("fuse" in frame for frame in task["stack"])
+    assert f"mend or end the FUSE server behind {FUSE}" in node.run("cgreap why")
+    checked = node.cgreap("check")
+    assert checked.returncode == 2 and checked.stdout.startswith("CGREAP CRITICAL - 1 stuck job |")
+    assert node.cgreap("sweep").returncode == 1
+
+    fuse.release()
+    node.wait_until_clean(timeout=10)
+    node.outcome(job)
+    assert "held by FUSE" in node.run(f"cgreap why {job}"), "the evidence outlasts the task"
+    assert node.cgreap("check").returncode == 0
+
+
+@pytest.mark.thorough
+def test_kill_task_failed_is_explained_and_slurms_drain_stays(node):
+    node.configure(plugin="Timeout=3s Drain=yes", slurm={"UnkillableStepTimeout": "20"})
+    fuse = StalledFuse(node)
+    job = node.start(fuse.TRAP)
+    node.run(f"scancel {job}")
+    node.wait_for("cgreap why | grep -q 'held by FUSE'")
+    node.wait_for_end(job, timeout=180)
+    node.outcome(job, "stuck")
+    node.wait_for("sinfo -h -o %E | grep -q '^Kill task failed'")
+    drained = node.node_state()
+    fuse.release()
+    node.wait_until_clean(timeout=10)
+    node.wait_for_workers()
+    node.run("cgreap-health")
+    assert node.node_state() == drained
+
+
+def test_a_slurmstepd_that_is_itself_stuck_is_shown(node):
+    node.configure(plugin=True)
+    job = node.start()
+    stepd = node.stepd(job)
+    node.afterwards(f"kill -CONT {stepd}")
+    assert node.run("cgreap why") == "Nothing is wrong on this node."
+    node.run(f"kill -STOP {stepd}; scancel {job}")
+    [story] = node.cgreap_json("why")["jobs"]
+    assert (story["job"], story["verdict"]) == (str(job), "live")
+    assert [(task["pid"], task["command"]) for task in story["stuck_tasks"]] == [(int(stepd), "slurmstepd")]
+
+
+@pytest.mark.only("20.11")
+def test_slurms_own_hung_force_empty_is_shown(node):
+    node.configure(plugin=True)
+    nfs = Nfs(node)
+    job = start_job_with_pages_for_stalled_nfs(node, nfs)
+    stepd = node.stepd(job)
+    node.let_go(job)
+    node.wait_for(f"grep -q force_empty /proc/{stepd}/stack")
+    [task] = node.cgreap_json("why")["jobs"][0]["stuck_tasks"]
+    assert (task["pid"], task["cause"], task["mount"]) == (int(stepd), "nfs", NFS)
+    nfs.mend()
+    node.wait_until_clean(timeout=120)
