@@ -40,6 +40,7 @@ get_filename_component(CGREAP_PLUGIN_PATH "${CGREAP_PLUGIN_DIR}/spank_cgreap.so"
 
 add_subdirectory(common)
 add_subdirectory(epilog)
+add_subdirectory(packaging)
 if(CGREAP_PLUGIN)
     add_subdirectory(plugin)
 endif()

@@ -50,3 +50,26 @@ in_root() {
         exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8 chroot "$root" "$@"
     ' sh "$CGREAP_CACHE/$suite" "$SOURCE_DIR" "$@"
 }
+
+# Builds for this machine, in build/NAME. Further arguments go to CMake.
+build_here() {
+    local folder=$SOURCE_DIR/build/$1
+    shift
+    mkdir -p "$folder"
+    say "building in ${folder#"$SOURCE_DIR/"}"
+    (
+        flock 9
+        cmake -S "$SOURCE_DIR" -B "$folder" -G Ninja -DCGREAP_WERROR=ON "$@" >/dev/null
+        ninja -C "$folder" -j "$(nproc)" >"$folder/ninja.log" || { cat "$folder/ninja.log" && exit 1; }
+    ) 9>"$folder/lock"
+}
+
+# The Debian suite that has a configuration's Slurm.
+suite_of() {
+    case $1 in
+        20.11-*) echo bullseye ;;
+        22.05-*) echo bookworm ;;
+        24.11-*) echo trixie ;;
+        26.05-*) echo forky ;;
+    esac
+}

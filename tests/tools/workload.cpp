@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Small behaviours for test jobs that a shell cannot have.
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -117,6 +118,21 @@ void nest(const Arguments& arguments) {
     stay_ready();
 }
 
+// FILE: removes the directories that it lists, and nothing more. No sweep can be faster.
+void remove_listed(const Arguments& arguments) {
+    const std::string list = read_file(arguments.at(0)).value_or("");
+    for (const auto path : split(list, "\n")) {
+        if (::rmdir(std::string(path).c_str()) != 0) throw SystemError(errno, "remove", path);
+    }
+}
+
+// LIBRARY: prints how many microseconds it takes to load it as Slurm does.
+void load(const Arguments& arguments) {
+    const auto began = std::chrono::steady_clock::now();
+    if (::dlopen(arguments.at(0).c_str(), RTLD_LAZY) == nullptr) throw Error(::dlerror());
+    say(std::to_string((std::chrono::steady_clock::now() - began) / 1us));
+}
+
 // MOUNT_POINT
 void fuse(const Arguments& arguments) { serve_stalled_fuse(arguments.at(0)); }
 
@@ -127,8 +143,8 @@ int main(int argc, char** argv) {
     using namespace cgreap;
     try {
         const std::map<std::string, void (*)(const Arguments&)> modes{
-            {"map", map},     {"cached", cached},     {"use", use},   {"sysv", sysv},
-            {"dirty", dirty}, {"forkbomb", forkbomb}, {"nest", nest}, {"fuse", fuse}};
+            {"map", map},           {"cached", cached}, {"use", use},   {"sysv", sysv},           {"dirty", dirty},
+            {"forkbomb", forkbomb}, {"nest", nest},     {"fuse", fuse}, {"rmdir", remove_listed}, {"dlopen", load}};
         const Arguments words(argv + 1, argv + argc);
         const auto mode = modes.at(words.at(0));
         mode({words.begin() + 1, words.end()});

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How long Slurm waits for cgreap-epilog, and what loading the plugin costs."""
+
+import subprocess
+import time
+from collections import defaultdict
+
+from bench import private_site, spread
+from harness.site import epilog_variables
+
+ROUNDS = 200
+
+
+def main() -> None:
+    with private_site() as site:
+        samples = defaultdict(list)
+        epilog = site.cgreap_command(name="cgreap-epilog")
+        for job in range(1, ROUNDS + 1):
+            for name, command in (("/bin/true", ["/bin/true"]), ("no cgroup left", epilog), ("held cgroup", epilog)):
+                if name == "held cgroup":
+                    (site.root / f"job_{job}/cgreap.hold").mkdir(parents=True)
+                began = time.perf_counter()
+                # Like slurmd, this waits for the pipes to close too.
+                subprocess.run(command, env=site.environment | epilog_variables(job), capture_output=True, check=True)
+                samples[name].append((time.perf_counter() - began) * 1000)
+                time.sleep(0.02)
+            load = [site.build / "workload", "dlopen", site.build / "spank_cgreap.so"]
+            samples["loading the plugin"].append(int(subprocess.check_output(load)) / 1000)
+        if any(site.root.glob("job_*")):
+            raise RuntimeError("the epilog left directories")
+        for name, times in samples.items():
+            print(f"  {name:<22}{spread(times, 'ms')}")
+
+
+if __name__ == "__main__":
+    main()

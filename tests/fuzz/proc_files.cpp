@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cgroup/memory.h"
+#include "common/proc/meminfo.h"
+#include "common/proc/process.h"
+#include "common/proc/shared_memory.h"
+#include "common/proc/stuck_task.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/slurm/stepd.h"
+#include "tests/fuzz/fuzz.h"
+
+void cgreap::fuzz(std::string_view input) {
+    parse_process_status(input);
+    parse_meminfo(input);
+    parse_memory_stat(CgroupVersion::v1, input);
+    parse_memory_stat(CgroupVersion::v2, input);
+    parse_sysv_segments(input, kRoot);
+    parse_socket_name(input);
+    parse_stepd_title(Pid{1}, input);
+    for (const auto& membership : parse_memberships(input)) {
+        if (const auto place = parse_job_path(membership.path)) require(membership.path.starts_with(place->to_step));
+    }
+    StuckTask task{.stack = parse_kernel_stack(input)};
+    const auto mounts = parse_mountinfo(input);
+    diagnose(task, mounts, mounts);
+}

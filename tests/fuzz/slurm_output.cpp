@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/installation.h"
+#include "common/reap/drain.h"
+#include "common/slurm/controller.h"
+#include "common/slurm/gres_use.h"
+#include "tests/fuzz/fuzz.h"
+
+void cgreap::fuzz(std::string_view input) {
+    may_refuse([&] { parse_squeue(input, "node1", false); });
+    may_refuse([&] { parse_squeue(input, "node1", true); });
+    may_refuse([&] { parse_node_gres(input); });
+    may_refuse([&] { parse_job_gres(input); });
+    may_refuse([&] { plan_drain(true, input); });
+    parse_slurm_release(input);
+}

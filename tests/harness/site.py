@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A pretend Slurm node on this machine's own kernel, inside a private cgroup that is removed again."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.logs import log_entries
+from harness.waiting import wait_until
+
+STEP_DIRS = ("step_0", "step_0/slurm", "step_0/user", "step_0/user/task_0")
+
+
+def cgroup2_mount() -> Path | None:
+    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
+    return next((Path(point) for _, point, kind, *_ in mounts if kind == "cgroup2" and os.access(point, os.W_OK)), None)
+
+
+class Site:
+    def __init__(self, build: Path, mount: Path) -> None:
+        self.build = build.resolve()
+        self.home = Path(tempfile.mkdtemp(prefix="cgreap-"))
+        self.top = mount / self.home.name
+        self.root = self.top / "system.slice/node1_slurmstepd.scope"
+        self.state = self.home / "state/node1"
+        self.environment = {"SLURM_CONF": str(self.home / "slurm.conf"), "PATH": os.environ["PATH"]}
+        self._processes: list[subprocess.Popen[bytes]] = []
+        (self.root / "system").mkdir(parents=True)
+        (self.home / "spool").mkdir()
+        self.write(
+            "slurm.conf",
+            f"SlurmdSpoolDir={self.home}/spool\nSlurmdLogFile={self.home}/%n.log\n"
+            f"NodeName=node1 NodeHostname={socket.gethostname().split('.')[0]}\n",
+        )
+        self.write("cgroup.conf", f"CgroupMountpoint={self.top}\n")
+        self.write("cgreap.conf", f"StateDir={self.state.parent}\nSlurmBinDir={self.home}\nTimeout=1s\n")
+        self.controller_has()
+
+    def close(self) -> None:
+        """A worker ends by itself once its job is gone."""
+        (self.top / "cgroup.kill").write_text("1")
+        for process in self._processes:
+            process.kill()
+            process.wait()
+        remove = ["find", str(self.top), "-depth", "-type", "d", "-delete"]
+        wait_until(lambda: subprocess.run(remove, capture_output=True).returncode == 0)
+        shutil.rmtree(self.home, ignore_errors=True)
+
+    def write(self, name: str, text: str) -> None:
+        with contextlib.suppress(FileExistsError):
+            (self.home / name).parent.mkdir(parents=True)
+        (self.home / name).write_text(text)
+
+    def command(self, name: str, script: str) -> None:
+        """Stands in for one of Slurm's commands."""
+        self.write(name, f"#!/bin/sh\nPATH=/usr/bin:/bin\necho {name} >>{self.home}/requests\n{script}\n")
+        (self.home / name).chmod(0o755)
+
+    def controller_has(self, *lines: str) -> None:
+        self.command("squeue", "\n".join(f"echo '{line}'" for line in ("JOBID|NODELIST|", *lines)))
+
+    def requests(self) -> list[str]:
+        requests = self.home / "requests"
+        return requests.read_text().split() if requests.exists() else []
+
+    def job(self, job: int | str) -> Path:
+        directory = self.root / (f"job_{job}" if isinstance(job, int) else job)
+        for name in ("", *STEP_DIRS):
+            os.mkdir(directory / name)
+        return directory
+
+    def start(self, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+        self._processes.append(subprocess.Popen(command, **options))
+        return self._processes[-1]
+
+    def task(self, cgroup: Path, name: str = "sleep", title: str = "sleep", user: int = 0) -> subprocess.Popen[bytes]:
+        self.home.chmod(0o755)
+        program = self.home / name
+        if not program.exists():
+            program.symlink_to("/bin/sleep")
+        process = self.start([title, "1000"], executable=program, user=user)
+        (cgroup / "cgroup.procs").write_text(str(process.pid))
+        return process
+
+    def busy_job(self, job: int | str) -> tuple[Path, subprocess.Popen[bytes]]:
+        directory = self.job(job)
+        return directory, self.task(directory / STEP_DIRS[-1])
+
+    def stepd_socket(self, job: int) -> socket.socket:
+        """Closing it leaves the file, as a killed slurmstepd does."""
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(str(self.home / f"spool/node1_{job}.0"))
+        listener.listen()
+        return listener
+
+    def cgreap_command(self, *arguments: str, name: str = "cgreap") -> list[str]:
+        return [str(self.build / name), f"--config={self.home}/cgreap.conf", *arguments]
+
+    def run(self, command: Sequence[str], **variables: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, env=self.environment | variables, capture_output=True, text=True, timeout=60)
+
+    def cgreap(self, *arguments: str, under: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
+        return self.run([*under, *self.cgreap_command(*arguments)])
+
+    def cgreap_json(self, *arguments: str) -> dict[str, Any]:
+        return dict(json.loads(self.cgreap(*arguments, "--json").stdout))
+
+    def epilog(self, job: int, *arguments: str, under: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
+        return self.run([*under, *self.cgreap_command(*arguments, name="cgreap-epilog")], **epilog_variables(job))
+
+    def log(self) -> str:
+        log = self.home / "node1.log"
+        return log.read_text() if log.exists() else ""
+
+    def outcome(self, job: int) -> dict[str, str]:
+        return wait_until(lambda: log_entries(self.log(), job), timeout=20, pause=0.02)[-1]
+
+
+def epilog_variables(job: int) -> dict[str, str]:
+    return {"SLURM_JOB_ID": str(job), "SLURM_JOB_USER": "alice", "SLURM_SCRIPT_CONTEXT": "epilog_slurmd"}

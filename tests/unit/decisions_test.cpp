@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/counters.h"
+#include "common/reap/drain.h"
+#include "common/reap/reclaim_plan.h"
+#include "common/reap/verdict.h"
+#include "tests/unit/testing.h"
+
+namespace cgreap {
+
+TEST_CASE("is the job over?") {
+    const Time then{100s};
+    const ControllerAnswer has_it{then, true};
+    const ControllerAnswer lacks_it{then, false};
+    CHECK(judge({Presence::present}) == Verdict::live);
+    CHECK(judge({Presence::present, {}, lacks_it}) == Verdict::live);
+    CHECK(judge({Presence::present, then}) == Verdict::ending);
+    CHECK(judge({Presence::absent, then, has_it}) == Verdict::dead);
+    CHECK(judge({Presence::absent, {}, has_it}) == Verdict::live);
+    CHECK(judge({Presence::absent, {}, lacks_it}) == Verdict::dead);
+    CHECK(judge({Presence::absent}) == Verdict::unknown);
+    CHECK(judge({Presence::unknown, then, lacks_it}) == Verdict::unknown);
+
+    SECTION("word of its end is void once it has started again") {
+        CHECK(judge({Presence::present, then, {}, then + 1s}) == Verdict::live);
+        CHECK(judge({Presence::absent, then, {}, then + 1s}) == Verdict::unknown);
+        CHECK(judge({Presence::absent, {}, lacks_it, then + 1s}) == Verdict::unknown);
+    }
+}
+
+TEST_CASE("reclaim waits while it would do harm") {
+    using Step = ReclaimPlan::Action;
+    const Settings settings;
+    MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
+                      .node = {.dirty = mib(50), .writeback = mib(50)}};
+    facts.version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
+    const bool v1 = facts.version == CgroupVersion::v1;
+    CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Step::reclaim});
+    CHECK(plan_reclaim(facts, {.reclaim = false}) == ReclaimPlan{Step::skip});
+
+    SECTION("a shared cache, until the grace is over") {
+        facts.user_has_other_job = GENERATE(false, true);
+        facts.usage.mapped = facts.user_has_other_job ? Bytes{} : mib(50);
+        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Step::wait, Reason::shared_cache});
+        facts.waited = settings.share_grace;
+        CHECK(plan_reclaim(facts, settings).action == Step::reclaim);
+    }
+    SECTION("writeback, for however long") {
+        facts.usage.writeback = mib(20);
+        facts.waited = 100h;
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Step::wait : Step::reclaim_clean_part));
+    }
+    SECTION("v1 does not force-empty what it would swap") {
+        facts.usage.shared = mib(1);
+        facts.node.swap = mib(1024);
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Step::skip : Step::reclaim));
+    }
+    SECTION("nothing to gain") {
+        facts.usage.cache = {};
+        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Step::skip});
+    }
+}
+
+TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {
+    CHECK(judge_oom({}) == Oom::unknown);
+    CHECK(judge_oom({.oom_kills = 0, .limit_ooms = 3}) == Oom::none);
+    CHECK(judge_oom({.oom_kills = 1, .limit_ooms = 1}) == Oom::job_limit);
+    CHECK(judge_oom({.oom_kills = 1}) == Oom::node);
+    const Run second{.inherited_oom_kills = 1, .inherited_limit_ooms = 1, .inherited_peak = mib(100)};
+    CHECK(judge_oom({.oom_kills = 2, .limit_ooms = 1}, second) == Oom::node);
+
+    Outcome outcome;
+    take_counters(outcome, CgroupVersion::v2, {1, 1, mib(100), mib(400)}, Record{.run = second});
+    CHECK(outcome.oom == Oom::none);
+    CHECK_FALSE(outcome.peak);
+    take_counters(outcome, CgroupVersion::v1, {.oom_kills = 0}, std::nullopt);
+    CHECK(outcome.oom == Oom::unknown);
+}
+
+TEST_CASE("only cgreap's own drain is set or lifted") {
+    CHECK(plan_drain(true, "mixed|none\nmixed|none\n") == DrainAction::drain);
+    CHECK(plan_drain(false, "draining|cgreap: stuck job\n") == DrainAction::resume);
+    CHECK(plan_drain(true, "drained|cgreap: stuck job\n") == DrainAction::none);
+    for (const char* others :
+         {"drained|new disk", "drained|none", "down*|Not responding", "drained|cgreap: stuck job?"}) {
+        CHECK(plan_drain(true, others) == DrainAction::none);
+        CHECK(plan_drain(false, others) == DrainAction::none);
+    }
+    CHECK_THROWS_AS(plan_drain(true, ""), Error);
+}
+
+}  // namespace cgreap
