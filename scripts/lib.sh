@@ -24,8 +24,23 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
     say "installing ${missing[*]}"
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Only unpacked: on Debian 12 it comes with a Prometheus server, which installing would start.
+provide_promtool() {
+    PATH=$PATH:$CGREAP_CACHE/promtool/usr/bin
+    command -v promtool >/dev/null && return
+    mkdir -p "$CGREAP_CACHE/promtool"
+    (
+        cd "$CGREAP_CACHE/promtool"
+        apt-get update -qq
+        apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
+        dpkg-deb -x ./*.deb .
+    )
 }
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libcgroup-dev libfmt-dev nlohmann-json3-dev catch2)

@@ -48,7 +48,7 @@ int run_release(const Options& options) {
         for (const auto& path : kept)
             print(compose("Kept the hold in {}: a reclaim is still in flight there.\n", escape(path)));
         if (config.plugin)
-            warn(compose("{} still loads the plugin, so new steps will place new holds", config.plugin->place));
+            warn(compose("{} still names the plugin; while it loads, new steps place new holds", config.plugin->place));
     }
     return kept.empty() ? kAllWell : kFoundTrouble;
 }

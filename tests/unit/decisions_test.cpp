@@ -28,35 +28,35 @@ TEST_CASE("is the job over?") {
 }
 
 TEST_CASE("reclaim waits while it would do harm") {
-    using Step = ReclaimPlan::Action;
+    using Plan = ReclaimPlan::Action;
     const Settings settings;
     MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
                       .node = {.dirty = mib(50), .writeback = mib(50)}};
     facts.version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
     const bool v1 = facts.version == CgroupVersion::v1;
-    CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Step::reclaim});
-    CHECK(plan_reclaim(facts, {.reclaim = false}) == ReclaimPlan{Step::skip});
+    CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::reclaim});
+    CHECK(plan_reclaim(facts, {.reclaim = false}) == ReclaimPlan{Plan::skip});
 
     SECTION("a shared cache, until the grace is over") {
         facts.user_has_other_job = GENERATE(false, true);
         facts.usage.mapped = facts.user_has_other_job ? Bytes{} : mib(50);
-        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Step::wait, Reason::shared_cache});
+        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::wait, Reason::shared_cache});
         facts.waited = settings.share_grace;
-        CHECK(plan_reclaim(facts, settings).action == Step::reclaim);
+        CHECK(plan_reclaim(facts, settings).action == Plan::reclaim);
     }
     SECTION("writeback, for however long") {
         facts.usage.writeback = mib(20);
         facts.waited = 100h;
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Step::wait : Step::reclaim_clean_part));
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
     }
     SECTION("v1 does not force-empty what it would swap") {
         facts.usage.shared = mib(1);
         facts.node.swap = mib(1024);
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Step::skip : Step::reclaim));
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::skip : Plan::reclaim));
     }
     SECTION("nothing to gain") {
         facts.usage.cache = {};
-        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Step::skip});
+        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::skip});
     }
 }
 
