@@ -36,13 +36,14 @@ provide_promtool() {
     command -v promtool >/dev/null && return
     mkdir -p "$CGREAP_CACHE/promtool"
     (
-        cd "$CGREAP_CACHE/promtool"
+        cd "$CGREAP_CACHE/promtool" || exit
         apt-get update -qq
         apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
         dpkg-deb -x ./*.deb .
     )
 }
 
+# shellcheck disable=SC2034 # For the scripts that source this one.
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libcgroup-dev libfmt-dev nlohmann-json3-dev catch2)
 
 install_guest_tools() {

@@ -16,16 +16,17 @@ constexpr const char* kNotDrained = "not-drained.stamp";
 DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason) {
     const auto [state, reason] = split_once(split_once(state_and_reason, '\n').first, '|');
     if (state.empty() || reason.empty()) throw Error("sinfo does not know this node; see NodeName");
-    if (reason == kDrainReason)
-        return !has_stuck_job && state.starts_with("drain") ? DrainAction::resume : DrainAction::none;
+    // A sign after the state, other than that for "not responding", says that a reboot or the like is planned.
+    const bool only_drained = list_has("drained,draining,drained*,draining*", state);
+    if (reason == kDrainReason) return !has_stuck_job && only_drained ? DrainAction::resume : DrainAction::none;
     const bool in_service =
         reason == "none" && !state.starts_with("drain") && !state.starts_with("down") && !state.starts_with("fail");
     return has_stuck_job && in_service ? DrainAction::drain : DrainAction::none;
 }
 
-bool has_stuck_job(const Node& node) {
-    return std::ranges::any_of(node.store().list(), [&](const auto& entry) {
-        const auto progress = entry.second.progress ? node.store().progress(entry.first) : std::nullopt;
+bool has_stuck_job(Node& node) {
+    return std::ranges::any_of(node.witness().list_jobs(), [&](const Job& job) {
+        const auto progress = job.files.progress && !job.dirs.empty() ? node.store().progress(job.name) : std::nullopt;
         return progress && progress->result == Result::stuck;
     });
 }
@@ -39,8 +40,8 @@ DrainAction follow_with_drain(Node& node) {
 
     const Controller controller = controller_of(node.config());
     const std::string& name = node.settings().node_name;
-    const DrainAction action =
-        plan_drain(stuck, controller.run({"sinfo", "--all", "--local", "-hN", "--nodes=" + name, "--format=%T|%E"}));
+    const std::string shown = controller.run({"sinfo", "--all", "--local", "-hN", "--nodes=" + name, "--format=%T|%E"});
+    const DrainAction action = plan_drain(stuck, shown);
     if (action == DrainAction::drain) {
         controller.run({"scontrol", "update", "NodeName=" + name, "State=DRAIN", compose("Reason={}", kDrainReason)});
     } else if (action == DrainAction::resume) {
@@ -48,7 +49,8 @@ DrainAction follow_with_drain(Node& node) {
         controller.run({"scontrol", "update", "NodeName=" + name, "State=UNDRAIN"});
     }
     if (action != DrainAction::none) node.ledger().log().info(compose("node={} action={}", name, action));
-    if (!stuck && !has_stuck_job(node)) replace_file(state, kNotDrained, "");
+    const bool still_ours = action != DrainAction::resume && contains(shown, kDrainReason);
+    if (!stuck && !still_ours && !has_stuck_job(node)) replace_file(state, kNotDrained, "");
     return action;
 }
 

@@ -13,7 +13,7 @@ constexpr auto names(DrainAction /*unused*/) { return std::array{"none", "drain"
 // From sinfo's "STATE|REASON" for the node. Whatever somebody else has set stays as it is.
 DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason);
 
-bool has_stuck_job(const Node& node);
+bool has_stuck_job(Node& node);
 
 // With Drain=yes, drains the node while a job is stuck, and lifts that drain afterwards.
 // On a healthy node it asks the controller once after each boot.

@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/reap/keeper.h"
 #include "common/reap/log_lines.h"
+#include "common/reap/sweep.h"
 #include "common/state/roles.h"
 
 namespace cgreap {
@@ -49,6 +50,8 @@ public:
         if (second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
         if (node.settings().dry_run) return rehearse(node, job);
         node.layout().require_writable();
+        if (!node.config().slurm.epilog_runs_in_job() && node.witness().stepd_listens(end_.job))
+            return reap_if_confirmed(node);
 
         Fd mark;
         recollection_.epilog->mark_stored =
@@ -57,7 +60,7 @@ public:
         if (was_inside) foreground_.release();
         const Outcome outcome = reap(node);
         foreground_.release();
-        mark = Fd();
+        unlock(mark);
         node.ledger().flush();
         node.layout().remove_empty_user_dirs();
         tend_node(node, invocation_, recollection_,
@@ -81,6 +84,23 @@ private:
         }
         node.ledger().log().info(result_line(node.rehearse(job)));
         if (job.files.record) node.ledger().try_to_store([&] { node.store().forget(job.name, end_.mark.at); });
+    }
+
+    // slurmd waits for a job's sockets to close, unless it aborts the job. So this epilog may be a late one of an
+    // earlier run, and only the controller can tell.
+    void reap_if_confirmed(Node& node) {
+        foreground_.release();
+        recollection_.epilog.reset();
+        const Deadline deadline(node.settings().timeout);
+        while (node.witness().stepd_listens(end_.job) && !deadline.passed()) std::this_thread::sleep_for(50ms);
+        std::this_thread::sleep_for(kOvertime);
+        const Survey survey =
+            survey_jobs(node, AskController::if_undecided, [&](const Job& job) { return job.id == end_.job; });
+        if (survey.jobs.empty() || is_over(survey.jobs.front().verdict)) {
+            return reap_surveyed(node, survey, [](const Outcome&) {});
+        }
+        node.ledger().log().info(
+            result_line({.job = to_string(end_.job), .user = end_.mark.user, .result = Result::requeued}));
     }
 
     Outcome reap(Node& node) {

@@ -3,7 +3,6 @@
 
 #include <thread>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
 #include "common/reap/drain.h"
 #include "common/reap/sweep.h"
@@ -16,6 +15,7 @@ namespace {
 
 constexpr Duration kShortestPause = 1s;
 constexpr Duration kLongestPause = 30s;
+constexpr Duration kDrainRetry = 15s;
 
 // These need the controller, so they are looked for only now and then.
 constexpr Duration kAbandonedJobsInterval = 30s;
@@ -78,7 +78,7 @@ bool attend(Node& node, const Recollection& recollection, Scope scope) {
         // The own job gets its closing line, even if a new run has taken it over.
         if (!is_over(verdict) && recollection.epilog_of(job) == nullptr) continue;
         const Outcome outcome = node.reap(job);
-        waiting = waiting || (is_open(outcome) && outcome.reason != Reason::other_worker);
+        waiting = waiting || is_open(outcome);
     }
     node.layout().remove_empty_user_dirs();
     return waiting;
@@ -86,18 +86,19 @@ bool attend(Node& node, const Recollection& recollection, Scope scope) {
 
 class Keeper {
 public:
-    Keeper(const Invocation& invocation, Recollection& recollection)
-        : invocation_(invocation), recollection_(recollection) {}
+    Keeper(Node& first_look, const Invocation& invocation, Recollection& recollection)
+        : first_look_(first_look), invocation_(invocation), recollection_(recollection) {}
 
     // Reads the settings anew for each round, so that an admin's change reaches a wait of days.
     bool round(Scope scope) {
         collect_ended_children();
-        Node node(load_config(invocation_), recollection_);
+        auto config = reload();
+        if (!config) return first_look_.state().find_if_usable().has_value();
+        Node node(std::move(*config), recollection_);
         if (node.settings().dry_run) return false;
         const bool waiting = attend(node, recollection_, scope);
         if (recollection_.epilog && !is_still_own(node, *recollection_.epilog)) recollection_.epilog.reset();
-        if (node.settings().drain) follow_stuck_jobs(node);
-        return waiting;
+        return (node.settings().drain && !follow_stuck_jobs(node)) || waiting;
     }
 
     void stay(Scope scope) {
@@ -112,15 +113,35 @@ public:
     }
 
 private:
-    // The controller hears only of changes. If it cannot be reached, cgreap-health catches up.
-    void follow_stuck_jobs(Node& node) {
-        const bool stuck = has_stuck_job(node);
-        if (std::exchange(was_stuck_, stuck) == stuck) return;
+    void complain(const Error& error) {
+        if (std::exchange(last_complaint_, error.what()) != error.what())
+            first_look_.ledger().log().error(error.what());
+    }
+
+    // A file that is being edited makes the keeper pause, not leave.
+    std::optional<Config> reload() {
         try {
-            follow_with_drain(node);
+            return load_config(invocation_);
         } catch (const Error& error) {
-            node.ledger().log().error(compose("drain: {}", error.what()));
+            complain(error);
+            return std::nullopt;
         }
+    }
+
+    // The controller hears only of changes. False while it has yet to hear of one.
+    bool follow_stuck_jobs(Node& node) {
+        const bool stuck = has_stuck_job(node);
+        if (told_stuck_ == stuck) return true;
+        if (!drain_retry_.passed()) return false;
+        try {
+            told_stuck_.reset();
+            follow_with_drain(node);
+            told_stuck_ = stuck;
+        } catch (const Error& error) {
+            complain(error);
+            drain_retry_ = Deadline(kDrainRetry);
+        }
+        return told_stuck_.has_value();
     }
 
     // Once the job is closed, a later run with the same id is none of this process's own.
@@ -130,9 +151,12 @@ private:
         return mark && mark->at == own.mark.at;
     }
 
+    Node& first_look_;
     const Invocation& invocation_;
     Recollection& recollection_;
-    bool was_stuck_ = false;
+    std::optional<bool> told_stuck_;
+    Deadline drain_retry_{0ms};
+    std::string last_complaint_;
 };
 
 bool has_unattended_mark(Node& node) {
@@ -149,7 +173,7 @@ void tend_node(Node& node, const Invocation& invocation, Recollection& recollect
         own && own->mark_stored &&
         node.witness().trusts_mark({.name = own->job, .files = node.store().files_of(own->job)});
     if (!own_job_waits) recollection.epilog.reset();
-    Keeper keeper(invocation, recollection);
+    Keeper keeper(node, invocation, recollection);
 
     node.ledger().try_to_store([&] { pick_up_undecided_jobs(node, recollection); });
     if (own_job_waits && !keeper_can_inherit) {

@@ -69,7 +69,10 @@ void Ledger::report(const Job& job, const Outcome& before, const Outcome& after,
     log_news(before, outcome);
     history_.add(outcome);
     if (job.files.any() || history_.wants_flush()) flush();
-    if (job.files.any()) try_to_store([&] { store_.forget(job.name, known_dead_at); });
+    if (!job.files.any()) return;
+    // With no mark to date the old run's end, the record may be the new run's.
+    const bool keep_record = outcome.result == Result::requeued && !job.files.mark;
+    try_to_store([&] { keep_record ? store_.drop_progress(job.name) : store_.forget(job.name, known_dead_at); });
 }
 
 void Ledger::flush() {

@@ -23,7 +23,11 @@ Node::Node(Config config, Recollection& recollection)
 
 Outcome Node::reap(const Job& job) {
     const auto mark = job.files.mark ? store().lock_mark(job.name) : std::optional(Fd());
-    if (mark) return reap_own(job, [] {});
+    if (mark) {
+        Outcome outcome = reap_own(job, [] {});
+        unlock(*mark);
+        return outcome;
+    }
     Outcome outcome = ledger_.progress(job);
     if (outcome.reason == Reason::none) outcome.reason = Reason::other_worker;
     return outcome;

@@ -57,10 +57,12 @@ public:
     }
 
     bool kill() {
-        if (!settings_.kill) return is_dead() && stop(Result::kept, Reason::tasks);
+        // The first probe searches /proc, which must not happen under Slurm's lock.
+        if (!is_dead()) return false;
+        if (!settings_.kill) return stop(Result::kept, Reason::tasks);
         const auto pids = tree_.processes();
         // A slurmstepd in there is still at work, whatever became of its socket.
-        if (node_.includes_slurmstepd(pids)) return is_dead() && wait(Reason::slurmstepd);
+        if (node_.includes_slurmstepd(pids)) return wait(Reason::slurmstepd);
         auto victims = node_.describe(first_few(pids));
         return under_lock([&] {
             tree_.kill();
@@ -165,8 +167,9 @@ private:
             const Bytes total = tree_.memory().value_or(MemoryUsage{}).total;
             if (total < lowest) progressed = node_.now();
             lowest = std::min(lowest, total);
-            return node_.now() - progressed < kStalledReclaim && still_dead();
+            return node_.now() - progressed < kStalledReclaim;
         };
+        // For a new run the writer stops by itself. Killed, it could not put back the settings that it borrows.
         const bool returned = node_.supervise([&] { tree_.reclaim(still_dead); }, is_progressing);
 
         const Bytes before = std::exchange(usage, tree_.memory().value_or(MemoryUsage{})).total;

@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/sys/child.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
@@ -32,7 +33,7 @@ Survey survey_jobs(Node& node, AskController ask, const JobFilter& wanted) {
     auto jobs = node.witness().list_jobs();
     survey.jobs.reserve(jobs.size());
     for (auto& job : jobs) {
-        if ((job.dirs.empty() && !job.files.mark) || !wanted(job)) continue;
+        if ((job.dirs.empty() && !job.files.mark && !job.files.progress) || !wanted(job)) continue;
         const Verdict verdict = node.verdict(job);
         if (verdict == Verdict::unknown) {
             undecided = true;
@@ -50,6 +51,7 @@ Survey survey_jobs(Node& node, AskController ask, const JobFilter& wanted) {
 }
 
 void reap_surveyed(Node& node, const Survey& survey, const std::function<void(const Outcome&)>& on_outcome) {
+    refuse_suspension();
     std::map<std::string, Outcome> unfinished;
     Deadline stretch(kStretch);
     const auto attempt = [&](const Job& job, bool last_chance) {

@@ -20,7 +20,7 @@ enum class AskController { never, if_undecided };
 using JobFilter = std::function<bool(const Job&)>;
 
 // Lists, then probes, then asks, in the order that makes a job that is just starting come out as live.
-// Covers the jobs that have a directory, and those whose epilog has left a mark.
+// Covers the jobs that have a directory, an epilog's mark or an unfinished cleanup.
 Survey survey_jobs(
     Node& node, AskController ask, const JobFilter& wanted = [](const Job&) { return true; });
 

@@ -30,6 +30,7 @@ public:
     const std::vector<Stepd>& stepds();
     void rescan();
     bool any_stepd();
+    bool stepd_listens(JobId job) { return sockets_.probe(job).listening == Presence::present; }
 
     std::optional<Uid> user_of(const Job& job) const;
     bool user_has_other_job(const Job& job, Uid uid);

@@ -110,4 +110,12 @@ T from_entry(const Entry& entry) {
     return value;
 }
 
+template <class T>
+std::optional<T> first_of_kind(const std::vector<Entry>& entries, std::string_view kind) {
+    for (const auto& entry : entries) {
+        if (entry.kind() == kind) return from_entry<T>(entry);
+    }
+    return std::nullopt;
+}
+
 }  // namespace cgreap

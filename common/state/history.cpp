@@ -46,8 +46,7 @@ std::optional<Outcome> History::find(std::string_view job) const {
 }
 
 Totals History::totals() const {
-    const auto entries = Entry::decode(state_.read(kTotals).value_or(""));
-    return entries.empty() ? Totals{} : from_entry<Totals>(entries.front());
+    return first_of_kind<Totals>(Entry::decode(state_.read(kTotals).value_or("")), "totals").value_or(Totals{});
 }
 
 }  // namespace cgreap

@@ -41,8 +41,9 @@ Step decode_step(const Entry& entry) {
 
 std::optional<Record> decode_record(std::string_view text) {
     const auto entries = Entry::decode(text);
-    if (entries.empty() || entries.front().kind() != "run") return std::nullopt;
-    Record record{.run = from_entry<Run>(entries.front())};
+    const auto run = first_of_kind<Run>(entries, "run");
+    if (!run) return std::nullopt;
+    Record record{.run = *run};
     for (const auto& entry : entries) {
         if (entry.kind() == "step") record.steps.push_back(decode_step(entry));
         if (entry.kind() == "step_end") record.ends.push_back(from_entry<StepEnd>(entry));
@@ -55,9 +56,7 @@ std::optional<Record> decode_record(std::string_view text) {
 }
 
 std::optional<EndedMark> decode_mark(std::string_view text) {
-    const auto entries = Entry::decode(text);
-    if (entries.empty() || entries.front().kind() != "ended") return std::nullopt;
-    return from_entry<EndedMark>(entries.front());
+    return first_of_kind<EndedMark>(Entry::decode(text), "ended");
 }
 
 Oom judge_oom(const MemoryEvents& events, const Run& run) {

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <sys/utsname.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <map>
 
@@ -20,6 +21,10 @@ std::string short_host_name() {
     utsname names{};
     ::uname(&names);
     return std::string(split_once(names.nodename, '.').first);
+}
+
+void refuse_suspension() {
+    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) (void)std::signal(signal, SIG_IGN);
 }
 
 std::string user_name(Uid uid) {

@@ -24,7 +24,7 @@ def main() -> None:
                 subprocess.run(command, env=site.environment | epilog_variables(job), capture_output=True, check=True)
                 samples[name].append((time.perf_counter() - began) * 1000)
                 time.sleep(0.02)
-            load = [site.build / "workload", "dlopen", site.build / "spank_cgreap.so"]
+            load = [f"{site.build}/workload", "dlopen", f"{site.build}/spank_cgreap.so"]
             samples["loading the plugin"].append(int(subprocess.check_output(load)) / 1000)
         if any(site.root.glob("job_*")):
             raise RuntimeError("the epilog left directories")

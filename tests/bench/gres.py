@@ -13,7 +13,7 @@ JOB_FILLER = "   SubmitTime=2026-01-01T00:00:00 EligibleTime=2026-01-01T00:00:00
 
 def main() -> None:
     with private_site() as site:
-        node = "NodeName=n{0} Arch=x86_64\n   GresUsed=gpu:a100:4(IDX:0-3)\n   State=MIXED\n   AllocTRES=cpu=64,gres/gpu=4\n"
+        node = "NodeName=n{0}\n   GresUsed=gpu:a100:4(IDX:0-3)\n   State=MIXED\n   AllocTRES=cpu=64,gres/gpu=4\n"
         job = "JobId={0} JobName=a\n   JobState=RUNNING\n     Nodes=n{0} CPU_IDs=0-63 Mem=1 GRES=gpu:a100:4(IDX:0-3)\n"
         site.write("node", "".join(node.format(number) + NODE_FILLER for number in range(NODES)))
         site.write("job", "".join(job.format(number) + JOB_FILLER for number in range(NODES)))

@@ -48,7 +48,7 @@ def measure(site: Site, jobs: int, command: list[str]) -> tuple[float, int]:
 def main() -> None:
     with private_site() as site:
         for jobs in (1000, 10000):
-            results = defaultdict(list)
+            results: dict[str, list[tuple[float, int]]] = defaultdict(list)
             for _ in range(ROUNDS):
                 for name, command in contenders(site, jobs).items():
                     if name != "shell loop" or not results[name]:

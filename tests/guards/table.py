@@ -58,7 +58,9 @@ GUARDS = [
         "Deadline deadline(kWaitForSettings * 1000);",
         "test_the_epilog_returns_while",
     ),
-    Guard(5, "common/cgroup/hold.h", "return try_lock(job_dir.fd());", "return bool(job_dir.fd());", "may_be_in_flight"),
+    Guard(
+        5, "common/cgroup/hold.h", "return try_lock(job_dir.fd());", "return bool(job_dir.fd());", "may_be_in_flight"
+    ),
     Guard(
         5,
         "common/reap/reclaim_plan.cpp",
@@ -91,8 +93,12 @@ GUARDS = [
         "test_shared_memory_of_one_step and cgreap",
         "20.11-v1",
     ),
-    Guard(9, "common/record/step_recorder.cpp", " || !hold_would_be_released()", "", "test_no_hold_is_placed", "20.11-v1"),
-    Guard(10, "epilog/commands/epilog.cpp", ".failure_status = kAllWell", ".failure_status = 1", "the_epilogs_own_trouble"),
+    Guard(
+        9, "common/record/step_recorder.cpp", " || !hold_would_be_released()", "", "test_no_hold_is_placed", "20.11-v1"
+    ),
+    Guard(
+        10, "epilog/commands/epilog.cpp", ".failure_status = kAllWell", ".failure_status = 1", "the_epilogs_own_trouble"
+    ),
     Guard(11, "common/reap/reaper.cpp", "if (tree_.removed()) return true;", "if (true) return true;", "would_not_go"),
     Guard(12, "common/base/text.cpp", "byte < ' ' || ", "", "test_names_that_users_choose"),
 ]

@@ -71,7 +71,9 @@ class Node:
         files = slurm_files(self.guest.configuration, slurm or {}, cgroup or {}, nodes)
         line = f"optional {PLUGIN} {plugin if isinstance(plugin, str) else ''}\n" if plugin else ""
         ours = {"plugstack.conf": line, "cgreap.conf": key_value_lines(settings or {})}
-        self.run("\n".join(f"printf %s {shlex.quote(text)} >/etc/slurm/{name}" for name, text in (files | ours).items()))
+        self.run(
+            "\n".join(f"printf %s {shlex.quote(text)} >/etc/slurm/{name}" for name, text in (files | ours).items())
+        )
         if restart or files != self._files or (plugin and not self._plugin_loaded):
             self._restart(nodes, controller_too=files != self._files)
             self._files, self._plugin_loaded = files, bool(plugin)

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A pretend Slurm node on this machine's own kernel, inside a private cgroup that is removed again."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -54,8 +53,7 @@ class Site:
         shutil.rmtree(self.home, ignore_errors=True)
 
     def write(self, name: str, text: str) -> None:
-        with contextlib.suppress(FileExistsError):
-            (self.home / name).parent.mkdir(parents=True)
+        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
 
     def command(self, name: str, script: str) -> None:
@@ -99,6 +97,15 @@ class Site:
         listener.bind(str(self.home / f"spool/node1_{job}.0"))
         listener.listen()
         return listener
+
+    def exiting_stepd(self, job: int) -> subprocess.Popen[bytes]:
+        """One that has closed its socket already."""
+        return self.task(self.root / "system", "slurmstepd", f"slurmstepd: [{job}.batch]")
+
+    def record(self, job: int) -> None:
+        """As the plugin would."""
+        self.write("plugstack.conf", "optional spank_cgreap.so\n")
+        self.write(f"state/node1/{job}.record", "1 run uid=5 started=1 .\n")
 
     def cgreap_command(self, *arguments: str, name: str = "cgreap") -> list[str]:
         return [str(self.build / name), f"--config={self.home}/cgreap.conf", *arguments]

@@ -40,12 +40,18 @@ def test_the_nhc_check_fails_only_on_critical_findings_and_passes_on_no_users_te
     site.command("cgreap", 'echo "CGREAP X - 1 stuck job | a=1"; echo "evil\'"; exit $STATUS')
     script = f'die() {{ echo "$2"; }}; . {PACKAGING}/cgreap.nhc; CGREAP={site.home}/cgreap check_cgreap'
     results = [site.run(["bash", "-c", script], STATUS=status) for status in "012"]
-    assert [(done.returncode, done.stdout) for done in results] == [(0, ""), (0, ""), (1, "check_cgreap: 1 stuck job\n")]
+    assert [(done.returncode, done.stdout) for done in results] == [
+        (0, ""),
+        (0, ""),
+        (1, "check_cgreap: 1 stuck job\n"),
+    ]
 
 
 def test_completion_offers_commands_flags_and_settings(site):
     def offered(*words):
-        script = f'. {PACKAGING}/cgreap.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cgreap; echo "${{COMPREPLY[@]}}"'
+        script = (
+            f'. {PACKAGING}/cgreap.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cgreap; echo "${{COMPREPLY[@]}}"'
+        )
         return site.run(["bash", "-c", script, "bash", "cgreap", *words]).stdout.split()
 
     listed = [line.split()[0] for line in site.cgreap("--help").stdout.split("\n\n")[2].splitlines()[1:]]

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import os
 import re
+import signal
 import subprocess
 import time
 
@@ -28,7 +29,7 @@ def locked(directory):
 
 def test_a_job_with_a_slurmstepd_is_live_whatever_the_controller_says(site):
     by_socket, by_process = site.busy_job(1), site.busy_job(2)
-    site.task(site.root / "system", "slurmstepd", "slurmstepd: [2.batch]")
+    site.exiting_stepd(2)
     dead, orphan = site.busy_job(3)
     site.stepd_socket(3).close()
     site.task(dead, "slurmstepd", "slurmstepd: [3.batch]", user=65534)
@@ -95,17 +96,40 @@ def test_the_mark_of_an_earlier_run_does_not_make_a_new_run_dead(site):
 
 def test_a_waiting_worker_lets_go_when_a_new_run_clears_the_mark(site):
     job = site.busy_job(7)
-    with site.stepd_socket(7):
-        site.epilog(7)
-        (site.state / "7.ended").unlink()
+    site.controller_has("7|node1|")
+    stepd = site.exiting_stepd(7)
+    site.epilog(7)
+    (site.state / "7.ended").unlink()
+    stepd.kill()
+    stepd.wait()
     assert site.outcome(7)["result"] in ("requeued", "failed")
     assert is_untouched(*job)
 
 
+@pytest.mark.parametrize("requeued", [True, False], ids=["late", "aborted"])
+def test_an_epilog_that_finds_a_step_listening_needs_the_controllers_word(site, requeued):
+    job = site.busy_job(7)
+    site.record(7)
+    site.controller_has(*["7|node1|"] * requeued)
+    with site.stepd_socket(7):
+        site.epilog(7)
+    assert site.outcome(7)["result"] == ("requeued" if requeued else "removed")
+    assert is_untouched(*job) == requeued
+    assert not (site.state / "7.ended").exists()
+
+
+def test_a_sweep_cannot_be_suspended_with_slurms_lock(site):
+    job = site.job(7)
+    with locked(site.root):
+        sweep = site.start(site.cgreap_command("sweep", "-oTimeout=20s"), env=site.environment, process_group=0)
+        wait_until(lambda: (site.state / "7.progress").exists(), pause=0.01)
+        sweep.send_signal(signal.SIGTSTP)
+    assert sweep.wait(20) == 0 and not job.exists()
+
+
 def test_a_mark_that_a_user_could_have_written_is_not_believed(site):
     job = site.busy_job(7)
-    site.write("plugstack.conf", "optional spank_cgreap.so\n")
-    site.write("state/node1/7.record", "1 run uid=5 started=1 .\n")
+    site.record(7)
     site.write("state/node1/7.ended", f"1 ended at={int(time.time() * 1000)} .\n")
     site.state.chmod(0o777)
     site.controller_has("7|node1|")
@@ -120,7 +144,9 @@ def test_the_epilog_returns_while_its_worker_is_blocked(site):
     try:
         assert site.epilog(7, f"--config={site.home}/stalled.conf", under=["timeout", "10"]).returncode == 0
     finally:
-        subprocess.run(["timeout", "2", "tee", site.home / "stalled.conf"], input=settings, text=True, capture_output=True)
+        subprocess.run(
+            ["timeout", "2", "tee", site.home / "stalled.conf"], input=settings, text=True, capture_output=True
+        )
     wait_until(lambda: not job.exists(), timeout=10)
 
 
@@ -177,7 +203,9 @@ def test_no_task_is_moved_or_frozen_and_no_limit_is_lowered(site):
     assert not job.exists()
 
 
-@pytest.mark.parametrize("arguments", [["-oTimout=1"], ["--nonsense"], ["--config=/nowhere"], ["-oCgroupRoot=/nowhere"]])
+@pytest.mark.parametrize(
+    "arguments", [["-oTimout=1"], ["--nonsense"], ["--config=/nowhere"], ["-oCgroupRoot=/nowhere"]]
+)
 def test_the_epilogs_own_trouble_changes_nothing_and_drains_nothing(site, arguments):
     job = site.busy_job(7)
     assert site.epilog(7, *arguments).returncode == 0

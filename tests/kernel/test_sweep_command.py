@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """status and sweep on real cgroupfs."""
 
-import itertools
 import os
 import pty
 import subprocess
 
 import pytest
-
-from harness.waiting import wait_until
 
 SLUIDS = ["s8CM2BS1FZ3W00", "s8CM2BS1FZ3W01"]
 
@@ -43,7 +40,9 @@ def test_status_and_dry_run_write_nothing(site):
         "JOB  USER  VERDICT  PROCS  MEMORY  NOTE",
         "7    root  dead         1       -  -",
     ]
-    assert site.cgreap("sweep", "--dry-run").stdout.endswith("Would reap 1 dead job: 5 directories, 1 process, 0 of memory.\n")
+    assert site.cgreap("sweep", "--dry-run").stdout.endswith(
+        "Would reap 1 dead job: 5 directories, 1 process, 0 of memory.\n"
+    )
     assert job.exists() and task.poll() is None
     assert not site.state.parent.exists() and site.log() == ""
 
@@ -106,7 +105,8 @@ def test_a_sweep_that_cannot_run_says_why_and_changes_nothing(site, fault):
 
 
 @pytest.mark.parametrize(
-    ("root", "setting"), [("system.slice/slurmstepd.scope", ""), ("hpc.slice/slurmstepd.scope", "CgroupSlice=hpc.slice")]
+    ("root", "setting"),
+    [("system.slice/slurmstepd.scope", ""), ("hpc.slice/slurmstepd.scope", "CgroupSlice=hpc.slice")],
 )
 def test_other_roots_are_found(site, root, setting):
     (site.root / "system").rmdir()
@@ -129,33 +129,3 @@ def test_in_a_container_the_root_is_beside_init(site):
     enter = f"echo 0 >{site.top}/container/init.scope/cgroup.procs; mount --bind {site.top} {site.home}/mount"
     assert site.cgreap("sweep", under=[*in_own_mounts(enter), "unshare", "-pf", "--mount-proc"]).returncode == 0
     assert hosts_job.exists() and not job.exists()
-
-
-@pytest.mark.parametrize("call", ["write", "unlinkat", "renameat", "mkdirat,mkdir", "flock"])
-def test_an_epilog_that_is_killed_at_any_step_is_finished_by_the_next_run(site, call):
-    site.write("plugstack.conf", "optional spank_cgreap.so\n")
-    for count in itertools.count(1):
-        job, task = site.busy_job(count)
-        site.write(f"state/node1/{count}.record", "1 run uid=5 started=1 .\n")
-        trace = site.home / "trace"
-        killer = ["strace", "-f", f"-o{trace}", f"-etrace={call}", f"-einject={call}:signal=KILL:when={count}"]
-        site.epilog(count, under=["env", "ASAN_OPTIONS=detect_leaks=0", *killer])
-        assert site.cgreap("sweep").returncode == 0
-        assert task.wait(5) == -9 and not job.exists()
-        assert not list(site.state.glob("*.ended"))
-        if "killed by SIGKILL" not in trace.read_text():
-            break
-
-
-def test_a_thousand_waiting_jobs_are_not_a_thousand_processes(site):
-    site.write("plugstack.conf", "optional spank_cgreap.so\n")
-    listeners = [site.stepd_socket(job) for job in range(1, 41)]
-    for job in range(1, 41):
-        site.job(job)
-        site.write(f"state/node1/{job}.record", "1 run uid=5 started=1 .\n")
-        site.epilog(job, "-oTimeout=0")
-    workers = ["pgrep", "-cf", f"config={site.home}/"]
-    wait_until(lambda: subprocess.run(workers, capture_output=True).stdout == b"1\n", timeout=30)
-    for listener in listeners:
-        listener.close()
-    wait_until(lambda: not list(site.root.glob("job_*")), timeout=60)

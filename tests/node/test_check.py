@@ -50,7 +50,7 @@ def test_a_process_outside_its_jobs_cgroup_and_a_device_holder_are_named(node):
     if node.v1:
         devices = node.job_dir(job).replace("memory", "devices")
         node.run(f"""
-            cat $(find {devices} -name cgroup.procs) | while read -r pid; do echo $pid >/sys/fs/cgroup/devices/cgroup.procs; done
+            for pid in $(cat $(find {devices} -name tasks)); do echo $pid >/sys/fs/cgroup/devices/tasks; done
             find {devices} -depth -type d -delete
         """)
     else:
@@ -60,10 +60,14 @@ def test_a_process_outside_its_jobs_cgroup_and_a_device_holder_are_named(node):
     node.run(f"cgreap sweep; kill {pid}")
     assert node.finish(job) == "COMPLETED"
 
-    node.run(f"cp /bin/sleep {WORK}/nvidia-persistenced; setsid {WORK}/nvidia-persistenced 1000 </dev/gpu0 &>/dev/null &")
+    node.run(
+        f"cp /bin/sleep {WORK}/nvidia-persistenced; setsid {WORK}/nvidia-persistenced 1000 </dev/gpu0 &>/dev/null &"
+    )
     node.afterwards("pkill -x nvidia-persiste")
     assert findings(node) == []
-    holder = int(node.run(f"setsid setpriv --reuid=bob {WORK}/nvidia-persistenced 1000 </dev/gpu0 &>/dev/null & echo $!"))
+    holder = int(
+        node.run(f"setsid setpriv --reuid=bob {WORK}/nvidia-persistenced 1000 </dev/gpu0 &>/dev/null & echo $!")
+    )
     assert findings(node) == [("device_holder", None, holder)]
     assert findings(node, "-o DeviceDaemons=nvidia-persistenced,nvidia-persistenced:1002") == []
 
@@ -107,9 +111,10 @@ def test_gres_knows_typed_shared_and_count_only_kinds(node):
     node.configure(plugin=True)
     node.forget_configuration()
     node.run(f"""
-        sed -i 's/^GresTypes=.*/GresTypes=gpu,{name},disk/; s/Gres=gpu:2/Gres=gpu:a:1,gpu:b:1,{shared},disk:4G/' /etc/slurm/slurm.conf
+        cd /etc/slurm
+        sed -i 's/^GresTypes=.*/&,{name},disk/; s/Gres=gpu:2/Gres=gpu:a:1,gpu:b:1,{shared},disk:4G/' slurm.conf
         printf '%s\\n' 'Name=gpu Type=a File=/dev/gpu0' 'Name=gpu Type=b File=/dev/gpu1' 'Name={name} Count={count}' \\
-            'Name=disk Count=4G Flags=CountOnly' >/etc/slurm/gres.conf
+            'Name=disk Count=4G Flags=CountOnly' >gres.conf
         systemctl restart slurmctld slurmd
     """)
     node.wait_for("scontrol update nodename=node1 state=resume; sinfo -h -p main -o %T | grep -qx idle")

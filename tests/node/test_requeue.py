@@ -21,7 +21,9 @@ fi
 def run_again_with_more_memory(node, job):
     node.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
     node.run(f"scontrol update job={job} MinMemoryNode=400; scontrol release {job}")
-    node.wait_for(f"scontrol update job={job} StartTime=now; ! squeue -h -j {job} -o %T | grep -qx PENDING", timeout=180)
+    node.wait_for(
+        f"scontrol update job={job} StartTime=now; ! squeue -h -j {job} -o %T | grep -qx PENDING", timeout=180
+    )
 
 
 @pytest.mark.only("20.11")
@@ -67,7 +69,9 @@ def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run
     assert node.run(f"cat {node.job_dir(job)}/{limit}") == str(400 * MIB)
 
     # Slurm itself counts the kills of a v2 directory that it finds there, as it would without cgreap.
-    assert node.finish(job) in (("COMPLETED", "OUT_OF_MEMORY") if old_run == "stuck" and not node.v1 else ("COMPLETED",))
+    assert node.finish(job) in (
+        ("COMPLETED", "OUT_OF_MEMORY") if old_run == "stuck" and not node.v1 else ("COMPLETED",)
+    )
     node.wait_until_clean()
     assert node.outcome(job)["oom"] == "none"
     assert node.cached(old_data) == node.cached(new_data) == 0

@@ -42,7 +42,9 @@ def test_private_tmp(node):
     node.afterwards(f"rm /etc/slurm/{name} /etc/slurm/job_container.conf")
     for file in {name, "job_container.conf"}:
         node.write(f"/etc/slurm/{file}", "AutoBasePath=true\nBasePath=/var/tmp/jobs\n")
-    plugin = {"NamespaceType": "namespace/tmpfs"} if node.slurm >= "25.11" else {"JobContainerType": "job_container/tmpfs"}
+    plugin = (
+        {"NamespaceType": "namespace/tmpfs"} if node.slurm >= "25.11" else {"JobContainerType": "job_container/tmpfs"}
+    )
     node.configure(plugin=True, slurm={"PrologFlags": "Contain", **plugin})
     assert_job_is_reaped(node)
     node.complete("touch /tmp/private /dev/shm/private")

@@ -52,7 +52,9 @@ def test_a_task_that_waits_for_nfs_is_named_with_its_mount(node):
     node.configure(plugin="Timeout=3s", slurm=without_slurms_own_force_empty(node))
     nfs = Nfs(node)
     node.run(f"mkfifo -m 666 {WORK}/write")
-    writer = f"echo first; sync {NFS}/data; touch open; read -r _ <>write; echo second; touch written; read -r _ <>write"
+    writer = (
+        f"echo first; sync {NFS}/data; touch open; read -r _ <>write; echo second; touch written; read -r _ <>write"
+    )
     job = node.start(f"({writer}) >{NFS}/data & until [ -e open ]; do sleep 0.1; done")
     nfs.stall()
     node.run(f"echo >{WORK}/write")
