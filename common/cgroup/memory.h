@@ -31,6 +31,9 @@ struct MemoryUsage {
     Bytes slab;  // reclaimable kernel objects
 
     MemoryUsage& operator+=(const MemoryUsage& other);
+
+    // On v2 every job has a little, since its slurmstepd writes cgreap's record to a tmpfs.
+    Bytes notable_shared() const { return shared > kNegligible ? shared : Bytes{}; }
 };
 
 struct MemoryEvents {

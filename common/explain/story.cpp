@@ -50,7 +50,7 @@ Story story_so_far(Node& node, const Job& job, Verdict verdict) {
     }
     if (const auto usage = tree->memory()) {
         outcome.left = usage->total;
-        outcome.shared = usage->shared;
+        outcome.shared = usage->notable_shared();
     }
     add_holders(story);
     return story;

@@ -18,10 +18,10 @@ DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason) {
     if (state.empty() || reason.empty()) throw Error("sinfo does not know this node; see NodeName");
     // A sign after the state, other than that for "not responding", says that a reboot or the like is planned.
     const bool only_drained = list_has("drained,draining,drained*,draining*", state);
-    if (reason == kDrainReason) return !has_stuck_job && only_drained ? DrainAction::resume : DrainAction::none;
-    const bool in_service =
-        reason == "none" && !state.starts_with("drain") && !state.starts_with("down") && !state.starts_with("fail");
-    return has_stuck_job && in_service ? DrainAction::drain : DrainAction::none;
+    if (!has_stuck_job) return reason == kDrainReason && only_drained ? DrainAction::resume : DrainAction::none;
+    const bool in_service = !state.starts_with("drain") && !state.starts_with("down") && !state.starts_with("fail");
+    // Without accounting, Slurm 24.11 goes on showing the reason of a drain that was lifted.
+    return in_service && (reason == "none" || reason == kDrainReason) ? DrainAction::drain : DrainAction::none;
 }
 
 bool has_stuck_job(Node& node) {
@@ -49,7 +49,8 @@ DrainAction follow_with_drain(Node& node) {
         controller.run({"scontrol", "update", "NodeName=" + name, "State=UNDRAIN"});
     }
     if (action != DrainAction::none) node.ledger().log().info(compose("node={} action={}", name, action));
-    const bool still_ours = action != DrainAction::resume && contains(shown, kDrainReason);
+    const bool still_ours =
+        action != DrainAction::resume && shown.starts_with("drain") && contains(shown, kDrainReason);
     if (!stuck && !still_ours && !has_stuck_job(node)) replace_file(state, kNotDrained, "");
     return action;
 }

@@ -140,7 +140,7 @@ private:
         read_counters();
         for (bool done = false;;) {
             outcome_.left = usage->total;
-            outcome_.shared = usage->shared;
+            outcome_.shared = usage->notable_shared();
             if (done) return true;
             const ReclaimPlan plan = plan_for(job_, tree_, *usage, outcome_, settings_, node_);
             outcome_.reason = plan.reason;
@@ -247,7 +247,7 @@ Outcome preview(const Job& job, const JobTree& tree, const Settings& settings, S
         outcome.reason = plan.reason;
         outcome.reclaimed = plan.action == Action::skip ? Bytes{} : usage->cache;
         outcome.left = usage->total - usage->anonymous - outcome.reclaimed;
-        outcome.shared = usage->shared;
+        outcome.shared = usage->notable_shared();
     }
     return outcome;
 }

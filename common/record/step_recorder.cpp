@@ -112,9 +112,10 @@ void StepRecorder::record(std::optional<Pid> task) {
     const bool named_by_sluid = memory_path_ && is_sluid(memory_path_->job_dir);
     store_.extend_record(job_name_, (named_by_sluid ? encode_sluid(memory_path_->job_dir) : "") + encode(step), weight);
 
-    // With contain_spank this runs in a clone, whose descriptors are lost.
-    if (version_ == CgroupVersion::v1 && task && own_pid() == stepd_pid_) {
-        if (const auto step_dir = open_step_dir()) limit_ooms_ = watch_v1_limit_ooms(*step_dir);
+    if (const auto step_dir = task ? open_step_dir() : std::nullopt) {
+        if (version_ == CgroupVersion::v2) inherited_ = read_memory_events(version_, *step_dir);
+        // With contain_spank this runs in a clone, whose descriptors are lost.
+        if (version_ == CgroupVersion::v1 && own_pid() == stepd_pid_) limit_ooms_ = watch_v1_limit_ooms(*step_dir);
     }
 
     const Settings& settings = config_.settings;
@@ -126,7 +127,7 @@ void StepRecorder::record(std::optional<Pid> task) {
 // On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
 void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) const {
     const auto usage = job_dir.has(kHoldName) ? read_memory_usage(version_, job_dir) : std::nullopt;
-    if (!usage || usage->shared + usage->swapped == Bytes{}) return;
+    if (!usage || usage->shared + usage->swapped <= kNegligible) return;
     const auto record = store_.record(job_name_);
     if (record && std::ranges::any_of(kLastingSteps, [&](const char* step) { return record->has_step(step); })) return;
     lift_hold(job_dir);
@@ -138,6 +139,9 @@ void StepRecorder::finish() {
     const auto step_dir = open_step_dir();
     if (!step_dir || !memory_path_) return;
     MemoryEvents events = read_memory_events(version_, *step_dir);
+    if (events.oom_kills) *events.oom_kills -= inherited_.oom_kills.value_or(0);
+    events.limit_ooms -= inherited_.limit_ooms;
+    if (events.peak <= inherited_.peak) events.peak.reset();
     if (limit_ooms_) {
         eventfd_t count = 0;
         events.limit_ooms = ::eventfd_read(limit_ooms_.get(), &count) == 0 ? count : 0;

@@ -52,6 +52,7 @@ private:
     std::optional<JobPath> memory_path_;
     Pid stepd_pid_;
     Fd limit_ooms_;
+    MemoryEvents inherited_;  // by a step directory that a stuck task of an earlier run has kept
 };
 
 }  // namespace cgreap

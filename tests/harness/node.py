@@ -202,7 +202,9 @@ class Node:
         return job
 
     def node_state(self) -> str:
-        return self.run("sinfo -h -n node1 -p main -o '%T %E'")
+        """With its reason only if it is out of service, since Slurm may go on showing an old one."""
+        shown = self.run("sinfo -h -n node1 -p main -o '%T %E'")
+        return shown if shown.startswith(("drain", "down", "fail")) else shown.split()[0].rstrip("*")
 
     # What the kernel shows
 

@@ -65,6 +65,6 @@ def pytest_runtest_makereport(item):
     node = item.funcargs.get("node")
     if report.when == "call" and report.failed and node:
         shown = node.attempt(
-            "tail -n 40 /var/log/slurm/node1.log; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap"
+            "grep -v _handle_stray /var/log/slurm/node1.log | tail -n 30; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap"
         )
         report.sections.append(("the node", shown.stdout + "\n".join(node.leftovers()[:30])))

@@ -121,9 +121,11 @@ def test_gres_knows_typed_shared_and_count_only_kinds(node):
     node.start(options="--gres=gpu:b:1,disk:1500M")
     node.start(options=f"--gres={name}:3")
     used = node.run("scontrol -d show node | grep GresUsed")
-    assert "gpu:b:1" in used and re.search(rf"{name}:(\S+:)?3", used) and re.search("disk:[1-9]", used)
+    assert "gpu:b:1" in used and re.search(rf"{name}:(\S+:)?[1-3]", used) and re.search("disk:[1-9]", used)
     assert node.run("cgreap gres") == "No stale GRES on 1 node."
 
     node.write(f"{WORK}/bin/scontrol", "#!/bin/sh\n/usr/bin/scontrol \"$@\" | /bin/sed '/CPU_IDs=/d'\n", mode="755")
     stale = node.cgreap_json(f"gres -o SlurmBinDir={WORK}/bin")["stale"]
-    assert {row["gres"]: row["used"] for row in stale} == {"gpu": 1, name: 3, "disk": 1500 << 20}
+    used = {row["gres"]: row["used"] for row in stale}
+    # Older releases count the devices that are shared, not the shares.
+    assert used in [{"gpu": 1, name: shares, "disk": 1500 << 20} for shares in (1, 3)]

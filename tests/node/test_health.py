@@ -40,7 +40,7 @@ def test_a_stuck_job_drains_the_node_and_an_admins_drain_is_never_touched(node):
     node.leak(fuse.TRAP)
     node.wait_for("sinfo -h -o '%T %E' | grep -qx 'drained cgreap: stuck job'")
     fuse.release()
-    node.wait_for("sinfo -h -o '%T %E' | grep -qx 'idle none'")
+    node.wait_for("sinfo -h -o %T | grep -qx idle")
 
     fuse = StalledFuse(node)
     job = node.start(fuse.TRAP)
@@ -57,7 +57,7 @@ def test_a_stuck_job_drains_the_node_and_an_admins_drain_is_never_touched(node):
 
     # As after a reboot, which empties StateDir.
     node.run(f"scontrol update nodename=node1 state=drain reason='cgreap: stuck job'; rm {STATE}/*.stamp; {HEALTH}")
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
 
 
 def faults(node):

@@ -73,7 +73,7 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     assert not node.succeeds("command -v cgreap")
     assert node.finish(removed) == "COMPLETED"
     node.wait_until_clean()
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
 
 
 @pytest.mark.only("22.05-v1")

@@ -45,7 +45,7 @@ def test_jobs_give_back_their_cache(node):
 def test_stock_slurm_leaves_the_tasks_of_a_killed_stepd(node):
     node.configure()
     job = node.leak()
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
     assert node.processes()
     assert node.dirs_of(job)
 
@@ -62,7 +62,7 @@ def test_tasks_of_a_killed_stepd_are_gone_when_the_job_ends(node, entry):
     [line] = log_entries(node.log(), job)
     assert (line["result"], line["user"], line["killed"]) == ("removed", "alice", "2")
     assert "sleep" in log_entries(node.log(), job, having="leftovers")[0]["leftovers"]
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
 
 
 def end_job_with_nested_cgroup(node):
@@ -165,7 +165,7 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     wait_until(lambda: not node.run("squeue -h"), timeout=300, pause=2)
     ended = node.run(f"squeue -h -r -t all -j {arrays[0]},{arrays[1]} -o '%A %T'").splitlines()
     assert [line.split()[1] for line in ended] == ["COMPLETED"] * 40
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
     node.wait_until_clean()
     node.wait_for_workers()
     log = node.log()

@@ -10,7 +10,7 @@ from harness.node import MIB, WORK
 def plant_thicket(node, job):
     """A frozen child, a threaded one, a fork bomb, many children, a deep chain and odd names."""
     top = node.job_dir(job).replace("memory", "freezer") if node.v1 else node.job_dir(job)
-    run_in = "run_in() { setsid setpriv --ruid=alice ${@:2} &>/dev/null & echo $! >$1/cgroup.procs; }"
+    run_in = 'run_in() { setsid setpriv --ruid=alice ${@:2} &>/dev/null & echo $! >"$1"/cgroup.procs; }'
     if node.v1:
         node.afterwards("echo 0 >/sys/fs/cgroup/pids/bomb/pids.max")
         bomb, particular = "/sys/fs/cgroup/pids/bomb", "echo FROZEN >frozen/freezer.state"

@@ -16,7 +16,7 @@ def assert_job_is_reaped(node):
     node.outcome(job)
     node.wait_until_clean()
     assert node.cached(data) == 0
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
 
 
 def test_contain(node):

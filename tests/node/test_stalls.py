@@ -33,7 +33,7 @@ def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
     other = node.leak(user="bob")
     node.outcome(other)
     assert not node.processes("bob") and not node.dirs_of(other)
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
     assert not node.succeeds("pgrep -r D '^cgreap'")
     assert "dirty pages" in node.run(f"cgreap why {job}")
 
@@ -87,7 +87,7 @@ def test_an_unkillable_task_is_named_and_its_job_is_cleaned_when_it_lets_go(node
     job = node.leak(fuse.TRAP)
     node.outcome(job, "stuck")
     [pid] = node.processes()
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
     other = node.leak(user="bob")
     node.outcome(other)
     assert not node.dirs_of(other)

@@ -116,7 +116,7 @@ def test_sweeps_in_a_tight_loop_disturb_no_job(node, plugin):
     wait_until(lambda: not node.run("squeue -h"), timeout=300, pause=2)
     assert node.run(f"squeue -h -r -t all -j {array} -o %T").split() == ["COMPLETED"] * 10
     assert node.run(f"cat {WORK}/slurm-*.out") == ""
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
     assert "oom-kill" not in node.log()
     assert int(node.run(f"grep -c exit=0 {WORK}/sweeps")) >= 10
     node.wait_until_clean()
@@ -157,7 +157,7 @@ def test_every_kind_of_step_is_recorded_with_the_paths_that_the_kernel_shows(nod
     batch = node.start("cat /proc/self/cgroup >batch; srun cat /proc/self/cgroup >0")
     inner = f"cat /proc/self/cgroup >interactive; {PAUSE}"
     node.write(f"{WORK}/shell", f"#!/bin/bash\n{inner}\n", mode="755")
-    salloc = as_user("alice", f"SHELL={WORK}/shell script -qec salloc /dev/null")
+    salloc = as_user("alice", f"script -qec 'SHELL={WORK}/shell salloc' /dev/null")
     node.run(f"(sleep 60 | ({salloc})) &>/dev/null &")
     node.wait_for_pause(batch + 1)
 

@@ -28,7 +28,7 @@ def test_a_wrong_setting_is_logged_and_harms_no_job(node):
     error = node.outcome(done.stdout.strip(), "failed")["error"]
     assert error == "/etc/slurm/cgreap.conf:2: unknown key 'Reclam'; the nearest is Reclaim"
     node.wait_until_clean()
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
 
 
 def test_no_hold_is_placed_that_nothing_would_release(node):
@@ -128,7 +128,7 @@ def test_jobs_are_unharmed_and_reaped_whatever_becomes_of_the_state(node, upset)
     node.cancel(earlier)
     node.wait_until_clean()
     assert not node.processes()
-    assert node.node_state() == "idle none"
+    assert node.node_state() == "idle"
 
 
 @pytest.mark.thorough

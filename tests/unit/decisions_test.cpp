@@ -85,6 +85,7 @@ TEST_CASE("only cgreap's own drain is set or lifted") {
         CHECK(plan_drain(true, others) == DrainAction::none);
         CHECK(plan_drain(false, others) == DrainAction::none);
     }
+    CHECK(plan_drain(true, "idle|cgreap: stuck job\n") == DrainAction::drain);
     CHECK(plan_drain(false, "draining@|cgreap: stuck job\n") == DrainAction::none);
     CHECK_THROWS_AS(plan_drain(true, ""), Error);
 }
