@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/cgroup/job_tree.h"
+#include "common/cgroup/remover.h"
 #include "common/cgroup/roots.h"
 
 namespace cgreap {
@@ -15,6 +16,7 @@ struct Hierarchy {
     std::string controllers;  // as in /proc/PID/cgroup: empty on v2
     Dir root;                 // Slurm's directory for this node
     Dir locked_by_slurm;      // v1: the mount's top; v2: the root itself
+    mutable Remover remover{};
 };
 
 // Where one directory of a job is.

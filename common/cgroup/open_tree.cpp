@@ -24,13 +24,13 @@ OpenTree::OpenTree(const Layout& layout, const std::vector<JobDir>& dirs) : layo
         if (status.st_dev != hierarchy.root.status().st_dev || (place.inode != 0 && status.st_ino != place.inode)) {
             throw Error(compose("{} is a mount point, or was made anew a moment ago", escape(dir->path())));
         }
-        branches_.push_back({&hierarchy, std::move(user_dir), place.name, std::move(*dir)});
+        branches_.push_back({&hierarchy, std::move(user_dir), place.name, std::move(*dir), status.st_ino});
     }
 }
 
 bool OpenTree::Branch::is_in_place() const {
     const auto named = parent().status_of(name);
-    return named && named->st_ino == dir.status().st_ino;
+    return named && named->st_ino == inode;
 }
 
 std::vector<Pid> OpenTree::processes() const {
@@ -75,8 +75,8 @@ std::size_t OpenTree::remove(std::size_t most) {
     std::size_t count = 0;
     std::erase_if(branches_, [&](const Branch& branch) {
         if (!branch.is_in_place()) return true;
-        remove_cgroups_below(branch.dir, count, most);
-        return count < most && remove_cgroup(branch.parent(), branch.name, count);
+        const Hierarchy& hierarchy = *branch.hierarchy;
+        return hierarchy.remover.remove(hierarchy.root, branch.parent(), branch.name, branch.dir, count, most);
     });
     return count;
 }

@@ -25,6 +25,7 @@ protected:
         std::optional<Dir> user_dir;
         std::string name;
         Dir dir;
+        std::uint64_t inode;
 
         const Dir& parent() const { return user_dir ? *user_dir : hierarchy->root; }
 

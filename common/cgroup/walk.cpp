@@ -82,16 +82,22 @@ bool remove_cgroup(const Dir& parent, const std::string& name, std::size_t& remo
     return true;
 }
 
-void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most) {
+void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most,
+                          const std::function<void(const Dir& parent, const std::string& name)>& on_removed) {
+    const auto remove = [&](const Dir& parent, const std::string& name) {
+        const bool gone = remove_cgroup(parent, name, removed);
+        if (gone) on_removed(parent, name);
+        return gone;
+    };
     for (Descent descent(top); removed < most;) {
         if (const auto child = descent.next_child()) {
             // Most cgroups are leaves, and trying costs less than listing their control files.
-            if (!remove_cgroup(descent.here(), child->name, removed)) descent.enter(*child);
+            if (!remove(descent.here(), child->name)) descent.enter(*child);
         } else if (descent.at_top()) {
             return;
         } else {
             const std::string name = descent.leave();
-            remove_cgroup(descent.here(), name, removed);
+            remove(descent.here(), name);
         }
     }
 }

@@ -55,7 +55,11 @@ def key_value_lines(values: Mapping[str, str]) -> str:
 def slurm_files(
     configuration: Configuration, slurm: Mapping[str, str], cgroup: Mapping[str, str], nodes: int
 ) -> dict[str, str]:
-    values = {**_SLURM_CONF, **slurm}
+    values = dict(_SLURM_CONF)
+    if configuration.slurm == "20.11":
+        # There jobacct_gather/cgroup writes force_empty itself, which hides one fault and brings another.
+        values["JobAcctGatherType"] = "jobacct_gather/linux"
+    values |= slurm
     if configuration.slurm >= "26.05":
         values["SchedulerParameters"] += ",requeue_delay=5"
     hardware = "Sockets=1 CoresPerSocket=2 ThreadsPerCore=1 RealMemory=8192 Gres=gpu:2"

@@ -222,13 +222,13 @@ def test_the_epilog_does_nothing_inside_a_job_or_a_prolog(site):
 
 
 def test_a_directory_that_would_not_go_is_not_called_removed_and_the_sweep_goes_on(site):
-    blocked, other = site.job(7), site.job(8)
-    site.write("cover/inner/file", "")
-    covered = ["unshare", "-m", "sh", "-c", f'mount --bind {site.home}/cover {blocked}/step_0/slurm; exec "$@"', "sh"]
+    earlier, blocked, later = map(site.job, (6, 7, 8))
+    (site.home / "cover/task_0").mkdir(parents=True)
+    covered = ["unshare", "-m", "sh", "-c", f'mount --bind {site.home}/cover {blocked}/step_0/user; exec "$@"', "sh"]
     done = site.cgreap("sweep", under=covered)
-    assert done.returncode == 1 and "Reaped 1 dead job:" in done.stdout
-    assert blocked.exists() and not other.exists()
-    assert (site.home / "cover/inner/file").exists()
+    assert done.returncode == 1 and "Reaped 2 dead jobs:" in done.stdout
+    assert blocked.exists() and not earlier.exists() and not later.exists()
+    assert (site.home / "cover/task_0").exists()
 
 
 def test_names_that_users_choose_are_escaped(site):

@@ -3,6 +3,7 @@
 
 import os
 import pty
+import random
 import subprocess
 
 import pytest
@@ -29,6 +30,19 @@ def test_any_tree_is_removed_with_few_descriptors(site):
     assert done.stdout == "Reaped 1 dead job: 3070 directories, 4 processes, 0 of memory.\n"
     assert (planned["dirs"], planned["killed"]) == (3070, 4)
     assert not job.exists() and [task.wait(5) for task in tasks] == [-9] * 4
+
+
+def test_trees_of_differing_shapes_are_removed_and_counted(site):
+    shapes = random.Random(1)
+    made = 0
+    for number in range(1, 60):
+        paths = [site.root / f"job_{number}"]
+        paths += [shapes.choice(paths) / shapes.choice("ab") / shapes.choice("ab") for _ in range(shapes.randrange(5))]
+        for path in paths:
+            path.mkdir(parents=True, exist_ok=True)
+        made += sum(1 for _ in os.walk(paths[0]))
+    assert site.cgreap_json("sweep")["dirs"] == made
+    assert not list(site.root.glob("job_*"))
 
 
 def test_status_and_dry_run_write_nothing(site):

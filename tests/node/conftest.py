@@ -4,7 +4,7 @@
 import pytest
 
 from harness.guest import CONFIGURATIONS, Guest
-from harness.node import Node
+from harness.node import LOG, Node
 
 
 def pytest_collection_modifyitems(config, items):
@@ -65,6 +65,6 @@ def pytest_runtest_makereport(item):
     node = item.funcargs.get("node")
     if report.when == "call" and report.failed and node:
         shown = node.attempt(
-            "grep -v _handle_stray /var/log/slurm/node1.log | tail -n 30; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap"
+            f"grep -v _handle_stray {LOG} | tail -n 30; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap"
         )
         report.sections.append(("the node", shown.stdout + "\n".join(node.leftovers()[:30])))

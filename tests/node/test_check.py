@@ -79,7 +79,7 @@ def test_a_missing_delegate_is_named_as_the_cause_of_an_escape(node):
     node.afterwards(f"systemctl stop quota; rm {unit}; systemctl daemon-reload")
     node.write(unit, "[Service]\nDelegate=no\n")
     node.run("systemctl daemon-reload")
-    node.configure(plugin=True, restart=True)
+    node.configure(plugin=True, slurm={"JobAcctGatherType": "jobacct_gather/cgroup"}, restart=True)
     node.forget_configuration()
     job = node.start("sleep 1000 & echo $! >pid")
     pid = int(node.run(f"cat {WORK}/pid"))

@@ -14,7 +14,7 @@ from harness.node import WORK, Node
 
 pytestmark = pytest.mark.thorough
 
-CLONE = "rm -rf /build/cgreap; cd /build; git clone -q file:///src cgreap; cd cgreap"
+CLONE = "cd /build; rm -rf checkout; git clone -q file:///src checkout; cd checkout"
 
 
 def documented(page, first_words):
@@ -40,9 +40,9 @@ def fresh_node(machine, request):
 
 
 def install_as_documented(node, build, install):
-    built = in_root(node.guest.configuration.suite, f"({CLONE}; {build}) >&2; tar -C /build -c cgreap")
+    built = in_root(node.guest.configuration.suite, f"({CLONE}; {build}) >&2; tar -C /build -c checkout")
     node.run("tar -C /build -x", stdin=built, timeout=300)
-    node.run("\n".join(["cd /build/cgreap", *install[:-1], "cd /; rm -r /build/cgreap"]), timeout=300)
+    node.run("\n".join(["cd /build/checkout", *install[:-1], "cd /; rm -r /build/checkout"]), timeout=300)
     node.wait_for("ss -Hltn sport = 17001 | grep -q .")
     node.leak()
     node.wait_until_clean()

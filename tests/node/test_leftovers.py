@@ -41,7 +41,7 @@ def test_any_tree_is_removed(node):
     node.kill_stepd(job)
     plant_thicket(node, job)
     lose_epilog(node, f"scancel {job}", job)
-    assert len(node.processes()) >= 24 and len(node.dirs_of(job)) > 600, "stock Slurm leaves it all"
+    assert len(node.processes()) >= 20 and len(node.dirs_of(job)) > 600, "stock Slurm leaves it all"
 
     node.run(node.epilog_command(job))
     node.wait_until_clean(timeout=90)

@@ -8,11 +8,6 @@ from harness.logs import log_entries
 from harness.node import MIB, STATE, WORK
 
 
-def without_slurms_own_force_empty(node):
-    """20.11's jobacct_gather/cgroup writes it itself, and hangs."""
-    return {"JobAcctGatherType": "jobacct_gather/linux"} if node.slurm == "20.11" else {}
-
-
 def start_job_with_pages_for_stalled_nfs(node, nfs):
     job = node.start(f"read -r _ < <(workload dirty {NFS}/data 20)")
     nfs.stall()
@@ -22,7 +17,7 @@ def start_job_with_pages_for_stalled_nfs(node, nfs):
 
 
 def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
-    node.configure(plugin=True, slurm=without_slurms_own_force_empty(node))
+    node.configure(plugin=True)
     nfs = Nfs(node)
     job = start_job_with_pages_for_stalled_nfs(node, nfs)
     assert node.finish(job) == "COMPLETED"
@@ -49,7 +44,7 @@ def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
 
 @pytest.mark.thorough
 def test_a_task_that_waits_for_nfs_is_named_with_its_mount(node):
-    node.configure(plugin="Timeout=3s", slurm=without_slurms_own_force_empty(node))
+    node.configure(plugin="Timeout=3s")
     nfs = Nfs(node)
     node.run(f"mkfifo -m 666 {WORK}/write")
     writer = (
@@ -142,7 +137,7 @@ def test_a_slurmstepd_that_is_itself_stuck_is_shown(node):
 
 @pytest.mark.only("20.11")
 def test_slurms_own_hung_force_empty_is_shown(node):
-    node.configure(plugin=True)
+    node.configure(plugin=True, slurm={"JobAcctGatherType": "jobacct_gather/cgroup"})
     nfs = Nfs(node)
     job = start_job_with_pages_for_stalled_nfs(node, nfs)
     stepd = node.stepd(job)
