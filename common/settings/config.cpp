@@ -25,7 +25,7 @@ void read_settings(Config& config, const Invocation& invocation) {
 
 std::string find_slurm_bin_dir(const SlurmConf& slurm) {
     // A Slurm under a prefix keeps etc and bin side by side.
-    const std::string beside_etc = compose("{}/bin", dir_name(dir_name(slurm.path())));
+    std::string beside_etc = compose("{}/bin", dir_name(dir_name(slurm.path())));
     const bool under_prefix = slurm.path().starts_with('/') && base_name(dir_name(slurm.path())) == "etc";
     if (under_prefix && is_executable(beside_etc + "/squeue")) return beside_etc;
     for (const char* usual : {CGREAP_SLURM_BIN_DIR, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin"}) {

@@ -38,7 +38,7 @@ class StalledFuse:
     """Whoever looks at a file there cannot be killed until `release`."""
 
     # For a job's script: leaves such a task behind.
-    TRAP = f"stat {FUSE}/$SLURM_JOB_ID &>/dev/null & until grep -q request_wait /proc/$!/wchan; do sleep 0.1; done"
+    TRAP = f"stat {FUSE}/$SLURM_JOB_ID &>/dev/null & until grep -q '(stat) S' /proc/$!/stat; do sleep 0.1; done"
 
     def __init__(self, node: Node) -> None:
         self._node = node

@@ -80,7 +80,8 @@ class Node:
 
     def _restart(self, nodes: int, controller_too: bool) -> None:
         self.run(f"""
-            systemctl stop slurmd slurmd2 2>/dev/null || true
+            systemctl stop slurmd
+            systemctl stop slurmd2 2>/dev/null || true
             systemctl reset-failed
             {"systemctl restart slurmctld" if controller_too else ""}
             systemctl start slurmd

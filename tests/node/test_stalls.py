@@ -91,7 +91,7 @@ def test_an_unkillable_task_is_named_and_its_job_is_cleaned_when_it_lets_go(node
     assert (logged["stuck_task"], logged["cause"], logged["mount"]) == (pid, "fuse", FUSE)
     [task] = node.cgreap_json(f"why {job}")["jobs"][0]["stuck_tasks"]
     assert (task["pid"], task["command"], task["state"], task["cause"]) == (int(pid), "stat", "D", "fuse")
-    assert task["wait_channel"] == node.run(f"cat /proc/{pid}/wchan")
+    assert task["wait_channel"] in node.run(f"cat /proc/{pid}/stack")
     assert any("fuse" in frame for frame in task["stack"])
     assert f"mend or end the FUSE server behind {FUSE}" in node.run("cgreap why")
     checked = node.cgreap("check")

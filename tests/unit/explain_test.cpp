@@ -11,7 +11,7 @@ TEST_CASE("a stuck task's cause is told from its stack and its open files") {
     const auto mounts = parse_mountinfo(
         "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:5 / /my\\040home rw shared:1 - nfs4 srv:/ rw\n"
         "3 1 0:6 / /apps rw - nfs srv:/apps rw\n4 1 0:7 / /lus rw - lustre a@tcp:/fs rw\n");
-    const auto diagnosed = [&](std::string_view frames, std::vector<Mount> in_use = {}) {
+    const auto diagnosed = [&](std::string_view frames, const std::vector<Mount>& in_use = {}) {
         StuckTask task{.state = 'D', .stack = parse_kernel_stack(frames)};
         diagnose(task, mounts, in_use);
         return compose("{} {}", task.cause, task.mount);

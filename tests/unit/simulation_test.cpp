@@ -39,7 +39,8 @@ TEST_CASE("in any interleaving no live job is touched, and every dead one is fin
             work_on(node, index, true);
             REQUIRE_FALSE(job.exists);
         }
-        REQUIRE(node.harms == std::vector<std::string>{});
+        INFO(join(node.harms, ", "));
+        REQUIRE(node.harms.empty());
         actions += node.actions;
     }
     CHECK(actions > 3000);
