@@ -17,6 +17,13 @@ become_root() {
     ((EUID == 0)) || exec sudo --preserve-env=CGREAP_CACHE,CGREAP_KVM,CI "$0" "$@"
 }
 
+# One at a time, since the scripts may run side by side.
+apt_get() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    flock "$SOURCE_DIR/scripts" "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
 install_packages() {
     local package missing=()
     for package; do
@@ -24,10 +31,8 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
     say "installing ${missing[*]}"
-    local sudo=()
-    ((EUID == 0)) || sudo=(sudo)
-    "${sudo[@]}" apt-get update -qq
-    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt_get update
+    apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # Only unpacked: on Debian 12 it comes with a Prometheus server, which installing would start.
@@ -37,8 +42,8 @@ provide_promtool() {
     mkdir -p "$CGREAP_CACHE/promtool"
     (
         cd "$CGREAP_CACHE/promtool" || exit
-        apt-get update -qq
-        apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
+        apt_get update
+        apt_get download promtool 2>/dev/null || apt_get download prometheus
         dpkg-deb -x ./*.deb .
     )
 }

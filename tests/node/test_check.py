@@ -12,6 +12,7 @@ def findings(node, options=""):
     return [(f["kind"], f["job"], f["pid"]) for f in node.cgreap_json(f"check {options}")["findings"]]
 
 
+@pytest.mark.thorough
 def test_a_busy_healthy_node_raises_nothing(node):
     node.configure(plugin=True)
     node.start("read -r _ < <(exec 3</dev/gpu0 || exec 3</dev/gpu1; workload use 1 stay)", "--gres=gpu:1")
@@ -28,6 +29,7 @@ def test_a_busy_healthy_node_raises_nothing(node):
     node.run(f"scontrol resume {suspended}")
 
 
+@pytest.mark.thorough
 def test_leaks_and_jobs_without_a_record_are_warnings(node):
     node.configure()
     leaked, unrecorded = node.leak(), node.start(user="bob")

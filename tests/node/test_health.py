@@ -66,6 +66,7 @@ def faults(node):
     return [finding["kind"] for finding in diagnosis["findings"]]
 
 
+@pytest.mark.thorough
 def test_doctor_finds_each_planted_fault_and_is_quiet_otherwise(node):
     node.configure(plugin=True)
     node.complete("true")

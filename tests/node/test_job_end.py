@@ -50,7 +50,7 @@ def test_stock_slurm_leaves_the_tasks_of_a_killed_stepd(node):
     assert node.dirs_of(job)
 
 
-@pytest.mark.parametrize("entry", ["plugin", "epilog", "both", "wrapper"])
+@pytest.mark.parametrize("entry", ["plugin", "epilog", "both", pytest.param("wrapper", marks=pytest.mark.thorough)])
 def test_tasks_of_a_killed_stepd_are_gone_when_the_job_ends(node, entry):
     node.write("/etc/slurm/site-epilog", f"#!/bin/sh\necho before\n{EPILOG}\necho after\n", mode="755")
     epilog = {"plugin": "", "wrapper": "/etc/slurm/site-epilog"}.get(entry, EPILOG)
@@ -129,8 +129,10 @@ def test_array_tasks_do_not_evict_the_data_set_they_share(node):
     node.wait_until_clean()
     assert node.cached(data) == 0
     assert node.outcome(first)["array"] == f"{array}_0"
+    assert node.cgreap_json(f"why {array}_0")["jobs"][0]["job"] == str(first)
 
 
+@pytest.mark.thorough
 def test_a_file_that_a_neighbour_maps_is_not_evicted(node):
     node.configure(plugin=True)
     data = node.cold_file("data", 64)

@@ -123,6 +123,7 @@ def test_kill_task_failed_is_explained_and_slurms_drain_stays(node):
     assert node.node_state() == drained
 
 
+@pytest.mark.thorough
 def test_a_slurmstepd_that_is_itself_stuck_is_shown(node):
     node.configure(plugin=True)
     job = node.start()

@@ -66,6 +66,7 @@ def test_old_leaks_go_and_live_jobs_stay(node):
     assert [node.finish(job) for job in (running, suspended, array_task)] == ["COMPLETED"] * 3
 
 
+@pytest.mark.thorough
 def test_nothing_undecided_is_touched_while_the_controller_is_down(node):
     node.configure()
     job = node.leak()
@@ -106,7 +107,8 @@ def test_two_slurmd_on_one_host_and_a_het_job(node):
     node.wait_for(f'[ -z "$(find {other_root} -mindepth 1 -type d ! -name system)" ]')
 
 
-@pytest.mark.parametrize("plugin", [pytest.param(False, marks=pytest.mark.thorough), True], ids=["stock", "plugin"])
+@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "plugin"])
+@pytest.mark.thorough
 def test_sweeps_in_a_tight_loop_disturb_no_job(node, plugin):
     node.configure(plugin=plugin)
     loop = f"until [ -e {WORK}/stop ]; do cgreap sweep; echo exit=$?; done"
@@ -137,6 +139,7 @@ def test_after_release_jobs_end_as_on_stock_slurm(node):
     wait_until(lambda: not node.dirs_of(released))
 
 
+@pytest.mark.thorough
 def test_stranded_memory_is_reclaimed_only_on_an_idle_node(node):
     node.configure()
     data = node.cold_file("data", 40)

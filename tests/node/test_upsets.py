@@ -31,6 +31,7 @@ def test_a_wrong_setting_is_logged_and_harms_no_job(node):
     assert node.node_state() == "idle"
 
 
+@pytest.mark.thorough
 def test_no_hold_is_placed_that_nothing_would_release(node):
     node.configure(restart=True)
     node.run(f"echo optional {PLUGIN} >/etc/slurm/plugstack.conf")
@@ -50,6 +51,7 @@ def test_no_hold_is_placed_that_nothing_would_release(node):
     node.wait_for("sinfo -h -p main -o %T | grep -qx idle")
 
 
+@pytest.mark.thorough
 def test_a_killed_workers_job_is_finished_by_the_next(node):
     node.configure(plugin=True)
     data = node.cold_file("data", 48)
