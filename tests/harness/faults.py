@@ -25,8 +25,8 @@ class Nfs:
     def stall(self) -> None:
         self._node.run("""nft '
             add table ip stall
-            add chain ip stall out { type filter hook output priority 0; }
-            add rule ip stall out tcp dport 2049 drop'
+            add chain ip stall leaving { type filter hook output priority 0; }
+            add rule ip stall leaving tcp dport 2049 drop'
         """)
 
     def mend(self) -> None:

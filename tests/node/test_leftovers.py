@@ -6,11 +6,16 @@ import pytest
 from harness.faults import lose_epilog
 from harness.node import MIB, WORK
 
+RUN_IN = """run_in() {
+    setsid setpriv --ruid=alice sleep 1000 &>/dev/null &
+    until grep -qx sleep /proc/$!/comm; do :; done
+    echo $! >"$1/cgroup.procs"
+}"""
+
 
 def plant_thicket(node, job):
     """A frozen child, a threaded one, a fork bomb, many children, a deep chain and odd names."""
     top = node.job_dir(job).replace("memory", "freezer") if node.v1 else node.job_dir(job)
-    run_in = 'run_in() { setsid setpriv --ruid=alice ${@:2} &>/dev/null & echo $! >"$1"/cgroup.procs; }'
     if node.v1:
         node.afterwards("echo 0 >/sys/fs/cgroup/pids/bomb/pids.max")
         bomb, particular = "/sys/fs/cgroup/pids/bomb", "echo FROZEN >frozen/freezer.state"
@@ -18,15 +23,15 @@ def plant_thicket(node, job):
         bomb = f"{top}/bomb"
         particular = """
             echo 1 >frozen/cgroup.freeze
-            mkdir -p domain/thread; echo threaded >domain/thread/cgroup.type; run_in domain/thread sleep 1000
+            mkdir -p domain/thread; echo threaded >domain/thread/cgroup.type; run_in domain/thread
             echo +pids >../cgroup.subtree_control; echo +pids >cgroup.subtree_control
         """
     node.run(f"""
-        {run_in}
+        {RUN_IN}
         cd {top}
         mkdir -p frozen bomb deep {bomb} many/{{1..600}} $'odd \\033[31m"\\xff\\\\'
-        run_in frozen sleep 1000
-        run_in odd* sleep 1000
+        run_in frozen
+        run_in odd*
         {particular}
         echo 20 >{bomb}/pids.max
         (echo 0 >bomb/cgroup.procs; exec setsid setpriv --ruid=alice workload forkbomb {bomb} &>/dev/null) &
