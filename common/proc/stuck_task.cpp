@@ -119,7 +119,8 @@ std::optional<StuckTask> examine_task(Pid pid) {
                    .wait_channel = read_proc_file(thread, "wchan"),
                    .stack = parse_kernel_stack(read_proc_file(thread, "stack"))};
     // Some kernels give 0 for every task.
-    if (task.wait_channel == "0") task.wait_channel = task.stack.empty() ? "" : task.stack.front();
+    if (task.wait_channel == "0")
+        task.wait_channel = task.stack.empty() ? "" : split_once(task.stack.front(), '[').first;
     auto mounts = read_mounts(thread);
     if (mounts.empty()) mounts = read_mounts(own_pid());  // an exiting task has let go of its namespace
     diagnose(task, mounts, mounts_used_by(thread, mounts));

@@ -15,7 +15,6 @@ _SLURM_CONF = {
     "ClusterName": "test",
     "SlurmctldHost": "node1",
     "SlurmUser": "slurm",
-    "AuthInfo": "cred_expire=5",
     "StateSaveLocation": "/var/lib/slurm/slurmctld",
     "SlurmctldLogFile": "/var/log/slurm/slurmctld.log",
     "SlurmctldPidFile": "/run/slurmctld.pid",

@@ -6,6 +6,9 @@ import pytest
 from harness.faults import StalledFuse, lose_epilog
 from harness.node import MIB, STATE
 
+# Slurm lets a job start again only when its credential has expired.
+QUICK_REQUEUE = {"AuthInfo": "cred_expire=5"}
+
 # The first run has a process killed at its limit. The second needs more than that limit.
 SCRIPT = """
 if [ -z "$SLURM_RESTART_COUNT" ]; then
@@ -28,7 +31,7 @@ def run_again_with_more_memory(node, job):
 
 @pytest.mark.only("20.11")
 def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
-    node.configure()
+    node.configure(slurm=QUICK_REQUEUE)
     job = node.start(SCRIPT.format(first_run=":", data="/dev/null"), "--mem=100 --requeue")
     node.run(f"mkdir {node.job_dir(job)}/leftover; scontrol requeuehold {job}")
     run_again_with_more_memory(node, job)
@@ -40,7 +43,7 @@ def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
     [pytest.param("held", marks=pytest.mark.thorough), "waiting", pytest.param("stuck", marks=pytest.mark.thorough)],
 )
 def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run):
-    node.configure(plugin="Timeout=2s")
+    node.configure(plugin="Timeout=2s", slurm=QUICK_REQUEUE)
     old_data, new_data = node.cold_file("old", 48), node.cold_file("new", 20)
     fuse = StalledFuse(node)
     first_run = {"held": ":", "waiting": f"cat {old_data} >/dev/null", "stuck": fuse.TRAP}[old_run]

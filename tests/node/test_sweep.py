@@ -89,7 +89,7 @@ def test_two_slurmd_on_one_host_and_a_het_job(node):
     other_root = node.root.replace("node1", "node2")
     other = node.start("sleep 1000 &", "-w node2", user="bob")
     node.kill_stepd(other)
-    het = node.start("srun true : true", "-w node1 : -w node2")
+    het = node.start("srun --het-group=0,1 true", "-w node1 : -w node2")
     steps = node.cgreap_json(f"why {het}")["jobs"][0]["steps"]
     assert {"batch", "0"} <= {step["step"].split("+")[0] for step in steps}
 
@@ -160,8 +160,7 @@ def test_every_kind_of_step_is_recorded_with_the_paths_that_the_kernel_shows(nod
     batch = node.start("cat /proc/self/cgroup >batch; srun cat /proc/self/cgroup >0")
     inner = f"cat /proc/self/cgroup >interactive; {PAUSE}"
     node.write(f"{WORK}/shell", f"#!/bin/bash\n{inner}\n", mode="755")
-    salloc = as_user("alice", f"script -qec 'SHELL={WORK}/shell salloc' /dev/null")
-    node.run(f"(sleep 60 | ({salloc})) &>/dev/null &")
+    node.run(as_user("alice", f"SHELL={WORK}/shell salloc </dev/null &>{WORK}/out.salloc &"))
     node.wait_for_pause(batch + 1)
 
     steps = {s["step"]: s for job in (batch, batch + 1) for s in node.cgreap_json(f"why {job}")["jobs"][0]["steps"]}
