@@ -87,12 +87,15 @@ void diagnose(StuckTask& task, const std::vector<Mount>& all_mounts, const std::
         task.cause = task.state == 'R' || task.state == 'Z' ? StuckCause::exiting : StuckCause::unknown;
         return;
     }
-    // A wait for a page looks the same on every filesystem. With no local one in the stack, a remote one in use is to
-    // blame.
+    // A wait for a page looks the same on every filesystem. With no local one in the stack, blame a remote one in use.
+    // Reclaim waits for anybody's pages, but for FUSE's.
     const Signature local{StuckCause::block_io, "blk_ submit_bio rq_qos_wait jbd2_ ext4_ xfs_ xlog_ btrfs_", ""};
+    const bool in_reclaim = shows(task, {StuckCause::block_io, "shrink_ try_to_free_", ""});
     if (found->cause == StuckCause::block_io && !shows(task, local)) {
-        found = std::find_if(kSignatures.begin(), found,
-                             [&](const auto& kind) { return !points_of_kind(mounts_in_use, kind).empty(); });
+        found = std::find_if(kSignatures.begin(), found, [&](const auto& kind) {
+            if (in_reclaim && kind.cause == StuckCause::fuse) return false;
+            return !points_of_kind(in_reclaim ? all_mounts : mounts_in_use, kind).empty();
+        });
     }
     task.cause = found->cause;
     auto points = points_of_kind(mounts_in_use, *found);

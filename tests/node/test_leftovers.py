@@ -35,7 +35,7 @@ def plant_thicket(node, job):
         {particular}
         echo 20 >{bomb}/pids.max
         (echo 0 >bomb/cgroup.procs; exec setsid setpriv --ruid=alice workload forkbomb {bomb} &>/dev/null) &
-        read -r _ < <(setsid setpriv --ruid=alice workload nest deep 30 2>/dev/null)
+        read -r _ < <(exec setsid setpriv --ruid=alice workload nest deep 30 2>/dev/null)
     """)
     node.wait_for(f"[ $(cat {bomb}/pids.current) = 20 ]")
 

@@ -21,6 +21,7 @@ TEST_CASE("a stuck task's cause is told from its stack and its open files") {
     CHECK(diagnosed("[<0>] folio_wait_bit+0x1/0x2\n", {mounts[0], mounts[2]}) == "nfs /apps");
     CHECK(diagnosed("[<0>] io_schedule+0x1/0x2\n[<0>] jbd2_log_wait+0x1/0x2\n", {mounts[0], mounts[2]}) ==
           "block_io /");
+    CHECK(diagnosed("[<0>] wait_on_page_bit+0x1/0x2\n[<0>] shrink_page_list+0x1/0x2\n", {mounts[0]}) == "nfs ");
     CHECK(diagnosed("[<0>] ptlrpc_set_wait+0x1/0x2 [ptlrpc]\n") == "lustre /lus");
     CHECK(diagnosed("[<0>] cxiWaitEventWait+0x1/0x2 [mmfslinux]\n") == "gpfs ");
     CHECK(diagnosed("[<0>] os_acquire_rwlock+0x1/0x2 [nvidia]\n[<0>] do_exit+0x1/0x2\n") == "gpu_driver ");
