@@ -32,8 +32,8 @@ GUARDS = [
     Guard(
         3,
         "common/reap/verdict.cpp",
-        " && !has_restarted(evidence, *evidence.epilog)",
-        "",
+        "!has_restarted(evidence, *evidence.epilog)",
+        "true",
         "test_the_mark_of_an_earlier_run",
     ),
     Guard(
