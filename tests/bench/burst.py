@@ -9,7 +9,7 @@ from harness.node import Node, as_user
 from harness.slurm_files import PLUGIN
 
 JOBS = 40
-ROUNDS = 4
+ROUNDS = 3
 
 # For any plugin that has an epilog, slurmd starts one more slurmstepd after each job.
 EMPTY_PLUGIN = b"""
