@@ -52,7 +52,18 @@ public:
     }
 
     bool secure() override {
-        return std::ranges::all_of(branches(), [](const Branch& branch) { return place_hold(branch.dir) == 0; });
+        return std::ranges::all_of(branches(), [&](const Branch& branch) {
+            if (branch.dir.has(kHoldName)) return true;
+            const bool placed = place_hold(branch.dir) == 0;
+            if (placed) ++own_holds_;
+            return placed;
+        });
+    }
+
+    // A hold that was placed a moment ago is nothing that the job has left.
+    std::size_t remove(std::size_t most) override {
+        const std::size_t count = OpenTree::remove(most);
+        return removed() ? count - std::min(count, own_holds_) : count;
     }
 
     bool secured() const override {
@@ -62,6 +73,9 @@ public:
     void reclaim(const KeepGoing& keep_going) override {
         for (const auto& branch : branches()) reclaim_v2(branch.dir, keep_going);
     }
+
+private:
+    std::size_t own_holds_ = 0;
 };
 
 class V2Layout final : public Layout {
