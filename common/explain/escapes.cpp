@@ -139,8 +139,7 @@ std::vector<Membership> places_outside(const Job& job, std::span<const std::stri
         if (!path) continue;
         const std::string job_dir = parse_job_path(*path).value_or(JobPath{}).job_dir;
         const bool by_id = job.id && parse_job_dir_name(job_dir).value_or(JobDirName{}).id == job.id;
-        if (!by_id && std::ranges::count(job.dirs, job_dir, &JobDir::name) == 0)
-            outside.push_back({controllers, *path});
+        if (!by_id && !job.goes_by(job_dir)) outside.push_back({controllers, *path});
     }
     return outside;
 }

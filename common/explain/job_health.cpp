@@ -4,18 +4,18 @@
 #include "common/base/compose.h"
 #include "common/base/text.h"
 #include "common/explain/phrases.h"
+#include "common/reap/reclaim_plan.h"
 
 namespace cgreap {
 namespace {
 
 // What a worker may take beyond its own deadlines, on a loaded node.
 constexpr Duration kSlack = 1min;
-constexpr Duration kUsualWriteback = 10min;
 
 bool is_overdue(const JobSigns& signs, const Settings& settings) {
     const Reason reason = signs.progress ? signs.progress->reason : Reason::none;
     const Duration usual = reason == Reason::shared_cache ? settings.share_grace
-                           : reason == Reason::writeback  ? settings.share_grace + kUsualWriteback
+                           : reason == Reason::writeback  ? settings.share_grace + kLongestDirtyWait
                                                           : settings.timeout;
     return signs.since_epilog > usual + kSlack;
 }

@@ -76,8 +76,7 @@ std::vector<Story> stories_of(Node& node, const Survey& survey) {
 
 std::optional<Story> story_of_job(Node& node, const std::string& name) {
     const auto is_meant = [&](const Job& job) {
-        if (job.name == name || std::ranges::count(job.dirs, name, &JobDir::name) > 0) return true;
-        return job.files.any() && node.ledger().progress(job).array == name;
+        return job.goes_by(name) || (job.files.any() && node.ledger().progress(job).array == name);
     };
     Survey survey = survey_jobs(node, AskController::if_undecided, is_meant);
     // Without a cgroup plugin, a running job has a slurmstepd and nothing else.

@@ -18,6 +18,11 @@ struct Job {
     std::optional<Uid> uid;
     std::vector<JobDir> dirs;
     JobFiles files;
+
+    // By its id, or by the name of one of its directories.
+    bool goes_by(const std::string& word) const {
+        return name == word || std::ranges::count(dirs, word, &JobDir::name) > 0;
+    }
 };
 
 // Gathers directories and state files by job, in order of id. A SLUID goes with the id that `ids` gives it.

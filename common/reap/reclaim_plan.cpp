@@ -9,9 +9,6 @@ using Action = ReclaimPlan::Action;
 // A job is often the first to read a program or a library that others then map.
 constexpr Bytes kIncidentallyMapped = mib(4);
 
-// Pages that stay dirty for this long, with none being written, are dirtied over and over by somebody else.
-constexpr Duration kLongestDirtyWait = 10min;
-
 bool is_probably_shared(const MemoryFacts& facts) {
     return facts.usage.cache > kSharedCacheFloor &&
            (facts.usage.mapped > kIncidentallyMapped || facts.user_has_other_job);

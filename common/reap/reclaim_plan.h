@@ -10,6 +10,9 @@ namespace cgreap {
 // A smaller cache is quick to read again, whoever shares it.
 inline constexpr Bytes kSharedCacheFloor = mib(32);
 
+// Pages that stay dirty for this long, with none being written, are dirtied over and over by somebody else.
+inline constexpr Duration kLongestDirtyWait = 10min;
+
 // What is known of a dead job's memory once its tree is empty.
 struct MemoryFacts {
     CgroupVersion version = CgroupVersion::v2;

@@ -8,9 +8,7 @@ namespace cgreap {
 namespace {
 
 bool is_chosen(const Job& job, const std::vector<std::string>& chosen) {
-    return chosen.empty() || std::ranges::any_of(chosen, [&](const std::string& name) {
-               return name == job.name || std::ranges::count(job.dirs, name, &JobDir::name) > 0;
-           });
+    return chosen.empty() || std::ranges::any_of(chosen, [&](const std::string& name) { return job.goes_by(name); });
 }
 
 Outcome rehearse_or_fail(Node& node, const Job& job) {

@@ -42,7 +42,7 @@ class Node:
         self._plugin_loaded = False
         self._directories: dict[int, str] = {}
         self._cleanups: list[str] = []
-        devices = "\n".join(f"[ -e {path} ] || mknod -m 666 {path} c {numbers}" for path, numbers in GPUS.items())
+        devices = "\n".join(f"mknod -m 666 {path} c {numbers}" for path, numbers in GPUS.items())
         self.run(f"""
             {devices}
             install -d -m 1777 {WORK}
