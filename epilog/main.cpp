@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/output.h"
@@ -32,12 +32,12 @@ Examples:
 
 void print_overview() {
     print("Usage: cgreap COMMAND [OPTION...]\n\nGives a Slurm compute node back clean after every job.\n\nCommands:\n");
-    for (const Command* command : kCommands) print(compose("  {:<9} {}\n", command->name, command->summary));
-    print(compose("{}{}", kCommonHelp, kExamples));
+    for (const Command* command : kCommands) print(fmt::format("  {:<9} {}\n", command->name, command->summary));
+    print(fmt::format("{}{}", kCommonHelp, kExamples));
 }
 
 void print_version() {
-    print(compose("cgreap {} (cgroup {})\n", CGREAP_VERSION, CGREAP_HAS_LIBCGROUP != 0 ? "v1 and v2" : "v2 only"));
+    print(fmt::format("cgreap {} (cgroup {})\n", CGREAP_VERSION, CGREAP_HAS_LIBCGROUP != 0 ? "v1 and v2" : "v2 only"));
 }
 
 template <std::size_t Count>
@@ -50,7 +50,7 @@ const Command* find_command(const std::array<const Command*, Count>& commands, s
     std::vector<std::string_view> valid;
     valid.reserve(kCommands.size());
     for (const Command* command : kCommands) valid.push_back(command->name);
-    throw UsageError(compose("unknown command \"{}\"; the nearest is {}", excerpt(name), nearest(name, valid)));
+    throw UsageError(fmt::format("unknown command \"{}\"; the nearest is {}", excerpt(name), nearest(name, valid)));
 }
 
 int run(const Command* command, Options options) {
@@ -65,18 +65,19 @@ int run(const Command* command, Options options) {
         return kAllWell;
     }
     if (options.help) {
-        print(compose("{}{}", command->help, kCommonHelp));
+        print(fmt::format("{}{}", command->help, kCommonHelp));
         return kAllWell;
     }
     if (!options.operands.empty() && options.operands.front() == command->name)
         options.operands.erase(options.operands.begin());
     for (const auto& flag : options.particular_flags) {
-        if (!list_has(command->flags, flag)) throw UsageError(compose("{} does not take --{}", command->name, flag));
+        if (!list_has(command->flags, flag))
+            throw UsageError(fmt::format("{} does not take --{}", command->name, flag));
     }
     if (options.operands.size() > command->most_operands) {
-        throw UsageError(compose("{} does not take \"{}\"", command->name, excerpt(options.operands.back())));
+        throw UsageError(fmt::format("{} does not take \"{}\"", command->name, excerpt(options.operands.back())));
     }
-    if (command->needs_root && ::geteuid() != 0) throw Error(compose("{} must be run as root", command->name));
+    if (command->needs_root && ::geteuid() != 0) throw Error(fmt::format("{} must be run as root", command->name));
     return command->run(options);
 }
 
@@ -105,7 +106,7 @@ int main(int argc, char** argv) {
         finish_output();
         return status;
     } catch (const UsageError& error) {
-        print_failure(compose("{}; see cgreap --help", error.what()), json);
+        print_failure(fmt::format("{}; see cgreap --help", error.what()), json);
     } catch (const std::exception& error) {
         print_failure(error.what(), json);
     }

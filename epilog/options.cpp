@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/sys/host.h"
@@ -37,7 +37,7 @@ void add_jobs(Options& options, std::string_view list) {
     for (const auto name : names) {
         const auto id = parse_number<JobId>(name);
         if (!id && !is_sluid(name))
-            throw UsageError(compose("--jobs takes job ids or SLUIDs, not \"{}\"", excerpt(name)));
+            throw UsageError(fmt::format("--jobs takes job ids or SLUIDs, not \"{}\"", excerpt(name)));
         options.jobs.push_back(id ? to_string(*id) : std::string(name));
     }
 }
@@ -66,11 +66,11 @@ Options parse_options(int argc, char** argv) {
     options.invocation.node_name = environment_value("SLURMD_NODENAME");
     optind = 0;
     for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnj:", kOptions.data(), nullptr)) != -1;) {
-        if (code == ':') throw UsageError(compose("{} needs a value", excerpt(argv[optind - 1])));
+        if (code == ':') throw UsageError(fmt::format("{} needs a value", excerpt(argv[optind - 1])));
         if (code == '?') {
             const bool is_short = optopt > 0 && optopt < kJson;
             throw UsageError(
-                compose("unknown option {}", excerpt(is_short ? compose("-{:c}", optopt) : argv[optind - 1])));
+                fmt::format("unknown option {}", excerpt(is_short ? fmt::format("-{:c}", optopt) : argv[optind - 1])));
         }
         take_option(options, code);
     }

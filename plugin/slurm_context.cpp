@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/slurm/stepd.h"
 
 namespace cgreap {
@@ -56,7 +56,7 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
 
     const std::uint32_t array = number_item(spank, S_JOB_ARRAY_ID);
     const std::uint32_t task = number_item(spank, S_JOB_ARRAY_TASK_ID);
-    if (array != 0 && task < kNoArrayTask) step.array = compose("{}_{}", array, task);
+    if (array != 0 && task < kNoArrayTask) step.array = fmt::format("{}_{}", array, task);
 
     std::array<char, 16> restarts{};
     // The extern step has no environment.

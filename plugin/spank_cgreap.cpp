@@ -5,8 +5,8 @@
 
 #include <span>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/state/roles.h"
 #include "common/sys/child.h"
 #include "common/sys/handover.h"
@@ -68,7 +68,7 @@ void run_companion(const std::vector<std::string>& arguments) {
         if (std::string_view(*variable).starts_with("SLURM")) environment.emplace_back(*variable);
     }
     const int code = hand_over([&](Foreground& foreground) {
-        std::vector<std::string> command{CGREAP_EPILOG, compose("--foreground-pipe={}", foreground.pipe().get())};
+        std::vector<std::string> command{CGREAP_EPILOG, fmt::format("--foreground-pipe={}", foreground.pipe().get())};
         for (const auto& argument : arguments) command.push_back("--option=" + argument);
         ::fcntl(foreground.pipe().get(), F_SETFD, 0);
         foreground.fail(execute(command, environment));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/bytes.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 
 namespace cgreap {
 
@@ -11,8 +11,8 @@ std::string to_string(Bytes size) {
     double value = static_cast<double>(size.count) / 1024;
     std::size_t unit = 0;
     for (; value >= 1023.5; ++unit) value /= 1024;
-    return value < 9.95 && unit > 0 ? compose("{:.1f}{}", value, kUnits[unit])
-                                    : compose("{:.0f}{}", value, kUnits[unit]);
+    return value < 9.95 && unit > 0 ? fmt::format("{:.1f}{}", value, kUnits[unit])
+                                    : fmt::format("{:.0f}{}", value, kUnits[unit]);
 }
 
 }  // namespace cgreap

@@ -5,7 +5,7 @@
 #include <ctime>
 #include <utility>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -13,14 +13,14 @@ namespace cgreap {
 std::string format_duration(Duration duration) {
     const auto ms = duration.count();
     if (duration == 0ms) return "0s";
-    if (duration < 1s) return compose("{}ms", ms);
+    if (duration < 1s) return fmt::format("{}ms", ms);
     if (duration < 1min) {
         const auto tenths = ms % 1000 / 100;
-        return tenths == 0 ? compose("{}s", ms / 1000) : compose("{}.{}s", ms / 1000, tenths);
+        return tenths == 0 ? fmt::format("{}s", ms / 1000) : fmt::format("{}.{}s", ms / 1000, tenths);
     }
     const auto in_two_units = [](auto count, char large, char small) {
-        return count % 60 == 0 ? compose("{}{}", count / 60, large)
-                               : compose("{}{}{}{}", count / 60, large, count % 60, small);
+        return count % 60 == 0 ? fmt::format("{}{}", count / 60, large)
+                               : fmt::format("{}{}{}{}", count / 60, large, count % 60, small);
     };
     return duration < 1h ? in_two_units(ms / 1000, 'm', 's') : in_two_units(ms / 60'000, 'h', 'm');
 }
@@ -32,7 +32,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
     const auto [whole_text, fraction_text] = split_once(text.substr(0, number_length), '.');
     const auto whole = parse_number<std::uint32_t>(whole_text);
     // Three decimals would be ambiguous: 1.000 is a thousand in much of the world.
-    const auto hundredths = parse_number<std::uint32_t>(compose("{:0<2}", fraction_text));
+    const auto hundredths = parse_number<std::uint32_t>(fmt::format("{:0<2}", fraction_text));
     if (!whole || !hundredths || fraction_text.size() > 2) return std::nullopt;
     for (const auto& [name, unit] : kUnits) {
         if (!same_ignoring_case(trim(text.substr(number_length)), name)) continue;

@@ -3,13 +3,13 @@
 
 #include <system_error>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
 
 SystemError::SystemError(int code, std::string_view operation, std::string_view path)
-    : Error(compose("cannot {} {}: {}", operation, excerpt(path, 400), std::generic_category().message(code))),
+    : Error(fmt::format("cannot {} {}: {}", operation, excerpt(path, 400), std::generic_category().message(code))),
       code_(code) {}
 
 }  // namespace cgreap

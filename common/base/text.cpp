@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 
 namespace cgreap {
 namespace {
@@ -91,9 +91,9 @@ std::string_view dir_name(std::string_view path) {
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
-    if (count == 1) return compose("1 {}", noun);
-    if (noun.ends_with('y')) return compose("{} {}ies", count, noun.substr(0, noun.size() - 1));
-    return compose("{} {}{}", count, noun, noun.ends_with('s') ? "es" : "s");
+    if (count == 1) return fmt::format("1 {}", noun);
+    if (noun.ends_with('y')) return fmt::format("{} {}ies", count, noun.substr(0, noun.size() - 1));
+    return fmt::format("{} {}{}", count, noun, noun.ends_with('s') ? "es" : "s");
 }
 
 std::string escape(std::string_view text, std::string_view also) {
@@ -101,7 +101,7 @@ std::string escape(std::string_view text, std::string_view also) {
     for (const char c : text) {
         const auto byte = static_cast<unsigned char>(c);
         if (byte < ' ' || byte > '~' || c == '\\' || also.find(c) != kNowhere) {
-            result += compose("\\x{:02x}", unsigned{byte});
+            result += fmt::format("\\x{:02x}", unsigned{byte});
         } else {
             result += c;
         }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cgroup/layout.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
 
@@ -22,13 +22,14 @@ const Hierarchy* Layout::memory_hierarchy() const {
 bool Layout::root_is_named(std::string_view node) const {
     return std::ranges::all_of(hierarchies_, [&](const Hierarchy& hierarchy) {
         const auto name = base_name(hierarchy.root.path());
-        return name == compose("slurm_{}", node) || name == compose("{}_slurmstepd.scope", node);
+        return name == fmt::format("slurm_{}", node) || name == fmt::format("{}_slurmstepd.scope", node);
     });
 }
 
 void Layout::require_writable() const {
     for (const auto& hierarchy : hierarchies_) {
-        if (hierarchy.root.read_only()) throw Error(compose("{} is mounted read-only", escape(hierarchy.root.path())));
+        if (hierarchy.root.read_only())
+            throw Error(fmt::format("{} is mounted read-only", escape(hierarchy.root.path())));
     }
 }
 
@@ -44,12 +45,12 @@ std::optional<SlurmLock> Layout::try_lock() const {
 
 std::optional<Dir> Layout::open_dir(const JobDir& dir) const {
     const Dir& root = hierarchies_[dir.hierarchy].root;
-    return root.child(dir.user_dir ? compose("{}/{}", user_dir_name(*dir.user_dir), dir.name) : dir.name);
+    return root.child(dir.user_dir ? fmt::format("{}/{}", user_dir_name(*dir.user_dir), dir.name) : dir.name);
 }
 
 std::string Layout::path_of(const JobDir& dir) const {
     const Dir& root = hierarchies_[dir.hierarchy].root;
-    return root.path_of(dir.user_dir ? compose("{}/{}", user_dir_name(*dir.user_dir), dir.name) : dir.name);
+    return root.path_of(dir.user_dir ? fmt::format("{}/{}", user_dir_name(*dir.user_dir), dir.name) : dir.name);
 }
 
 std::optional<Bytes> Layout::stranded_memory() const {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/walk.h"
 
@@ -93,7 +93,7 @@ MemoryEvents read_memory_events(CgroupVersion version, const Dir& cgroup) {
 Fd watch_v1_limit_ooms(const Dir& cgroup) {
     Fd counter(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     const Fd control = cgroup.open_file("memory.oom_control", O_RDONLY);
-    const bool watching = cgroup.write("cgroup.event_control", compose("{} {}", counter.get(), control.get())) == 0;
+    const bool watching = cgroup.write("cgroup.event_control", fmt::format("{} {}", counter.get(), control.get())) == 0;
     return watching ? std::move(counter) : Fd();
 }
 

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/hold.h"
 #include "common/cgroup/tasks.h"
@@ -22,7 +22,7 @@ OpenTree::OpenTree(const Layout& layout, const std::vector<JobDir>& dirs) : layo
         if (!dir) continue;
         const auto status = dir->status();
         if (status.st_dev != hierarchy.root.status().st_dev || (place.inode != 0 && status.st_ino != place.inode)) {
-            throw Error(compose("{} is a mount point, or was made anew a moment ago", escape(dir->path())));
+            throw Error(fmt::format("{} is a mount point, or was made anew a moment ago", escape(dir->path())));
         }
         branches_.push_back({&hierarchy, std::move(user_dir), place.name, std::move(*dir), status.st_ino});
     }

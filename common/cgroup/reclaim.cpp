@@ -3,7 +3,7 @@
 
 #include <cerrno>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -39,7 +39,7 @@ private:
 };
 
 void reclaim_chunk(const Dir& cgroup, const MemoryUsage& usage, Bytes amount) {
-    int code = cgroup.write("memory.reclaim", compose("{} swappiness=0", amount.count));
+    int code = cgroup.write("memory.reclaim", fmt::format("{} swappiness=0", amount.count));
     if (code == EINVAL || code == ENOENT) {
         // Before Linux 6.11 there is no swappiness argument, and before 5.19 no memory.reclaim.
         std::optional<Override> no_swap;

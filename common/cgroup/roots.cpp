@@ -3,8 +3,8 @@
 
 #include <linux/magic.h>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/proc/mounts.h"
 #include "common/proc/process.h"
@@ -36,13 +36,14 @@ std::optional<CgroupVersion> cgroup_version_of(const Dir& dir) {
 CgroupVersion detect_cgroup_version(const RootHints& hints) {
     const auto dir = Dir::find(hints.root.empty() ? hints.mount : hints.root);
     if (!dir)
-        throw Error(
-            compose("no Slurm root found: {} does not exist", escape(hints.root.empty() ? hints.mount : hints.root)));
+        throw Error(fmt::format("no Slurm root found: {} does not exist",
+                                escape(hints.root.empty() ? hints.mount : hints.root)));
     const auto version = cgroup_version_of(*dir);
     if (!hints.root.empty() && !version)
-        throw Error(compose("CgroupRoot {} is not on a cgroup filesystem", escape(hints.root)));
+        throw Error(fmt::format("CgroupRoot {} is not on a cgroup filesystem", escape(hints.root)));
     if (is_in_root_of_other_node(hints.root, hints.node)) {
-        throw Error(compose("CgroupRoot {} is not node {}'s; set NodeName to match", escape(hints.root), hints.node));
+        throw Error(
+            fmt::format("CgroupRoot {} is not node {}'s; set NodeName to match", escape(hints.root), hints.node));
     }
     return version.value_or(CgroupVersion::v1);
 }
@@ -53,8 +54,8 @@ std::vector<std::string> v2_root_candidates(const RootHints& hints) {
     if (!prefixes.front().empty()) prefixes.emplace_back();  // Slurm 22.05 knows no prefix
     std::vector<std::string> candidates;
     for (const auto& prefix : prefixes) {
-        candidates.push_back(compose("{}{}/{}/{}_slurmstepd.scope", hints.mount, prefix, hints.slice, hints.node));
-        candidates.push_back(compose("{}{}/{}/slurmstepd.scope", hints.mount, prefix, hints.slice));
+        candidates.push_back(fmt::format("{}{}/{}/{}_slurmstepd.scope", hints.mount, prefix, hints.slice, hints.node));
+        candidates.push_back(fmt::format("{}{}/{}/slurmstepd.scope", hints.mount, prefix, hints.slice));
     }
     return candidates;
 }
@@ -65,7 +66,7 @@ std::vector<std::string> v1_root_candidates(const RootHints& hints) {
     const std::string controller_and_path = hints.root.substr(std::min(hints.mount.size() + 1, hints.root.size()));
     const auto slash = controller_and_path.find('/');
     if (!is_within(hints.root, hints.mount) || slash == std::string::npos) {
-        throw Error(compose("on cgroup v1, CgroupRoot must be below {}/CONTROLLER", escape(hints.mount)));
+        throw Error(fmt::format("on cgroup v1, CgroupRoot must be below {}/CONTROLLER", escape(hints.mount)));
     }
     return {controller_and_path.substr(slash)};
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <thread>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/hold.h"
 #include "common/cgroup/open_tree.h"
@@ -165,8 +165,8 @@ std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
         if (root) hierarchies.push_back({mount.controllers, std::move(*root), Dir::open(mount.path)});
     }
     if (hierarchies.empty()) {
-        throw Error(compose("no Slurm root found; looked for {} in each hierarchy under {}",
-                            escape(join(candidates, " and ")), escape(hints.mount)));
+        throw Error(fmt::format("no Slurm root found; looked for {} in each hierarchy under {}",
+                                escape(join(candidates, " and ")), escape(hints.mount)));
     }
     return std::make_unique<V1Layout>(std::move(hierarchies));
 }

@@ -9,7 +9,7 @@
 
 #include <map>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/cgroup/roots.h"
 #include "common/proc/mounts.h"
 
@@ -19,7 +19,8 @@ std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint) {
     // libcgroup's own logger prints to stdout.
     cgroup_set_logger([](void*, int, const char*, va_list) {}, CGROUP_LOG_ERROR, nullptr);
     if (const int code = cgroup_init(); code != 0) {
-        throw Error(compose("no Slurm root found: cannot list the cgroup v1 hierarchies: {}", cgroup_strerror(code)));
+        throw Error(
+            fmt::format("no Slurm root found: cannot list the cgroup v1 hierarchies: {}", cgroup_strerror(code)));
     }
     std::map<dev_t, V1Mount> by_device;
     void* cursor = nullptr;
@@ -28,11 +29,11 @@ std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint) {
          code = cgroup_get_controller_next(&cursor, &found)) {
         // A hierarchy can be mounted in several places, and Slurm locks the one under its mount point.
         const std::string path =
-            is_within(found.path, mountpoint) ? found.path : compose("{}/{}", mountpoint, found.name);
+            is_within(found.path, mountpoint) ? found.path : fmt::format("{}/{}", mountpoint, found.name);
         const auto dir = Dir::find(path);
         if (!dir || cgroup_version_of(*dir) != CgroupVersion::v1) continue;
         const auto [entry, is_new] = by_device.try_emplace(dir->status().st_dev, V1Mount{found.name, path});
-        if (!is_new) entry->second.controllers += compose(",{}", found.name);
+        if (!is_new) entry->second.controllers += fmt::format(",{}", found.name);
     }
     cgroup_get_controller_end(&cursor);
 

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/hold.h"
 #include "common/cgroup/open_tree.h"
@@ -151,7 +151,7 @@ private:
 std::unique_ptr<Layout> discover_v2(const RootHints& hints) {
     const auto candidates = v2_root_candidates(hints);
     auto root = find_root(CgroupVersion::v2, "", candidates);
-    if (!root) throw Error(compose("no Slurm root found; looked for {}", escape(join(candidates, " and "))));
+    if (!root) throw Error(fmt::format("no Slurm root found; looked for {}", escape(join(candidates, " and "))));
     const std::string mount =
         hints.root.empty() ? hints.mount : mount_of(read_mounts(own_pid()), hints.root).value_or(Mount{}).point;
     std::vector<Hierarchy> hierarchies;

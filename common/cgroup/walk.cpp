@@ -3,8 +3,8 @@
 
 #include <cerrno>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -43,7 +43,7 @@ public:
         }
         below_top_ = here().parent();
         if (here().status().st_ino != levels_.back().entry.inode) {
-            throw Error(compose("{} moved during the walk", excerpt(here().path(), 400)));
+            throw Error(fmt::format("{} moved during the walk", excerpt(here().path(), 400)));
         }
         return name;
     }

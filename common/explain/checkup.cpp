@@ -3,8 +3,8 @@
 
 #include <thread>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/explain/escapes.h"
 #include "common/explain/job_health.h"
 #include "common/reap/sweep.h"
@@ -105,7 +105,7 @@ bool run_part(Checkup& checkup, const Invocation& invocation, Deadline deadline,
             if (entry.kind() == "finding") checkup.findings.push_back(from_entry<Finding>(entry));
         }
         if (text) return true;
-        failure.text = compose("{} could not be read in time", subject);
+        failure.text = fmt::format("{} could not be read in time", subject);
         failure.advice = "a mount or the kernel's cgroup lock may be stalled; see cgreap why";
     } catch (const Error& error) {
         failure.text = error.what();
@@ -123,11 +123,11 @@ std::size_t Checkup::count(std::string_view kind) const {
 std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& settings) {
     const std::uint64_t all = census.live + census.dying;
     if (all < settings.cgroup_id_warning) return std::nullopt;
-    return Finding{
-        .kind = "cgroup_ids",
-        .severity = census.live >= kMemcgIds * 95 / 100 ? Severity::critical : Severity::warning,
-        .text = compose("{} memory cgroups, {} of them dying, and the kernel has {} ids", all, census.dying, kMemcgIds),
-        .advice = "run cgreap sweep --stranded while the node is idle"};
+    return Finding{.kind = "cgroup_ids",
+                   .severity = census.live >= kMemcgIds * 95 / 100 ? Severity::critical : Severity::warning,
+                   .text = fmt::format("{} memory cgroups, {} of them dying, and the kernel has {} ids", all,
+                                       census.dying, kMemcgIds),
+                   .advice = "run cgreap sweep --stranded while the node is idle"};
 }
 
 Checkup check_node(const Invocation& invocation) {

@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/gres_conf.h"
@@ -58,7 +58,7 @@ std::set<Pid> processes_of(Node& node, const Job& job, const std::multimap<Pid, 
 }
 
 std::string name_of(const Process& process) {
-    return compose("process {} ({}) of uid {}", process.pid, escape(process.command), process.uid);
+    return fmt::format("process {} ({}) of uid {}", process.pid, escape(process.command), process.uid);
 }
 
 void add_strays(Node& node, const ProcessTable& processes, std::vector<Finding>& findings) {
@@ -74,12 +74,13 @@ void add_strays(Node& node, const ProcessTable& processes, std::vector<Finding>&
             if (*uid == kRoot && process->second.command == "slurmstepd") continue;
             std::vector<std::string> places;
             for (const auto& [controllers, path] : places_outside(job, hierarchies, read_memberships(pid))) {
-                places.push_back(compose("{}{}{}", controllers, controllers.empty() ? "" : ":", excerpt(path, 200)));
+                places.push_back(
+                    fmt::format("{}{}{}", controllers, controllers.empty() ? "" : ":", excerpt(path, 200)));
             }
             if (places.empty()) continue;
             findings.push_back(
                 {"escape", Severity::critical, job.name, pid,
-                 compose("{} has left job {} for {}", name_of(process->second), job.name, join(places, " and ")),
+                 fmt::format("{} has left job {} for {}", name_of(process->second), job.name, join(places, " and ")),
                  "the job's limits no longer bind it; find what moved it, and requeue the job"});
         }
     }
@@ -88,7 +89,7 @@ void add_strays(Node& node, const ProcessTable& processes, std::vector<Finding>&
 // Only what is named below /dev is looked at, since a stat elsewhere could hang.
 std::optional<std::string> device_held_by(Pid pid, const std::map<dev_t, std::string>& devices) {
     try {
-        const auto files = Dir::find(compose("/proc/{}/fd", pid));
+        const auto files = Dir::find(fmt::format("/proc/{}/fd", pid));
         for (const auto& entry : files ? files->entries() : std::vector<DirEntry>{}) {
             if (!files->read_link(entry.name).value_or("").starts_with("/dev/")) continue;
             struct stat status {};
@@ -123,8 +124,8 @@ void add_device_holders(const Node& node, const ProcessTable& processes, std::ve
         const auto memberships = device ? read_memberships(pid) : std::vector<Membership>{};
         if (memberships.empty() || std::ranges::any_of(memberships, is_in_some_job)) continue;
         findings.push_back({"device_holder", Severity::critical, "", pid,
-                            compose("{} holds {} from outside every job, in {}", name_of(process), escape(*device),
-                                    excerpt(path_in(memberships, "").value_or(memberships.front().path), 200)),
+                            fmt::format("{} holds {} from outside every job, in {}", name_of(process), escape(*device),
+                                        excerpt(path_in(memberships, "").value_or(memberships.front().path), 200)),
                             "end it, or add it to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs"});
     }
 }

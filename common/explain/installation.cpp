@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/explain/installation.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/layout.h"
 #include "common/slurm/slurmd_unit.h"
@@ -31,7 +31,8 @@ public:
         }
         if (!settings_.metrics_file.empty() && !path_exists(std::string(dir_name(settings_.metrics_file)))) {
             add("metrics_dir", Severity::warning,
-                compose("the folder of MetricsFile {} does not exist", escape(settings_.metrics_file)), "create it");
+                fmt::format("the folder of MetricsFile {} does not exist", escape(settings_.metrics_file)),
+                "create it");
         }
         if (settings_.dry_run) add("dry_run", Severity::note, "DryRun is on, so nothing is cleaned", "");
     }
@@ -53,7 +54,7 @@ private:
 
     void state_dir() const {
         const auto dir = state().find();
-        if (dir && dir->read_only()) throw Error(compose("StateDir {} is read-only", escape(dir->path())));
+        if (dir && dir->read_only()) throw Error(fmt::format("StateDir {} is read-only", escape(dir->path())));
     }
 
     // Slurm looks for a bare name in PluginDir, whose default only Slurm knows.
@@ -61,7 +62,7 @@ private:
         if (line.path.starts_with('/')) return line.path;
         const std::string folders = config_.slurm.value("PluginDir");
         for (const auto folder : split(folders, ":")) {
-            if (auto path = compose("{}/{}", folder, line.path); path_exists(path)) return path;
+            if (auto path = fmt::format("{}/{}", folder, line.path); path_exists(path)) return path;
         }
         return folders.empty() ? std::nullopt : std::optional(line.path);
     }
@@ -69,12 +70,13 @@ private:
     // False if Slurm cannot load it.
     bool plugin_build(const PluginLine& line, const std::string& file) {
         const auto binary = file.starts_with('/') ? read_file(file) : std::nullopt;
-        if (!binary) throw Error(compose("{} names {}, which does not exist", line.place, escape(file)));
+        if (!binary) throw Error(fmt::format("{} names {}, which does not exist", line.place, escape(file)));
         const auto build = parse_plugin_build(*binary);
-        if (!build) throw Error(compose("{} is not cgreap's plugin", escape(file)));
+        if (!build) throw Error(fmt::format("{} is not cgreap's plugin", escape(file)));
         if (!is_executable(build->companion)) {
             add("companion_missing", Severity::critical,
-                compose("the plugin runs {}, which is not there", escape(build->companion)), "install the companion");
+                fmt::format("the plugin runs {}, which is not there", escape(build->companion)),
+                "install the companion");
         }
         std::string release;
         attempt("slurm_commands", "set SlurmBinDir to the folder that has squeue", [&] {
@@ -82,7 +84,7 @@ private:
         });
         if (release.empty() || release == build->slurm_release) return true;
         add("plugin_release", Severity::critical,
-            compose("the plugin was built for Slurm {}, and this is {}", escape(build->slurm_release), release),
+            fmt::format("the plugin was built for Slurm {}, and this is {}", escape(build->slurm_release), release),
             "build it against this Slurm's headers, install it, and restart slurmd");
         return false;
     }
@@ -92,8 +94,8 @@ private:
         const PluginLine& line = *config_.plugin;
         if (line.required) {
             add("plugin_required", Severity::warning,
-                compose("{} says \"required\", so slurmd, srun and sbatch stop if the plugin does not load",
-                        line.place),
+                fmt::format("{} says \"required\", so slurmd, srun and sbatch stop if the plugin does not load",
+                            line.place),
                 "write \"optional\"");
         }
         const auto file = plugin_file(line);
@@ -109,18 +111,18 @@ private:
         for (const auto& pattern : config_.slurm.values("Epilog")) {
             if (pattern.empty() || !expand_glob(config_.slurm.sibling(pattern)).empty()) continue;
             add("epilog_missing", Severity::critical,
-                compose("Epilog={} matches nothing, so every job drains the node", escape(pattern)),
+                fmt::format("Epilog={} matches nothing, so every job drains the node", escape(pattern)),
                 "correct the path in slurm.conf");
         }
         if (epilog_runs_cgreap(config_.slurm)) return;
         if (config_.slurm.epilog_runs_in_job()) {
             add("run_in_job", Severity::critical,
                 "with PrologFlags=RunInJob Slurm never calls a plugin's epilog, and no Epilog= runs cgreap-epilog",
-                compose("add Epilog={} to slurm.conf, or call it from your epilog", CGREAP_EPILOG));
+                fmt::format("add Epilog={} to slurm.conf, or call it from your epilog", CGREAP_EPILOG));
         } else if (!config_.plugin) {
             add("not_enabled", Severity::warning, "Slurm calls cgreap neither as a plugin nor from Epilog=",
-                compose("add \"optional {}\" to {}, and restart slurmd", CGREAP_PLUGIN_PATH,
-                        escape(plugstack_path(config_.slurm))));
+                fmt::format("add \"optional {}\" to {}, and restart slurmd", CGREAP_PLUGIN_PATH,
+                            escape(plugstack_path(config_.slurm))));
         }
     }
 
@@ -129,8 +131,9 @@ private:
         const Duration longest = longest_epilog(config_.slurm);
         if (wanted <= longest) return;
         add("timeout", Severity::warning,
-            compose("Timeout and ReclaimWait come to {}, and Slurm's epilog timeout leaves {}, so they are cut short",
-                    format_duration(wanted), format_duration(longest)),
+            fmt::format(
+                "Timeout and ReclaimWait come to {}, and Slurm's epilog timeout leaves {}, so they are cut short",
+                format_duration(wanted), format_duration(longest)),
             "lower them, or raise PrologEpilogTimeout or EpilogTimeout");
     }
 
@@ -170,7 +173,7 @@ std::optional<PluginBuild> parse_plugin_build(std::string_view binary) {
 std::string parse_slurm_release(std::string_view version_line) {
     const auto numbers = split(split_once(trim(version_line), ' ').second, ".");
     const bool valid = numbers.size() >= 2 && parse_number<unsigned>(numbers[0]) && parse_number<unsigned>(numbers[1]);
-    return valid ? compose("{}.{}", numbers[0], numbers[1]) : "";
+    return valid ? fmt::format("{}.{}", numbers[0], numbers[1]) : "";
 }
 
 Diagnosis examine_installation(const Invocation& invocation) {

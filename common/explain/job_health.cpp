@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/explain/job_health.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/explain/phrases.h"
 #include "common/reap/reclaim_plan.h"
@@ -24,9 +24,9 @@ bool is_overdue(const JobSigns& signs, const Settings& settings) {
 
 std::optional<Finding> judge_job_health(const JobSigns& signs, const Settings& settings) {
     const auto finding = [&](const char* kind, Severity severity, std::string_view state, std::string advice) {
-        return Finding{kind, severity, signs.job, {}, compose("job {} {}", signs.job, state), std::move(advice)};
+        return Finding{kind, severity, signs.job, {}, fmt::format("job {} {}", signs.job, state), std::move(advice)};
     };
-    const std::string see_why = compose("see cgreap why {}", signs.job);
+    const std::string see_why = fmt::format("see cgreap why {}", signs.job);
     if (signs.verdict == Verdict::live) {
         if (!signs.lacks_record) return std::nullopt;
         return finding("unrecorded", Severity::warning, "runs without a record, though the plugin is configured",
@@ -43,10 +43,10 @@ std::optional<Finding> judge_job_health(const JobSigns& signs, const Settings& s
         if (!is_overdue(signs, settings)) return std::nullopt;
         const std::string age = format_duration(*signs.since_epilog);
         if (signs.verdict == Verdict::ending) {
-            return finding("stuck", Severity::critical, compose("ended {} ago, and its slurmstepd has not exited", age),
-                           see_why);
+            return finding("stuck", Severity::critical,
+                           fmt::format("ended {} ago, and its slurmstepd has not exited", age), see_why);
         }
-        return finding("leak", Severity::warning, compose("ended {} ago, and still has its cgroup", age), see_why);
+        return finding("leak", Severity::warning, fmt::format("ended {} ago, and still has its cgroup", age), see_why);
     }
     // An allocation between two steps looks just like that.
     if (signs.only_held && !signs.populated) return std::nullopt;

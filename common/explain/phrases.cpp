@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/explain/phrases.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -28,16 +28,17 @@ std::string_view cause_in_words(StuckCause cause) {
 
 std::string advice_for(const StuckTask& task) {
     const std::string at = task.mount.empty() ? "" : " behind " + escape(task.mount);
-    if (task.state == 'T') return compose("it is stopped; let it go on with kill -CONT {}", task.pid);
+    if (task.state == 'T') return fmt::format("it is stopped; let it go on with kill -CONT {}", task.pid);
     switch (task.cause) {
         case StuckCause::nfs:
         case StuckCause::lustre:
         case StuckCause::gpfs:
-            return compose("mend the {} storage{} or the path to it, and the job is cleaned by itself; else reboot",
-                           cause_in_words(task.cause), at);
-        case StuckCause::fuse: return compose("mend or end the FUSE server{}, and the job is cleaned by itself", at);
+            return fmt::format("mend the {} storage{} or the path to it, and the job is cleaned by itself; else reboot",
+                               cause_in_words(task.cause), at);
+        case StuckCause::fuse:
+            return fmt::format("mend or end the FUSE server{}, and the job is cleaned by itself", at);
         case StuckCause::block_io:
-            return compose("wait for the disk{}; if dmesg shows I/O errors, mend the storage", at);
+            return fmt::format("wait for the disk{}; if dmesg shows I/O errors, mend the storage", at);
         case StuckCause::gpu_driver: return "look for driver errors in dmesg; reset the GPU or reboot";
         case StuckCause::frozen: return "thaw the cgroup that froze it, which is outside the job";
         case StuckCause::exiting: return "wait: giving back a large memory can take minutes";
@@ -60,13 +61,13 @@ std::string cleanup_phrase(const Outcome& outcome) {
 
 std::string standing_of(const Outcome& outcome) {
     switch (outcome.result) {
-        case Result::waiting: return compose("waiting for {}", awaited_thing(outcome.reason));
+        case Result::waiting: return fmt::format("waiting for {}", awaited_thing(outcome.reason));
         case Result::stuck:
             if (outcome.stuck_tasks.empty()) return "stuck";
-            return compose("stuck on {}", cause_in_words(outcome.stuck_tasks.front().cause));
+            return fmt::format("stuck on {}", cause_in_words(outcome.stuck_tasks.front().cause));
         case Result::kept: return "kept, since it has processes and Kill=no";
         case Result::requeued: return "left to a new run of the job";
-        case Result::failed: return compose("failed: {}", outcome.error);
+        case Result::failed: return fmt::format("failed: {}", outcome.error);
         default: return to_string(outcome.result);
     }
 }

@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 
@@ -65,7 +65,7 @@ std::vector<Pid> all_pids() {
 
 std::string read_proc_file(Pid pid, std::string_view name) {
     try {
-        return read_file(compose("/proc/{}/{}", pid, name)).value_or("");
+        return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
     } catch (const SystemError& error) {
         // Having no descriptor or memory left must not pass for "no such process".
         if (error.code() == EMFILE || error.code() == ENFILE || error.code() == ENOMEM) throw;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/shared_memory.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 
@@ -35,7 +35,7 @@ std::vector<SharedMemory> parse_sysv_segments(std::string_view text, Uid owner) 
     for (const auto line : split(text, "\n")) {
         const auto columns = split(line);
         if (columns.size() <= kResident || parse_number<Uid>(columns[kCreator]) != owner) continue;
-        segments.push_back({compose("SysV segment {}", columns[kId]),
+        segments.push_back({fmt::format("SysV segment {}", columns[kId]),
                             Bytes{parse_number<std::uint64_t>(columns[kResident]).value_or(0)}});
     }
     return segments;

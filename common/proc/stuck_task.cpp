@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 
@@ -56,7 +56,7 @@ std::vector<std::string> points_of_kind(const std::vector<Mount>& mounts, const 
 
 std::vector<Mount> mounts_used_by(Pid pid, const std::vector<Mount>& mounts) {
     std::vector<Mount> used;
-    const auto files = Dir::find(compose("/proc/{}/fd", pid));
+    const auto files = Dir::find(fmt::format("/proc/{}/fd", pid));
     if (!files) return used;
     auto entries = files->entries();
     entries.resize(std::min(entries.size(), kMostOpenFiles));
@@ -74,7 +74,7 @@ std::vector<std::string> parse_kernel_stack(std::string_view text) {
     for (const auto line : split(text, "\n")) {
         const auto words = split(line);
         if (words.size() < 2 || frames.size() == kMostFrames) continue;
-        frames.push_back(compose("{}{}", split_once(words[1], '+').first, words.size() > 2 ? words[2] : ""));
+        frames.push_back(fmt::format("{}{}", split_once(words[1], '+').first, words.size() > 2 ? words[2] : ""));
     }
     return frames;
 }
@@ -104,7 +104,7 @@ void diagnose(StuckTask& task, const std::vector<Mount>& all_mounts, const std::
 }
 
 Pid blocked_thread(Pid pid) {
-    const auto threads = Dir::find(compose("/proc/{}/task", pid));
+    const auto threads = Dir::find(fmt::format("/proc/{}/task", pid));
     for (const auto& entry : threads ? threads->subdirectories() : std::vector<DirEntry>{}) {
         const auto thread = read_process(parse_number<Pid>(entry.name).value_or(pid));
         if (thread && thread->state == 'D') return thread->pid;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/drain.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -43,12 +43,13 @@ DrainAction follow_with_drain(Node& node) {
     const std::string shown = controller.run({"sinfo", "--all", "--local", "-hN", "--nodes=" + name, "--format=%T|%E"});
     const DrainAction action = plan_drain(stuck, shown);
     if (action == DrainAction::drain) {
-        controller.run({"scontrol", "update", "NodeName=" + name, "State=DRAIN", compose("Reason={}", kDrainReason)});
+        controller.run(
+            {"scontrol", "update", "NodeName=" + name, "State=DRAIN", fmt::format("Reason={}", kDrainReason)});
     } else if (action == DrainAction::resume) {
         // RESUME would also bring back a node that is down.
         controller.run({"scontrol", "update", "NodeName=" + name, "State=UNDRAIN"});
     }
-    if (action != DrainAction::none) node.ledger().log().info(compose("node={} action={}", name, action));
+    if (action != DrainAction::none) node.ledger().log().info(fmt::format("node={} action={}", name, action));
     const bool still_ours =
         action != DrainAction::resume && shown.starts_with("drain") && contains(shown, kDrainReason);
     if (!stuck && !still_ours && !has_stuck_job(node)) replace_file(state, kNotDrained, "");

@@ -6,8 +6,8 @@
 
 #include <thread>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/reap/keeper.h"
 #include "common/reap/log_lines.h"
 #include "common/reap/sweep.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/ledger.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/reap/log_lines.h"
 #include "common/sys/host.h"
 
@@ -85,7 +85,7 @@ bool Ledger::try_to_store(const std::function<void()>& write) {
         return true;
     } catch (const Error& error) {
         if (!std::exchange(recollection_.complained_of_state, true))
-            log_.error(compose("{}; going on without it", error.what()));
+            log_.error(fmt::format("{}; going on without it", error.what()));
         return false;
     }
 }

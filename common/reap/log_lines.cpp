@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/log_lines.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 
 namespace cgreap {
 namespace {
@@ -12,15 +12,15 @@ std::string field_value(std::string_view text) { return text.empty() ? "unknown"
 }  // namespace
 
 std::string result_line(const Outcome& outcome) {
-    std::string line = compose("job={}", outcome.job);
-    if (!outcome.array.empty()) line += compose(" array={}", field_value(outcome.array));
-    line += compose(" user={} result={} dirs={} killed={} reclaimed={} left={} peak={} oom={} took={}",
-                    field_value(outcome.user), outcome.result, outcome.dirs, outcome.killed, outcome.reclaimed,
-                    outcome.left, outcome.peak ? to_string(*outcome.peak) : "unknown", outcome.oom,
-                    format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
-    if (outcome.shared > Bytes{}) line += compose(" shmem={}", outcome.shared);
-    if (outcome.reason != Reason::none) line += compose(" reason={}", outcome.reason);
-    if (!outcome.error.empty()) line += compose(" error=\"{}\"", replace_all(outcome.error, "\"", "'"));
+    std::string line = fmt::format("job={}", outcome.job);
+    if (!outcome.array.empty()) line += fmt::format(" array={}", field_value(outcome.array));
+    line += fmt::format(" user={} result={} dirs={} killed={} reclaimed={} left={} peak={} oom={} took={}",
+                        field_value(outcome.user), outcome.result, outcome.dirs, outcome.killed, outcome.reclaimed,
+                        outcome.left, outcome.peak ? to_string(*outcome.peak) : "unknown", outcome.oom,
+                        format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
+    if (outcome.shared > Bytes{}) line += fmt::format(" shmem={}", outcome.shared);
+    if (outcome.reason != Reason::none) line += fmt::format(" reason={}", outcome.reason);
+    if (!outcome.error.empty()) line += fmt::format(" error=\"{}\"", replace_all(outcome.error, "\"", "'"));
     return line;
 }
 
@@ -28,15 +28,15 @@ std::string leftovers_line(const Outcome& outcome) {
     std::vector<std::string> names;
     names.reserve(outcome.victims.size() + 1);
     for (const auto& victim : outcome.victims)
-        names.push_back(compose("{}:{}", victim.pid, field_value(victim.command)));
+        names.push_back(fmt::format("{}:{}", victim.pid, field_value(victim.command)));
     if (outcome.killed > names.size()) names.emplace_back("...");
-    return compose("job={} leftovers={}", outcome.job, join(names, ","));
+    return fmt::format("job={} leftovers={}", outcome.job, join(names, ","));
 }
 
 std::string stuck_task_line(const Outcome& outcome, const StuckTask& task) {
-    return compose("job={} stuck_task={} command={} state={} cause={} mount={} wchan={} stack={}", outcome.job,
-                   task.pid, field_value(task.command), task.state, task.cause, field_value(task.mount),
-                   field_value(task.wait_channel), field_value(join(task.stack, "<")));
+    return fmt::format("job={} stuck_task={} command={} state={} cause={} mount={} wchan={} stack={}", outcome.job,
+                       task.pid, field_value(task.command), task.state, task.cause, field_value(task.mount),
+                       field_value(task.wait_channel), field_value(join(task.stack, "<")));
 }
 
 }  // namespace cgreap

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/settings/config.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 #include "common/sys/host.h"
@@ -25,11 +25,11 @@ void read_settings(Config& config, const Invocation& invocation) {
 
 std::string find_slurm_bin_dir(const SlurmConf& slurm) {
     // A Slurm under a prefix keeps etc and bin side by side.
-    std::string beside_etc = compose("{}/bin", dir_name(dir_name(slurm.path())));
+    std::string beside_etc = fmt::format("{}/bin", dir_name(dir_name(slurm.path())));
     const bool under_prefix = slurm.path().starts_with('/') && base_name(dir_name(slurm.path())) == "etc";
     if (under_prefix && is_executable(beside_etc + "/squeue")) return beside_etc;
     for (const char* usual : {CGREAP_SLURM_BIN_DIR, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin"}) {
-        if (is_executable(compose("{}/squeue", usual))) return usual;
+        if (is_executable(fmt::format("{}/squeue", usual))) return usual;
     }
     return CGREAP_SLURM_BIN_DIR;
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <variant>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -82,18 +82,19 @@ const Key& find_key(std::string_view name, const std::string& place) {
         if (same_ignoring_case(key.name, name)) return key;
         valid.push_back(key.name);
     }
-    throw Error(compose("{}: unknown key \"{}\"; the nearest is {}", place, excerpt(name), nearest(name, valid)));
+    throw Error(fmt::format("{}: unknown key \"{}\"; the nearest is {}", place, excerpt(name), nearest(name, valid)));
 }
 
 void assign(Settings& settings, const Assignment& assignment, const std::string& place) {
     const Key& key = find_key(assignment.key, place);
-    if (!assignment.has_value) throw Error(compose("{}: {} has no value; write {}=VALUE", place, key.name, key.name));
+    if (!assignment.has_value)
+        throw Error(fmt::format("{}: {} has no value; write {}=VALUE", place, key.name, key.name));
     const auto wanted =
         std::visit([&](auto field) { return read_value(settings.*field, assignment.value, key.form); }, key.field);
     if (!wanted.empty()) {
-        throw Error(compose("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value)));
+        throw Error(fmt::format("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value)));
     }
-    if (settings.state_dir.empty()) throw Error(compose("{}: StateDir cannot be empty", place));
+    if (settings.state_dir.empty()) throw Error(fmt::format("{}: StateDir cannot be empty", place));
     settings.sources[std::string(key.name)] = place;
 }
 
@@ -109,8 +110,8 @@ void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines)
         const auto assignments = parse_assignments(line.text);
         for (const auto& assignment : assignments) {
             if (!assignment.has_value && &assignment != &assignments.front()) {
-                throw Error(compose("{}: stray \"{}\"; put a value that has blanks in double quotes", place_of(line),
-                                    excerpt(assignment.key)));
+                throw Error(fmt::format("{}: stray \"{}\"; put a value that has blanks in double quotes",
+                                        place_of(line), excerpt(assignment.key)));
             }
             assign(settings, assignment, place_of(line));
         }

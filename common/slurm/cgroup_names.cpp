@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/cgroup_names.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -33,17 +33,17 @@ std::optional<JobDirName> parse_job_dir_name(std::string_view name) {
     return JobDirName{id};
 }
 
-std::string job_dir_name(JobId job) { return compose("job_{}", job); }
+std::string job_dir_name(JobId job) { return fmt::format("job_{}", job); }
 
 std::string set_aside_name(std::string_view job_dir, unsigned serial) {
-    return compose("{}{}{}", job_dir, kSetAside, serial);
+    return fmt::format("{}{}{}", job_dir, kSetAside, serial);
 }
 
 bool is_set_aside(std::string_view job_dir) { return contains(job_dir, kSetAside); }
 
 std::optional<Uid> parse_user_dir_name(std::string_view name) { return number_after<Uid>("uid_", name); }
 
-std::string user_dir_name(Uid uid) { return compose("uid_{}", uid); }
+std::string user_dir_name(Uid uid) { return fmt::format("uid_{}", uid); }
 
 bool is_in_root_of_other_node(std::string_view path, std::string_view node) {
     constexpr std::string_view kV1Prefix = "slurm_";

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 
@@ -45,12 +45,12 @@ public:
 private:
     std::vector<std::string> included_by(const ConfLine& line, std::string_view rest, int depth) {
         std::string pattern = replace_all(take_until(rest, kBlanks), "%c", lower(cluster_name_));
-        if (!pattern.starts_with('/')) pattern = compose("{}/{}", directory_, pattern);
+        if (!pattern.starts_with('/')) pattern = fmt::format("{}/{}", directory_, pattern);
         auto files = expand_glob(pattern);
         file_count_ += files.size();
         if (depth >= kDeepestInclude || file_count_ > kMostConfFiles) {
-            throw Error(compose("{}: includes go past {} levels or {} files; does a file include itself?",
-                                place_of(line), kDeepestInclude, kMostConfFiles));
+            throw Error(fmt::format("{}: includes go past {} levels or {} files; does a file include itself?",
+                                    place_of(line), kDeepestInclude, kMostConfFiles));
         }
         return files;
     }
@@ -62,11 +62,11 @@ private:
 
 }  // namespace
 
-std::string place_of(const ConfLine& line) { return compose("{}:{}", escape(line.file), line.number); }
+std::string place_of(const ConfLine& line) { return fmt::format("{}:{}", escape(line.file), line.number); }
 
 std::vector<ConfLine> parse_conf_lines(std::string_view text, const std::string& file) {
     if (text.find('\0') != std::string_view::npos) {
-        throw Error(compose("{} has NUL bytes; if it is UTF-16, save it as UTF-8", escape(file)));
+        throw Error(fmt::format("{} has NUL bytes; if it is UTF-16, save it as UTF-8", escape(file)));
     }
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());

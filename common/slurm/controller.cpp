@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/controller.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/ids.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
@@ -15,7 +15,7 @@ Allocations parse_squeue(std::string_view text, std::string_view node, bool with
     // The header tells "no jobs" from "no output", and the closing bar a whole line from a cut one.
     const std::string_view header = with_sluids ? "JOBID|NODELIST|SLUID|\n" : "JOBID|NODELIST|\n";
     if (!text.starts_with(header) || !text.ends_with("|\n")) {
-        throw Error(compose("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
+        throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
     }
     Allocations allocations;
     for (const auto line : split(text.substr(header.size()), "\n")) {
@@ -24,10 +24,11 @@ Allocations parse_squeue(std::string_view text, std::string_view node, bool with
         const auto sluid = split_once(rest, '|').first;
         const bool well_formed =
             parse_number<JobId>(id) && std::ranges::count(line, '|') == (with_sluids ? 3 : 2) && line.ends_with('|');
-        if (!well_formed) throw Error(compose("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
+        if (!well_formed)
+            throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
         if (nodes.empty()) continue;
         const bool here = position_in_hostlist(nodes, node).has_value();
-        if (here && with_sluids && !is_sluid(sluid)) throw Error(compose("squeue gives no SLUID for job {}", id));
+        if (here && with_sluids && !is_sluid(sluid)) throw Error(fmt::format("squeue gives no SLUID for job {}", id));
         auto& jobs = here ? allocations.here : allocations.elsewhere;
         jobs.emplace(id);
         if (with_sluids) jobs.emplace(sluid);
@@ -36,7 +37,7 @@ Allocations parse_squeue(std::string_view text, std::string_view node, bool with
 }
 
 std::string Controller::run(std::vector<std::string> command) const {
-    command.front() = compose("{}/{}", bin_dir_, command.front());
+    command.front() = fmt::format("{}/{}", bin_dir_, command.front());
     std::vector<std::string> environment{"LC_ALL=C"};
     if (!slurm_conf_.empty()) environment.push_back("SLURM_CONF=" + slurm_conf_);
     return run_command(command, environment, timeout_);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/gres_use.h"
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/hostlist.h"
 
@@ -95,13 +95,13 @@ std::map<std::string, NodeGres> parse_node_gres(std::string_view text) {
         if (!line.starts_with("GresUsed=")) continue;
         for (const auto& [name, count] : parse_gres_list(value())) node->used[name] = std::max(node->used[name], count);
     }
-    if (nodes.empty()) throw Error(compose("scontrol lists no node: \"{}\"", excerpt(text)));
+    if (nodes.empty()) throw Error(fmt::format("scontrol lists no node: \"{}\"", excerpt(text)));
     return nodes;
 }
 
 std::unordered_map<std::string, JobsOnNode> parse_job_gres(std::string_view text) {
     if (!text.ends_with('\n') || (!text.starts_with("JobId=") && !text.starts_with("No jobs"))) {
-        throw Error(compose("scontrol's list of jobs is cut short or makes no sense: \"{}\"", excerpt(text)));
+        throw Error(fmt::format("scontrol's list of jobs is cut short or makes no sense: \"{}\"", excerpt(text)));
     }
     std::unordered_map<std::string, JobsOnNode> nodes;
     std::string_view job;
@@ -113,7 +113,7 @@ std::unordered_map<std::string, JobsOnNode> parse_job_gres(std::string_view text
         const auto gres = line.starts_with("Nodes=") ? word_after(line, "GRES=") : std::nullopt;
         if (!gres) continue;
         const GresCounts counts = list_has(kStatesWithoutNodes, state) ? GresCounts{} : parse_gres_list(*gres);
-        const std::size_t fingerprint = std::hash<std::string>{}(compose("{} {}", job, state));
+        const std::size_t fingerprint = std::hash<std::string>{}(fmt::format("{} {}", job, state));
         for (const auto& name : nodes_or_none(word_after(line, "Nodes=").value_or(""))) {
             JobsOnNode& node = nodes[name];
             node.fingerprint += fingerprint;

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kLongestHostName = 255;
 
 [[noreturn]] void refuse_hostlist(std::string_view expression, std::string_view reason) {
-    throw Error(compose("the host list \"{}\" {}", excerpt(expression), reason));
+    throw Error(fmt::format("the host list \"{}\" {}", excerpt(expression), reason));
 }
 
 // Splits at the commas and blanks that are outside brackets.
@@ -46,10 +46,10 @@ std::vector<std::string> append_ranges(const std::vector<std::string>& names, st
             const auto last = contains(range, "-") ? parse_number<std::uint32_t>(last_text) : first;
             if (!first || !last || *last < *first) refuse_hostlist(expression, "has a malformed range");
             if (longer.size() + (*last - *first) >= most)
-                refuse_hostlist(expression, compose("has over {} names", kMostHosts));
+                refuse_hostlist(expression, fmt::format("has over {} names", kMostHosts));
             if (name.size() + first_text.size() > kLongestHostName) refuse_hostlist(expression, "has too long a name");
             for (std::uint64_t number = *first; number <= *last; ++number) {
-                longer.push_back(compose("{}{:0{}}", name, number, first_text.size()));
+                longer.push_back(fmt::format("{}{:0{}}", name, number, first_text.size()));
             }
         }
     }

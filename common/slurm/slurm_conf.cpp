@@ -3,8 +3,8 @@
 
 #include <iterator>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/hostlist.h"
 #include "common/sys/dir.h"
@@ -47,13 +47,13 @@ SlurmConf SlurmConf::load() {
     if (path.empty()) return {};
     auto lines = read_conf_lines(path);
     // The two files have no key in common.
-    std::ranges::move(read_conf_lines(compose("{}/cgroup.conf", dir_name(path))), std::back_inserter(lines));
+    std::ranges::move(read_conf_lines(fmt::format("{}/cgroup.conf", dir_name(path))), std::back_inserter(lines));
     return {path, lines};
 }
 
 std::string SlurmConf::sibling(std::string_view name) const {
     if (name.starts_with('/')) return std::string(name);
-    return compose("{}/{}", dir_name(path_.empty() ? CGREAP_SLURM_CONF : path_), name);
+    return fmt::format("{}/{}", dir_name(path_.empty() ? CGREAP_SLURM_CONF : path_), name);
 }
 
 std::vector<std::string> SlurmConf::values(std::string_view key) const {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
 
@@ -19,8 +19,8 @@ Dir open_spool(const std::string& path) {
     try {
         return Dir::open(path);
     } catch (const SystemError& error) {
-        throw Error(compose("{}; without Slurm's spool directory no job can be told from a dead one (see SpoolDir)",
-                            error.what()));
+        throw Error(fmt::format("{}; without Slurm's spool directory no job can be told from a dead one (see SpoolDir)",
+                                error.what()));
     }
 }
 

@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 
 namespace cgreap {
 namespace {
@@ -40,7 +40,7 @@ bool slurmd_has_plugin(const StateDir& state) {
 
 // A POSIX lock: a child that is stuck in a reclaim must not keep its parent's seat.
 Fd take_seat(const StateDir& state, int seat) {
-    Fd file = state.create().open_file(compose("seat{}.lock", seat), O_WRONLY | O_CREAT);
+    Fd file = state.create().open_file(fmt::format("seat{}.lock", seat), O_WRONLY | O_CREAT);
     auto lock = whole_file(F_WRLCK);
     return ::fcntl(file.get(), F_SETLK, &lock) == 0 ? std::move(file) : Fd();
 }

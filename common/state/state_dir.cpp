@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -15,7 +15,8 @@ namespace {
 void require_private(const Dir& dir) {
     const auto status = dir.status();
     if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-        throw Error(compose("StateDir {} must belong to root, and nobody else may write to it", escape(dir.path())));
+        throw Error(
+            fmt::format("StateDir {} must belong to root, and nobody else may write to it", escape(dir.path())));
     }
 }
 
@@ -54,7 +55,7 @@ std::optional<std::string> StateDir::read(const std::string& name) const {
 }
 
 Fd replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode) {
-    const std::string draft = compose("{}.{}.draft", name, ::getpid());
+    const std::string draft = fmt::format("{}.{}.draft", name, ::getpid());
     // MetricsFile's folder may be another account's, so never write to a file that is there already.
     dir.remove_file(draft);
     Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_EXCL);

@@ -13,8 +13,8 @@
 #include <system_error>
 #include <thread>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 
@@ -169,14 +169,16 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
         read_until_closed(output.read_end, text, deadline) ? wait_for_exit(child, deadline) : std::nullopt;
     if (!status) {
         abandon(child);
-        if (text.size() > kLargestOutput.count) throw Error(compose("{} printed more than {}", name, kLargestOutput));
-        throw Error(compose("{} did not answer within {}", name, format_duration(limit)));
+        if (text.size() > kLargestOutput.count)
+            throw Error(fmt::format("{} printed more than {}", name, kLargestOutput));
+        throw Error(fmt::format("{} did not answer within {}", name, format_duration(limit)));
     }
     if (*status == 0) return text;
     std::string complaint;
     ::lseek(complaints.get(), 0, SEEK_SET);
     read_all(complaints, complaint, kib(4));
-    throw Error(compose("{} failed: {}", name, complaint.empty() ? "no reason given" : excerpt(trim(complaint), 200)));
+    throw Error(
+        fmt::format("{} failed: {}", name, complaint.empty() ? "no reason given" : excerpt(trim(complaint), 200)));
 }
 
 }  // namespace cgreap

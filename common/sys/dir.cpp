@@ -12,8 +12,8 @@
 #include <cerrno>
 #include <climits>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -36,7 +36,7 @@ std::optional<std::string> read_file(const std::string& path, Bytes limit) {
     std::string text;
     const int code = fd ? read_all(fd, text, limit) : errno;
     if (means_gone(code)) return std::nullopt;
-    if (code == EFBIG) throw Error(compose("{} is larger than the limit of {}", escape(path), limit));
+    if (code == EFBIG) throw Error(fmt::format("{} is larger than the limit of {}", escape(path), limit));
     if (code != 0) throw SystemError(code, "read", path);
     return text;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
@@ -14,9 +14,9 @@ constexpr int kNagiosUnknown = 3;
 std::string performance_data(const Checkup& checkup) {
     const NodeFigures& figures = checkup.figures;
     if (!figures.known) return "";
-    return compose(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}", checkup.count("leak"),
-                   checkup.count("stuck"), checkup.count("escape") + checkup.count("device_holder"),
-                   figures.stranded.count, figures.live_memcgs + figures.dying_memcgs);
+    return fmt::format(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}", checkup.count("leak"),
+                       checkup.count("stuck"), checkup.count("escape") + checkup.count("device_holder"),
+                       figures.stranded.count, figures.live_memcgs + figures.dying_memcgs);
 }
 
 int run_check(const Options& options) {
@@ -29,8 +29,8 @@ int run_check(const Options& options) {
                     {"findings", json_of(checkup.findings)}});
         return status;
     }
-    print(compose("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), checkup_summary(checkup),
-                  performance_data(checkup)));
+    print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), checkup_summary(checkup),
+                      performance_data(checkup)));
     // Nagios takes whatever follows a bar for performance data.
     print(replace_all(findings_text(checkup.findings), "|", "\\x7c"));
     return status;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <thread>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/explain/stale_gres.h"
 #include "epilog/commands/command.h"
@@ -23,8 +23,8 @@ void print_audit(const GresAudit& audit, const Options& options) {
             {{stale.node}, {stale.gres}, {std::to_string(stale.used), Colour::red}, {std::to_string(stale.held)}});
     }
     if (wants_rows_only(options)) return print(table.render(options));
-    if (audit.stale.empty()) return print(compose("No stale GRES on {}.\n", counted(audit.nodes, "node")));
-    print(compose("{}\nThe controller counts more as used than jobs hold.\n{}\n", table.render(options), kRemedy));
+    if (audit.stale.empty()) return print(fmt::format("No stale GRES on {}.\n", counted(audit.nodes, "node")));
+    print(fmt::format("{}\nThe controller counts more as used than jobs hold.\n{}\n", table.render(options), kRemedy));
 }
 
 int run_gres(const Options& options) {

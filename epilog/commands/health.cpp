@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/stat.h>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/reap/drain.h"
 #include "common/reap/sweep.h"
@@ -51,9 +51,9 @@ int run_health(const Options& options) {
         try {
             const Deadline deadline(limit);
             if (supervise_child(part, [&] { return !deadline.passed(); })) return true;
-            errors.push_back(compose("{}: not done within {}", name, format_duration(limit)));
+            errors.push_back(fmt::format("{}: not done within {}", name, format_duration(limit)));
         } catch (const Error& error) {
-            errors.push_back(compose("{}: {}", name, error.what()));
+            errors.push_back(fmt::format("{}: {}", name, error.what()));
         }
         log.error("health: " + errors.back());
         return false;
@@ -66,7 +66,7 @@ int run_health(const Options& options) {
     }
     if (config.settings.drain) run_part("drain", kTimeToDrain, [&] { drain_or_resume(config); });
 
-    if (!checkup.findings.empty()) log.error(compose("health: {}; see cgreap why", checkup_summary(checkup)));
+    if (!checkup.findings.empty()) log.error(fmt::format("health: {}; see cgreap why", checkup_summary(checkup)));
     if (options.json) {
         print_json({{"status", to_string(worst_of(checkup.findings))},
                     {"findings", json_of(checkup.findings)},

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <thread>
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/cgroup/hold.h"
 #include "common/cgroup/layout.h"
 #include "common/slurm/cgroup_names.h"
@@ -44,11 +44,12 @@ int run_release(const Options& options) {
         print_json(
             {{"dry_run", dry_run}, {"changed", !dry_run && released > 0}, {"released", released}, {"kept", kept}});
     } else {
-        print(compose("{} {}.\n", dry_run ? "Would release" : "Released", counted(released, "hold")));
+        print(fmt::format("{} {}.\n", dry_run ? "Would release" : "Released", counted(released, "hold")));
         for (const auto& path : kept)
-            print(compose("Kept the hold in {}: a reclaim is still in flight there.\n", escape(path)));
+            print(fmt::format("Kept the hold in {}: a reclaim is still in flight there.\n", escape(path)));
         if (config.plugin)
-            warn(compose("{} still names the plugin; while it loads, new steps place new holds", config.plugin->place));
+            warn(fmt::format("{} still names the plugin; while it loads, new steps place new holds",
+                             config.plugin->place));
     }
     return kept.empty() ? kAllWell : kFoundTrouble;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/explain/phrases.h"
 #include "common/reap/sweep.h"
 #include "common/sys/host.h"
@@ -102,12 +102,12 @@ void print_status_totals(const NodeStatus& status) {
             memory += job.memory.value_or(Bytes{});
         }
         if (count == 0) continue;
-        print(compose("{:<10}{}, {}, {} of memory\n", to_string(verdict) + ":", counted(count, "job"),
-                      counted(processes, "process"), memory));
+        print(fmt::format("{:<10}{}, {}, {} of memory\n", to_string(verdict) + ":", counted(count, "job"),
+                          counted(processes, "process"), memory));
     }
     if (status.stranded) {
-        print(compose("stranded: {} outside any job; {} on this node\n", *status.stranded,
-                      counted(status.dying_memcgs, "dying memory cgroup")));
+        print(fmt::format("stranded: {} outside any job; {} on this node\n", *status.stranded,
+                          counted(status.dying_memcgs, "dying memory cgroup")));
     }
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/sys/child.h"
@@ -19,7 +19,7 @@ std::string job_operand(const std::string& word) {
     if (number && !contains(word, "_")) return to_string(*number);
     if ((number && parse_number<std::uint32_t>(task)) || is_sluid(word)) return word;
     throw UsageError(
-        compose("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word)));
+        fmt::format("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word)));
 }
 
 // The text, or the JSON of the stories. Empty if there is none.
@@ -63,11 +63,11 @@ int run_why(const Options& options) {
     if (options.json) {
         print_json({{"findings", json_of(findings)}}, "jobs", {&*told, told->empty() ? 0U : 1U});
     } else if (!told->empty() || !findings.empty()) {
-        print(compose("{}{}{}", findings_text(findings), findings.empty() || told->empty() ? "" : "\n", *told));
+        print(fmt::format("{}{}{}", findings_text(findings), findings.empty() || told->empty() ? "" : "\n", *told));
     } else if (job.empty()) {
         print("Nothing is wrong on this node.\n");
     } else {
-        print(compose("This node has no trace of job {}. Older jobs are in slurmd's log.\n", job));
+        print(fmt::format("This node has no trace of job {}. Older jobs are in slurmd's log.\n", job));
     }
     return !job.empty() && told->empty() ? kFoundTrouble : kAllWell;
 }

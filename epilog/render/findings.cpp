@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/findings.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -25,12 +25,12 @@ std::string findings_text(std::span<const Finding> findings) {
     std::string text;
     for (const auto& finding : findings) {
         if (++counts[finding.kind] > kMostOfOneKind) continue;
-        text += compose("{}: {}\n", finding.severity, finding.text);
-        if (!finding.advice.empty()) text += compose("  -> {}\n", finding.advice);
+        text += fmt::format("{}: {}\n", finding.severity, finding.text);
+        if (!finding.advice.empty()) text += fmt::format("  -> {}\n", finding.advice);
     }
     for (const auto& [kind, count] : counts) {
         if (count > kMostOfOneKind)
-            text += compose("{} more of the kind {}; --json has all\n", count - kMostOfOneKind, kind);
+            text += fmt::format("{} more of the kind {}; --json has all\n", count - kMostOfOneKind, kind);
     }
     return text;
 }

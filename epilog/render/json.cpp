@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/json.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/explain/phrases.h"
 #include "epilog/render/output.h"
 
@@ -23,7 +23,7 @@ void print_json(const Json& document) { print(document_text(document) + "\n"); }
 void print_json(const Json& document, std::string_view array_name, std::span<const std::string> items) {
     std::string head = document_text(document);
     head.pop_back();
-    print(compose("{},{}:[", head, json_text(array_name)));
+    print(fmt::format("{},{}:[", head, json_text(array_name)));
     for (const auto& item : items) {
         if (&item != items.data()) print(",");
         print(item);

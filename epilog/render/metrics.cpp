@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/metrics.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "epilog/render/findings.h"
 
 namespace cgreap {
@@ -13,9 +13,9 @@ struct Sample {
 };
 
 std::string metric(std::string_view name, std::string_view help, std::initializer_list<Sample> samples) {
-    std::string text = compose("# HELP cgreap_{0} {1}\n# TYPE cgreap_{0} {2}\n", name, help,
-                               name.ends_with("_total") ? "counter" : "gauge");
-    for (const auto& sample : samples) text += compose("cgreap_{}{} {}\n", name, sample.labels, sample.value);
+    std::string text = fmt::format("# HELP cgreap_{0} {1}\n# TYPE cgreap_{0} {2}\n", name, help,
+                                   name.ends_with("_total") ? "counter" : "gauge");
+    for (const auto& sample : samples) text += fmt::format("cgreap_{}{} {}\n", name, sample.labels, sample.value);
     return text;
 }
 

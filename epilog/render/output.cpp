@@ -6,8 +6,8 @@
 #include <array>
 #include <cstdio>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/sys/fd.h"
 #include "common/sys/host.h"
 #include "epilog/render/json.h"
@@ -22,7 +22,7 @@ void finish_output() {
 
 void warn(std::string_view message) {
     (void)std::fflush(stdout);
-    write_all(STDERR_FILENO, compose("cgreap: {}\n", message));
+    write_all(STDERR_FILENO, fmt::format("cgreap: {}\n", message));
 }
 
 void print_failure(std::string_view message, bool json) {
@@ -35,14 +35,14 @@ std::string paint(std::string_view text, Colour colour) {
         ::isatty(STDOUT_FILENO) != 0 && environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb";
     constexpr std::array kCodes{"", "32", "33", "31", "1"};
     if (!wanted || colour == Colour::plain) return std::string(text);
-    return compose("\033[{}m{}\033[0m", kCodes.at(static_cast<std::size_t>(colour)), text);
+    return fmt::format("\033[{}m{}\033[0m", kCodes.at(static_cast<std::size_t>(colour)), text);
 }
 
 ProgressLine::ProgressLine() : on_terminal_(::isatty(STDERR_FILENO) != 0) {}
 
 void ProgressLine::update(std::size_t done, std::size_t total) {
     if (!on_terminal_ || done >= total || !next_update_.passed()) return;
-    write_all(STDERR_FILENO, compose("\r\033[Kreaping: {} of {} jobs", done, total));
+    write_all(STDERR_FILENO, fmt::format("\r\033[Kreaping: {} of {} jobs", done, total));
     shown_ = true;
     next_update_ = Deadline(100ms);
 }

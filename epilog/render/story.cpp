@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/story.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/explain/phrases.h"
 #include "common/sys/host.h"
@@ -29,10 +29,10 @@ std::string standing_in(const Story& story) {
     }
     const std::string when = format_time(outcome.updated);
     if (outcome.result == Result::removed) {
-        return compose("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
+        return fmt::format("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
     }
-    if (outcome.result == Result::clean) return compose("had no cgroup left when it ended at {}", when);
-    return compose("ended at {}, and its cleanup {}", format_time(outcome.began), cleanup_phrase(outcome));
+    if (outcome.result == Result::clean) return fmt::format("had no cgroup left when it ended at {}", when);
+    return fmt::format("ended at {}, and its cleanup {}", format_time(outcome.began), cleanup_phrase(outcome));
 }
 
 std::string advice_for(const Story& story) {
@@ -42,11 +42,11 @@ std::string advice_for(const Story& story) {
     if (!story.reaping_began) return "run cgreap sweep";
     switch (outcome.result) {
         case Result::stuck: return "no task is left now; cgreap sweep finishes the job";
-        case Result::kept: return compose("run cgreap sweep -j {} -o Kill=yes", outcome.job);
+        case Result::kept: return fmt::format("run cgreap sweep -j {} -o Kill=yes", outcome.job);
         case Result::failed: return "mend that, and run cgreap sweep";
         case Result::waiting:
             if (outcome.reason == Reason::shared_cache) {
-                return compose("wait, or run cgreap sweep -j {} -o ShareGrace=0", outcome.job);
+                return fmt::format("wait, or run cgreap sweep -j {} -o ShareGrace=0", outcome.job);
             }
             return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
                        ? "wait; if it lasts, mend the storage that the job wrote to"
@@ -55,7 +55,7 @@ std::string advice_for(const Story& story) {
     }
 }
 
-std::string labelled(std::string_view label, std::string_view text) { return compose("  {:<8}{}\n", label, text); }
+std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:<8}{}\n", label, text); }
 
 std::string steps_text(const Outcome& outcome) {
     if (outcome.steps.empty()) return labelled("steps", "none recorded");
@@ -63,11 +63,11 @@ std::string steps_text(const Outcome& outcome) {
     for (const auto& step : outcome.steps) {
         text += labelled("step", escape(step.id));
         for (const auto& [controllers, path] : step.cgroups) {
-            text += labelled("", escape(controllers.empty() ? path : compose("{}:{}", controllers, path)));
+            text += labelled("", escape(controllers.empty() ? path : fmt::format("{}:{}", controllers, path)));
         }
     }
     if (outcome.step_count > outcome.steps.size()) {
-        text += labelled("", compose("and {} more steps", outcome.step_count - outcome.steps.size()));
+        text += labelled("", fmt::format("and {} more steps", outcome.step_count - outcome.steps.size()));
     }
     return text;
 }
@@ -76,21 +76,21 @@ std::string victims_text(const Outcome& outcome) {
     std::vector<std::string> victims;
     victims.reserve(outcome.victims.size() + 1);
     for (const auto& victim : outcome.victims)
-        victims.push_back(compose("{} ({})", victim.pid, escape(victim.command)));
-    if (outcome.killed > victims.size()) victims.push_back(compose("{} more", outcome.killed - victims.size()));
+        victims.push_back(fmt::format("{} ({})", victim.pid, escape(victim.command)));
+    if (outcome.killed > victims.size()) victims.push_back(fmt::format("{} more", outcome.killed - victims.size()));
     return victims.empty() ? "" : labelled("killed", join(victims, ", "));
 }
 
 std::string memory_text(const Story& story) {
     const Outcome& outcome = story.outcome;
-    std::string line = story.reaping_began ? compose("{} came back, {} did not", outcome.reclaimed, outcome.left)
-                                           : compose("{} in use", outcome.left);
-    if (outcome.shared > Bytes{}) line += compose("; {} of that is shared memory", outcome.shared);
+    std::string line = story.reaping_began ? fmt::format("{} came back, {} did not", outcome.reclaimed, outcome.left)
+                                           : fmt::format("{} in use", outcome.left);
+    if (outcome.shared > Bytes{}) line += fmt::format("; {} of that is shared memory", outcome.shared);
     if (outcome.is_finished() && outcome.reason != Reason::none)
-        line += compose("; {}", why_unreclaimed(outcome.reason));
+        line += fmt::format("; {}", why_unreclaimed(outcome.reason));
     std::string text = labelled("memory", line);
     for (const auto& holder : story.holders) {
-        text += labelled("", compose("{} may be in {}", holder.size, excerpt(holder.name, 200)));
+        text += labelled("", fmt::format("{} may be in {}", holder.size, excerpt(holder.name, 200)));
     }
     return text;
 }
@@ -100,18 +100,18 @@ std::string oom_text(const Outcome& outcome) {
                                    "killed by the node-wide OOM killer, not for its own limit",
                                    "killed at the job's memory limit"};
     std::string line = kVerdicts.at(static_cast<std::size_t>(outcome.oom));
-    if (!outcome.oom_step.empty()) line += compose(", in step {}", escape(outcome.oom_step));
-    if (outcome.peak) line += compose("; peak {}", *outcome.peak);
-    if (outcome.limit) line += compose("; limit {}", *outcome.limit);
+    if (!outcome.oom_step.empty()) line += fmt::format(", in step {}", escape(outcome.oom_step));
+    if (outcome.peak) line += fmt::format("; peak {}", *outcome.peak);
+    if (outcome.limit) line += fmt::format("; limit {}", *outcome.limit);
     return labelled("OOM", line);
 }
 
 }  // namespace
 
 std::string stuck_task_text(const StuckTask& task) {
-    std::string line = compose("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state,
-                               cause_in_words(task.cause));
-    if (!task.mount.empty()) line += compose(" at {}", escape(task.mount));
+    std::string line = fmt::format("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state,
+                                   cause_in_words(task.cause));
+    if (!task.mount.empty()) line += fmt::format(" at {}", escape(task.mount));
     std::string text = labelled("stuck", line);
     if (!task.wait_channel.empty()) text += labelled("", "waits in " + escape(task.wait_channel));
     for (const auto& frame : task.stack) text += labelled("", "  " + escape(frame));
@@ -122,8 +122,8 @@ std::string story_text(const Story& story) {
     const Outcome& outcome = story.outcome;
     const std::string user = user_in(outcome);
     std::string text =
-        compose("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
-                user.empty() ? "" : " of " + escape(user), standing_in(story));
+        fmt::format("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
+                    user.empty() ? "" : " of " + escape(user), standing_in(story));
     text += steps_text(outcome) + victims_text(outcome) + memory_text(story) + oom_text(outcome);
     if (story.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
     for (const auto& task : stuck_tasks_of(story)) text += stuck_task_text(task);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/sweep_report.h"
 
-#include "common/base/compose.h"
+#include "common/base/format.h"
 #include "common/explain/phrases.h"
 #include "epilog/render/json.h"
 
@@ -12,8 +12,8 @@ std::string note_on(const Outcome& outcome) {
     if (outcome.result != Result::dry_run) return outcome.is_finished() ? "" : standing_of(outcome);
     if (outcome.reason == Reason::tasks) return "would be kept, since Kill=no";
     if (outcome.reason == Reason::none) return "";
-    if (outcome.reclaimed == Bytes{}) return compose("would not reclaim ({})", outcome.reason);
-    return compose("would first wait for {}", awaited_thing(outcome.reason));
+    if (outcome.reclaimed == Bytes{}) return fmt::format("would not reclaim ({})", outcome.reason);
+    return fmt::format("would first wait for {}", awaited_thing(outcome.reason));
 }
 
 }  // namespace
@@ -72,19 +72,19 @@ void SweepReport::add_row(const Outcome& outcome, std::string_view result, std::
 void SweepReport::print_summary() const {
     std::string text;
     if (reaped_ > 0) {
-        text =
-            compose("{} {}: {}, {}, {} of memory.\n", dry_run_ ? "Would reap" : "Reaped", counted(reaped_, "dead job"),
-                    counted(dirs_, "directory"), counted(killed_, "process"), reclaimed_);
+        text = fmt::format("{} {}: {}, {}, {} of memory.\n", dry_run_ ? "Would reap" : "Reaped",
+                           counted(reaped_, "dead job"), counted(dirs_, "directory"), counted(killed_, "process"),
+                           reclaimed_);
     }
     std::vector<std::string> left;
     for (const auto& [count, word] :
          {std::pair{stuck_, "stuck"}, {waiting_, "waiting"}, {failed_, "not reaped"}, {unknown_, "unknown"}}) {
-        if (count > 0) left.push_back(compose("{} {}", count, word));
+        if (count > 0) left.push_back(fmt::format("{} {}", count, word));
     }
-    if (!left.empty()) text += compose("Left: {}. See cgreap why.\n", join(left, ", "));
+    if (!left.empty()) text += fmt::format("Left: {}. See cgreap why.\n", join(left, ", "));
     if (text.empty()) text = "No dead job.\n";
     if (stranded_)
-        text += compose("{} {} of stranded memory.\n", dry_run_ ? "Would reclaim up to" : "Reclaimed", *stranded_);
+        text += fmt::format("{} {} of stranded memory.\n", dry_run_ ? "Would reclaim up to" : "Reclaimed", *stranded_);
     cgreap::print(text);
 }
 
@@ -115,7 +115,7 @@ void SweepReport::print() const {
         print_summary();
     }
     if (!controller_error_.empty()) warn(controller_error_);
-    if (!stranded_error_.empty()) warn(compose("stranded memory was left: {}", stranded_error_));
+    if (!stranded_error_.empty()) warn(fmt::format("stranded memory was left: {}", stranded_error_));
 }
 
 }  // namespace cgreap

@@ -8,15 +8,15 @@
 #include <cstring>
 #include <vector>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/sys/fd.h"
 
 namespace cgreap {
 
 void serve_stalled_fuse(const std::string& mount_point) {
     const Fd device(::open("/dev/fuse", O_RDWR | O_CLOEXEC));
-    const auto options = compose("fd={},rootmode=40755,user_id=0,group_id=0,allow_other", device.get());
+    const auto options = fmt::format("fd={},rootmode=40755,user_id=0,group_id=0,allow_other", device.get());
     if (::mount("stalled", mount_point.c_str(), "fuse.stalled", 0, options.c_str()) != 0) {
         throw SystemError(errno, "mount", mount_point);
     }

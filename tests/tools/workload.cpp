@@ -12,8 +12,8 @@
 #include <functional>
 #include <map>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
 #include "tests/tools/fuse_stall.h"
@@ -150,7 +150,7 @@ int main(int argc, char** argv) {
         mode({words.begin() + 1, words.end()});
         return 0;
     } catch (const std::exception& error) {
-        write_all(STDERR_FILENO, compose("workload: {}\n", error.what()));
+        write_all(STDERR_FILENO, fmt::format("workload: {}\n", error.what()));
         return 1;
     }
 }

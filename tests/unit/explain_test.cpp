@@ -14,7 +14,7 @@ TEST_CASE("a stuck task's cause is told from its stack and its open files") {
     const auto diagnosed = [&](std::string_view frames, const std::vector<Mount>& in_use = {}) {
         StuckTask task{.state = 'D', .stack = parse_kernel_stack(frames)};
         diagnose(task, mounts, in_use);
-        return compose("{} {}", task.cause, task.mount);
+        return fmt::format("{} {}", task.cause, task.mount);
     };
     CHECK(diagnosed("[<0>] folio_wait_bit+0x1/0x2\n[<0>] nfs_wb_all+0x1/0x2 [nfs]\n", {mounts[1]}) == "nfs /my home");
     CHECK(diagnosed("[<0>] rpc_wait_bit_killable+0x1/0x2 [sunrpc]\n") == "nfs ");

@@ -7,12 +7,12 @@ namespace cgreap {
 namespace {
 
 std::string shown_node(std::string_view gres_used, std::string_view tres = "", std::string_view state = "MIXED") {
-    return compose("NodeName=n1 Arch=x86_64\n   GresUsed={}\n   State={} ThreadsPerCore=1\n   AllocTRES={}\n\n",
-                   gres_used, state, tres);
+    return fmt::format("NodeName=n1 Arch=x86_64\n   GresUsed={}\n   State={} ThreadsPerCore=1\n   AllocTRES={}\n\n",
+                       gres_used, state, tres);
 }
 
 std::string shown_job(int id, std::string_view state, std::string_view gres) {
-    return compose(
+    return fmt::format(
         "JobId={} JobName=a\n   JobState={} Reason=None\n   JOB_GRES=gpu:9\n     Nodes=n[1-2] CPU_IDs=0 Mem=1 "
         "GRES={}\n\n",
         id, state, gres);

@@ -11,8 +11,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "common/base/compose.h"
 #include "common/base/error.h"
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -42,7 +42,7 @@ public:
 
     // Returns its path.
     std::string write(std::string_view name, std::string_view text) const {
-        std::string file = compose("{}/{}", path_, name);
+        std::string file = fmt::format("{}/{}", path_, name);
         std::ofstream(file) << text;
         return file;
     }
