@@ -21,21 +21,10 @@ else()
     set(slurm_bin_dir /usr/bin)
 endif()
 
-# The folders are layers, lowest first. Each includes only those before it.
-set(sources)
-foreach(layer base sys proc slurm cgroup settings state record reap explain)
-    file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-    list(APPEND sources ${layer_sources})
-    set_source_files_properties(${layer_sources} PROPERTIES UNITY_GROUP ${layer})
-endforeach()
-# Apart from the rest of their layer, so that the plugin does not link libcgroup.
-set_source_files_properties(cgroup/layout.cpp cgroup/open_tree.cpp cgroup/v1.cpp cgroup/v1_mounts.cpp cgroup/v2.cpp
-                            PROPERTIES UNITY_GROUP layouts)
-
-add_library(cgreap_common STATIC ${sources})
-target_include_directories(cgreap_common PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(cgreap_common PUBLIC fmt::fmt-header-only)
-target_compile_definitions(cgreap_common PUBLIC
+add_library(cgreap_options INTERFACE)
+target_include_directories(cgreap_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(cgreap_options INTERFACE fmt::fmt-header-only)
+target_compile_definitions(cgreap_options INTERFACE
     # Without this fmt links in the C++ locales, and every srun would set them up.
     "FMT_STATIC_THOUSANDS_SEPARATOR=','"
     CGREAP_VERSION="${PROJECT_VERSION}"
@@ -44,13 +33,34 @@ target_compile_definitions(cgreap_common PUBLIC
     CGREAP_SLURM_CONF="${slurm_conf}"
     CGREAP_SLURM_BIN_DIR="${slurm_bin_dir}"
     CGREAP_HAS_LIBCGROUP=${has_libcgroup})
-set_target_properties(cgreap_common PROPERTIES UNITY_BUILD_MODE GROUP)
+
+# Each folder is a layer and a library, which may use only the layers that are named after it.
+function(add_layer folder)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(TRANSFORM ARGN PREPEND cgreap_)
+    add_library(cgreap_${folder} STATIC ${sources})
+    target_link_libraries(cgreap_${folder} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(base options)
+add_layer(sys base)
+add_layer(proc sys)
+add_layer(slurm proc)
+add_layer(cgroup slurm)
+add_layer(settings cgroup)
+add_layer(state cgroup)
+# The plugin ends here, so that it does not link libcgroup.
+add_layer(record settings state)
+add_layer(layout cgroup)
+add_layer(reap layout settings state)
+add_layer(explain reap)
+
 if(has_libcgroup)
-    target_include_directories(cgreap_common SYSTEM PRIVATE "${LIBCGROUP_INCLUDE_DIR}")
-    target_link_libraries(cgreap_common PRIVATE "${LIBCGROUP_LIBRARY}" pthread)
+    target_include_directories(cgreap_layout SYSTEM PRIVATE "${LIBCGROUP_INCLUDE_DIR}")
+    target_link_libraries(cgreap_layout PRIVATE "${LIBCGROUP_LIBRARY}" pthread)
     # From 3.1 on the archive names libsystemd, though nothing that cgreap calls needs it.
     find_library(LIBSYSTEMD_LIBRARY NAMES systemd libsystemd.so.0)
     if(LIBSYSTEMD_LIBRARY)
-        target_link_libraries(cgreap_common PRIVATE "${LIBSYSTEMD_LIBRARY}")
+        target_link_libraries(cgreap_layout PRIVATE "${LIBSYSTEMD_LIBRARY}")
     endif()
 endif()

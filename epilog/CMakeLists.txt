@@ -2,8 +2,7 @@ find_package(nlohmann_json 3 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp render/*.cpp)
 add_library(cgreap_cli STATIC options.cpp ${sources})
-target_link_libraries(cgreap_cli PUBLIC cgreap_common nlohmann_json::nlohmann_json)
-set_target_properties(cgreap_cli PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(cgreap_cli PUBLIC cgreap_explain nlohmann_json::nlohmann_json)
 
 add_executable(cgreap main.cpp)
 target_link_libraries(cgreap PRIVATE cgreap_cli)

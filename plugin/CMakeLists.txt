@@ -25,7 +25,7 @@ add_library(spank_cgreap MODULE spank_cgreap.cpp slurm_context.cpp)
 set_target_properties(spank_cgreap PROPERTIES PREFIX "" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_include_directories(spank_cgreap SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
 target_compile_definitions(spank_cgreap PRIVATE CGREAP_SLURM_RELEASE="${CGREAP_SLURM_RELEASE}")
-target_link_libraries(spank_cgreap PRIVATE cgreap_common)
+target_link_libraries(spank_cgreap PRIVATE cgreap_record)
 target_link_options(spank_cgreap PRIVATE "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
 configure_file("${PROJECT_SOURCE_DIR}/plugstack.conf.example" plugstack.conf.example @ONLY)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/cgroup/layout.h"
 #include "common/explain/finding.h"
+#include "common/layout/layout.h"
 #include "common/settings/config.h"
 
 namespace cgreap {

@@ -4,7 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/cgroup/layout.h"
+#include "common/layout/layout.h"
 #include "common/slurm/slurmd_unit.h"
 #include "common/slurm/stepd.h"
 #include "common/state/roles.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/cgroup/layout.h"
+#include "common/layout/layout.h"
 #include "common/state/job_store.h"
 
 namespace cgreap {

@@ -3,7 +3,7 @@
 
 #include "common/base/format.h"
 #include "common/cgroup/hold.h"
-#include "common/cgroup/layout.h"
+#include "common/layout/layout.h"
 #include "common/slurm/cgroup_names.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"

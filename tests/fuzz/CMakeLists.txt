@@ -2,6 +2,6 @@
 add_custom_target(fuzzers)
 foreach(parser slurm_conf settings records proc_files slurm_output)
     add_executable(fuzz_${parser} ${parser}.cpp)
-    target_link_libraries(fuzz_${parser} PRIVATE cgreap_common -fsanitize=fuzzer)
+    target_link_libraries(fuzz_${parser} PRIVATE cgreap_explain -fsanitize=fuzzer)
     add_dependencies(fuzzers fuzz_${parser})
 endforeach()

@@ -28,7 +28,7 @@ GUARDS = [
         "if (!evidence.controller) return Verdict::dead;",
         "test_a_bad_answer",
     ),
-    Guard(2, "common/cgroup/v2.cpp", "if (parse_job_dir_name(entry.name))", "", "test_only_job_directories"),
+    Guard(2, "common/layout/v2.cpp", "if (parse_job_dir_name(entry.name))", "", "test_only_job_directories"),
     Guard(
         3,
         "common/reap/verdict.cpp",
@@ -80,7 +80,7 @@ GUARDS = [
     # Rule 7 is kept by leaving something out, so here it is put in.
     Guard(
         7,
-        "common/cgroup/v2.cpp",
+        "common/layout/v2.cpp",
         'const int code = branch.dir.write("cgroup.kill", "1");',
         'branch.dir.write("cgroup.freeze", "1"); const int code = branch.dir.write("cgroup.kill", "1");',
         "test_no_task_is_moved",

@@ -2,7 +2,6 @@ find_package(Catch2 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${sources})
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(unit_tests PRIVATE cgreap_cli)
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
     target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cgroup/open_tree.h"
+#include "common/layout/open_tree.h"
 
 #include <set>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cgroup/remover.h"
+#include "common/layout/remover.h"
 
 #include <algorithm>
 #include <climits>

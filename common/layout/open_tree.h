@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/cgroup/layout.h"
+#include "common/layout/layout.h"
 
 namespace cgreap {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cgroup/layout.h"
+#include "common/layout/layout.h"
 
 #include "common/base/error.h"
 #include "common/base/format.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cgroup/v1_mounts.h"
+#include "common/layout/v1_mounts.h"
 
 #include "common/base/error.h"
 

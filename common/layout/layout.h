@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "common/cgroup/job_tree.h"
-#include "common/cgroup/remover.h"
 #include "common/cgroup/roots.h"
+#include "common/layout/job_tree.h"
+#include "common/layout/remover.h"
 
 namespace cgreap {
 
