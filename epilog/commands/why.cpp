@@ -5,8 +5,8 @@
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
+#include "epilog/render/job_report.h"
 #include "epilog/render/output.h"
-#include "epilog/render/story.h"
 
 namespace cgreap {
 namespace {
@@ -22,21 +22,21 @@ std::string job_operand(const std::string& word) {
         fmt::format("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word)));
 }
 
-// The text, or the JSON of the stories. Empty if there is none.
+// The text, or the JSON of the reports. Empty if there is none.
 std::string tell(const Options& options, const std::string& job) {
     Recollection recollection;
     Config config = load_config(options.invocation);
     config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 2);
     Node node(std::move(config), recollection);
-    std::vector<Story> stories;
+    std::vector<JobReport> reports;
     if (job.empty()) {
-        stories = stories_of_troubled_jobs(node);
-    } else if (auto story = story_of_job(node, job)) {
-        stories.push_back(std::move(*story));
+        reports = report_on_troubled_jobs(node);
+    } else if (auto report = report_on_job(node, job)) {
+        reports.push_back(std::move(*report));
     }
     std::vector<std::string> texts;
-    texts.reserve(stories.size());
-    for (const auto& story : stories) texts.push_back(options.json ? json_text(json_of(story)) : story_text(story));
+    texts.reserve(reports.size());
+    for (const auto& report : reports) texts.push_back(options.json ? json_text(json_of(report)) : report_text(report));
     return join(texts, options.json ? "," : "\n");
 }
 

@@ -68,10 +68,10 @@ def test_shared_memory_is_reported_and_neither_deleted_nor_swapped(node):
     # v1 cannot reclaim the cache without swapping, so there it is left too.
     assert node.cached(data) == (20 * MIB if node.v1 else 0)
 
-    [story] = node.cgreap_json(f"why {job}")["jobs"]
-    assert 39 * MIB <= story["shmem_bytes"] <= 41 * MIB
+    [report] = node.cgreap_json(f"why {job}")["jobs"]
+    assert 39 * MIB <= report["shmem_bytes"] <= 41 * MIB
     segment = node.run("ipcs -m | awk '/alice/ {print $2}'")
-    assert story["shmem_holders"] == [
+    assert report["shmem_holders"] == [
         {"name": "/dev/shm/a b", "bytes": 30 * MIB},
         {"name": f"SysV segment {segment}", "bytes": 10 * MIB},
     ]

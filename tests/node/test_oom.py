@@ -10,9 +10,9 @@ FALSE_OOM_SETUP = {"PrologFlags": "Contain", "JobAcctGatherType": "jobacct_gathe
 
 def verdict(node, job):
     logged = node.outcome(job)["oom"]
-    [story] = node.cgreap_json(f"why {job}")["jobs"]
-    assert story["oom"] == logged
-    return story
+    [report] = node.cgreap_json(f"why {job}")["jobs"]
+    assert report["oom"] == logged
+    return report
 
 
 def test_a_kill_at_the_limit_is_told_from_reaching_it_and_from_the_node_wide_killer(node):
@@ -25,18 +25,18 @@ def test_a_kill_at_the_limit_is_told_from_reaching_it_and_from_the_node_wide_kil
     node.wait_for_end(killed)
     assert "oom" in node.output(killed).lower()
 
-    story = verdict(node, killed)
-    assert (story["oom"], story["oom_step"], story["limit_bytes"]) == ("job_limit", "0", 64 * MIB)
-    assert story["peak_bytes"] >= 63 * MIB
-    story = verdict(node, reached)
-    assert story["oom"] == "none" and story["peak_bytes"] >= 63 * MIB
+    report = verdict(node, killed)
+    assert (report["oom"], report["oom_step"], report["limit_bytes"]) == ("job_limit", "0", 64 * MIB)
+    assert report["peak_bytes"] >= 63 * MIB
+    report = verdict(node, reached)
+    assert report["oom"] == "none" and report["peak_bytes"] >= 63 * MIB
 
     victim = node.start("read -r _ < <(choom -n 1000 workload use 100 stay)")
     node.run("echo f >/proc/sysrq-trigger")
     node.wait_for("! pgrep -r S,R workload")
     node.finish(victim)
-    story = verdict(node, victim)
-    assert (story["oom"], story["oom_step"]) == ("node", "batch")
+    report = verdict(node, victim)
+    assert (report["oom"], report["oom_step"]) == ("node", "batch")
 
 
 @pytest.mark.only("20.11")

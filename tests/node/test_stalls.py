@@ -131,9 +131,9 @@ def test_a_slurmstepd_that_is_itself_stuck_is_shown(node):
     node.afterwards(f"kill -CONT {stepd}")
     assert node.run("cgreap why") == "Nothing is wrong on this node."
     node.run(f"kill -STOP {stepd}; scancel {job}")
-    [story] = node.cgreap_json("why")["jobs"]
-    assert (story["job"], story["verdict"]) == (str(job), "live")
-    assert [(task["pid"], task["command"]) for task in story["stuck_tasks"]] == [(int(stepd), "slurmstepd")]
+    [report] = node.cgreap_json("why")["jobs"]
+    assert (report["job"], report["verdict"]) == (str(job), "live")
+    assert [(task["pid"], task["command"]) for task in report["stuck_tasks"]] == [(int(stepd), "slurmstepd")]
 
 
 @pytest.mark.only("20.11")

@@ -7,7 +7,7 @@
 namespace cgreap {
 
 // All that the node knows of one job.
-struct Story {
+struct JobReport {
     std::optional<Verdict> verdict;  // nothing once its cgroup is gone
     bool reaping_began = false;      // otherwise `outcome` has no result, only the record and the counters
     Outcome outcome;
@@ -16,10 +16,10 @@ struct Story {
 };
 
 // By id, SLUID or array task. Asks the controller if only it can tell whether the job is over.
-std::optional<Story> story_of_job(Node& node, const std::string& name);
+std::optional<JobReport> report_on_job(Node& node, const std::string& name);
 
 // The jobs that are over and not yet reaped, and the live ones with a stuck slurmstepd or a task that outlives SIGKILL.
-std::vector<Story> stories_of_troubled_jobs(Node& node);
+std::vector<JobReport> report_on_troubled_jobs(Node& node);
 
 // The tasks of the whole machine that are in uninterruptible sleep. Reads no cgroup and no configuration.
 std::vector<StuckTask> blocked_tasks();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "epilog/render/story.h"
+#include "epilog/render/job_report.h"
 
 #include "common/base/format.h"
 #include "common/base/text.h"
@@ -10,22 +10,22 @@ namespace cgreap {
 namespace {
 
 // The evidence that was kept stands in for a task that has gone since.
-const std::vector<StuckTask>& stuck_tasks_of(const Story& story) {
-    return story.stuck_now.empty() ? story.outcome.stuck_tasks : story.stuck_now;
+const std::vector<StuckTask>& stuck_tasks_of(const JobReport& report) {
+    return report.stuck_now.empty() ? report.outcome.stuck_tasks : report.stuck_now;
 }
 
 std::string user_in(const Outcome& outcome) {
     return outcome.user.empty() && outcome.uid ? user_name(*outcome.uid) : outcome.user;
 }
 
-std::string standing_in(const Story& story) {
-    const Outcome& outcome = story.outcome;
-    if (story.verdict == Verdict::live) {
-        return story.stuck_now.empty() ? "is live" : "cannot end: Slurm still has it, and a process of it is stuck";
+std::string standing_in(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
+    if (report.verdict == Verdict::live) {
+        return report.stuck_now.empty() ? "is live" : "cannot end: Slurm still has it, and a process of it is stuck";
     }
-    if (!story.reaping_began) {
-        if (story.verdict == Verdict::unknown) return "has no slurmstepd, and the controller cannot say if it is over";
-        return story.verdict == Verdict::ending ? "is ending" : "is over, and has not been reaped";
+    if (!report.reaping_began) {
+        if (report.verdict == Verdict::unknown) return "has no slurmstepd, and the controller cannot say if it is over";
+        return report.verdict == Verdict::ending ? "is ending" : "is over, and has not been reaped";
     }
     const std::string when = format_time(outcome.updated);
     if (outcome.result == Result::removed) {
@@ -35,11 +35,11 @@ std::string standing_in(const Story& story) {
     return fmt::format("ended at {}, and its cleanup {}", format_time(outcome.began), cleanup_phrase(outcome));
 }
 
-std::string advice_for(const Story& story) {
-    const Outcome& outcome = story.outcome;
-    if (!story.stuck_now.empty()) return advice_for(story.stuck_now.front());
-    if (story.verdict == Verdict::live) return "";
-    if (!story.reaping_began) return "run cgreap sweep";
+std::string advice_for(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
+    if (!report.stuck_now.empty()) return advice_for(report.stuck_now.front());
+    if (report.verdict == Verdict::live) return "";
+    if (!report.reaping_began) return "run cgreap sweep";
     switch (outcome.result) {
         case Result::stuck: return "no task is left now; cgreap sweep finishes the job";
         case Result::kept: return fmt::format("run cgreap sweep -j {} -o Kill=yes", outcome.job);
@@ -51,7 +51,7 @@ std::string advice_for(const Story& story) {
             return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
                        ? "wait; if it lasts, mend the storage that the job wrote to"
                        : "wait a moment";
-        default: return story.holders.empty() ? "" : "delete that shared memory (rm, ipcrm) once nobody needs it";
+        default: return report.holders.empty() ? "" : "delete that shared memory (rm, ipcrm) once nobody needs it";
     }
 }
 
@@ -81,15 +81,15 @@ std::string victims_text(const Outcome& outcome) {
     return victims.empty() ? "" : labelled("killed", join(victims, ", "));
 }
 
-std::string memory_text(const Story& story) {
-    const Outcome& outcome = story.outcome;
-    std::string line = story.reaping_began ? fmt::format("{} came back, {} did not", outcome.reclaimed, outcome.left)
-                                           : fmt::format("{} in use", outcome.left);
+std::string memory_text(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
+    std::string line = report.reaping_began ? fmt::format("{} came back, {} did not", outcome.reclaimed, outcome.left)
+                                            : fmt::format("{} in use", outcome.left);
     if (outcome.shared > Bytes{}) line += fmt::format("; {} of that is shared memory", outcome.shared);
     if (outcome.is_finished() && outcome.reason != Reason::none)
         line += fmt::format("; {}", why_unreclaimed(outcome.reason));
     std::string text = labelled("memory", line);
-    for (const auto& holder : story.holders) {
+    for (const auto& holder : report.holders) {
         text += labelled("", fmt::format("{} may be in {}", holder.size, excerpt(holder.name, 200)));
     }
     return text;
@@ -118,28 +118,28 @@ std::string stuck_task_text(const StuckTask& task) {
     return text;
 }
 
-std::string story_text(const Story& story) {
-    const Outcome& outcome = story.outcome;
+std::string report_text(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
     const std::string user = user_in(outcome);
     std::string text =
         fmt::format("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
-                    user.empty() ? "" : " of " + escape(user), standing_in(story));
-    text += steps_text(outcome) + victims_text(outcome) + memory_text(story) + oom_text(outcome);
-    if (story.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
-    for (const auto& task : stuck_tasks_of(story)) text += stuck_task_text(task);
-    const std::string advice = advice_for(story);
+                    user.empty() ? "" : " of " + escape(user), standing_in(report));
+    text += steps_text(outcome) + victims_text(outcome) + memory_text(report) + oom_text(outcome);
+    if (report.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
+    for (const auto& task : stuck_tasks_of(report)) text += stuck_task_text(task);
+    const std::string advice = advice_for(report);
     return advice.empty() ? text : text + labelled("next", advice);
 }
 
-Json json_of(const Story& story) {
-    const Outcome& outcome = story.outcome;
+Json json_of(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
     Json json = json_of(outcome);
-    if (!story.reaping_began) json["result"] = nullptr;
+    if (!report.reaping_began) json["result"] = nullptr;
     json["user"] = json_of(user_in(outcome));
-    json["verdict"] = story.verdict ? Json(to_string(*story.verdict)) : Json();
+    json["verdict"] = report.verdict ? Json(to_string(*report.verdict)) : Json();
     json["limit_bytes"] = json_of(outcome.limit);
     json["oom_step"] = json_of(outcome.oom_step);
-    json["advice"] = json_of(advice_for(story));
+    json["advice"] = json_of(advice_for(report));
     for (const char* list : {"steps", "victims", "shmem_holders", "stuck_tasks"}) json[list] = Json::array();
     for (const auto& step : outcome.steps) {
         Json cgroups = Json::array();
@@ -149,9 +149,9 @@ Json json_of(const Story& story) {
     }
     for (const auto& victim : outcome.victims)
         json["victims"].push_back({{"pid", raw(victim.pid)}, {"command", victim.command}});
-    for (const auto& holder : story.holders)
+    for (const auto& holder : report.holders)
         json["shmem_holders"].push_back({{"name", holder.name}, {"bytes", holder.size.count}});
-    for (const auto& task : stuck_tasks_of(story)) json["stuck_tasks"].push_back(json_of(task));
+    for (const auto& task : stuck_tasks_of(report)) json["stuck_tasks"].push_back(json_of(task));
     return json;
 }
 

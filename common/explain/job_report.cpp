@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/explain/story.h"
+#include "common/explain/job_report.h"
 
 #include <thread>
 
@@ -34,15 +34,15 @@ std::vector<StuckTask> examine_lasting(Node& node, const Job& job, Verdict verdi
     return examine_tasks(lasting);
 }
 
-void add_holders(Story& story) {
-    if (story.outcome.shared == Bytes{} || !story.outcome.uid) return;
-    story.holders = shared_memory_of(*story.outcome.uid);
-    story.holders.resize(std::min(story.holders.size(), kMostDetails));
+void add_holders(JobReport& report) {
+    if (report.outcome.shared == Bytes{} || !report.outcome.uid) return;
+    report.holders = shared_memory_of(*report.outcome.uid);
+    report.holders.resize(std::min(report.holders.size(), kMostDetails));
 }
 
-Story story_so_far(Node& node, const Job& job, Verdict verdict) {
-    Story story{.verdict = verdict, .reaping_began = job.files.progress, .outcome = node.ledger().progress(job)};
-    Outcome& outcome = story.outcome;
+JobReport report_on_present_job(Node& node, const Job& job, Verdict verdict) {
+    JobReport report{.verdict = verdict, .reaping_began = job.files.progress, .outcome = node.ledger().progress(job)};
+    Outcome& outcome = report.outcome;
     const auto tree = node.layout().open(job.dirs);
     if (!outcome.uid) outcome.uid = node.witness().user_of(job);
     if (!outcome.counters_read) {
@@ -52,29 +52,29 @@ Story story_so_far(Node& node, const Job& job, Verdict verdict) {
         outcome.left = usage->total;
         outcome.shared = usage->notable_shared();
     }
-    add_holders(story);
-    return story;
+    add_holders(report);
+    return report;
 }
 
 // Takes two samples of all the jobs at once.
-std::vector<Story> stories_of(Node& node, const Survey& survey) {
+std::vector<JobReport> report_on_jobs(Node& node, const Survey& survey) {
     std::vector<std::vector<Pid>> suspects;
     suspects.reserve(survey.jobs.size());
     for (const auto& [job, verdict] : survey.jobs) suspects.push_back(suspects_in(node, job, verdict));
     if (!std::ranges::all_of(suspects, &std::vector<Pid>::empty)) std::this_thread::sleep_for(kLongerThanUsualIo);
 
-    std::vector<Story> stories;
+    std::vector<JobReport> reports;
     for (const auto& [job, verdict] : survey.jobs) {
-        const auto& before = suspects[stories.size()];
-        stories.push_back(story_so_far(node, job, verdict));
-        if (!before.empty()) stories.back().stuck_now = examine_lasting(node, job, verdict, before);
+        const auto& before = suspects[reports.size()];
+        reports.push_back(report_on_present_job(node, job, verdict));
+        if (!before.empty()) reports.back().stuck_now = examine_lasting(node, job, verdict, before);
     }
-    return stories;
+    return reports;
 }
 
 }  // namespace
 
-std::optional<Story> story_of_job(Node& node, const std::string& name) {
+std::optional<JobReport> report_on_job(Node& node, const std::string& name) {
     const auto is_meant = [&](const Job& job) {
         return job.goes_by(name) || (job.files.any() && node.ledger().progress(job).array == name);
     };
@@ -84,23 +84,23 @@ std::optional<Story> story_of_job(Node& node, const std::string& name) {
         Job job = node.witness().find_job(*id);
         if (node.verdict(job) == Verdict::live) survey.jobs.push_back({std::move(job), Verdict::live});
     }
-    if (!survey.jobs.empty()) return std::move(stories_of(node, survey).front());
+    if (!survey.jobs.empty()) return std::move(report_on_jobs(node, survey).front());
 
     auto outcome = History(node.state()).find(name);
     if (!outcome) return std::nullopt;
-    Story story{.reaping_began = true, .outcome = std::move(*outcome)};
-    add_holders(story);
-    return story;
+    JobReport report{.reaping_began = true, .outcome = std::move(*outcome)};
+    add_holders(report);
+    return report;
 }
 
-std::vector<Story> stories_of_troubled_jobs(Node& node) {
+std::vector<JobReport> report_on_troubled_jobs(Node& node) {
     Survey survey = survey_jobs(node, AskController::never);
     std::erase_if(survey.jobs, [&](const JudgedJob& judged) {
         return !judged.job.files.progress && suspects_in(node, judged.job, judged.verdict).empty();
     });
-    auto stories = stories_of(node, survey);
-    std::erase_if(stories, [](const Story& story) { return !story.reaping_began && story.stuck_now.empty(); });
-    return stories;
+    auto reports = report_on_jobs(node, survey);
+    std::erase_if(reports, [](const JobReport& report) { return !report.reaping_began && report.stuck_now.empty(); });
+    return reports;
 }
 
 std::vector<StuckTask> blocked_tasks() {
