@@ -9,7 +9,7 @@
 namespace cgreap {
 
 // What the node alone shows of a job that has a cgroup.
-struct JobSigns {
+struct JobFacts {
     std::string job;
     Verdict verdict = Verdict::unknown;
     bool populated = false;
@@ -20,6 +20,6 @@ struct JobSigns {
 };
 
 // A finding of the kind "stuck", "leak" or "unrecorded", or nothing for a job that is as it should be.
-std::optional<Finding> judge_job_health(const JobSigns& signs, const Settings& settings);
+std::optional<Finding> judge_job_health(const JobFacts& facts, const Settings& settings);
 
 }  // namespace cgreap

@@ -11,28 +11,27 @@ namespace {
 constexpr std::array kNagiosWords{"OK", "WARNING", "CRITICAL", "UNKNOWN"};
 constexpr int kNagiosUnknown = 3;
 
-std::string performance_data(const Checkup& checkup) {
-    const NodeFigures& figures = checkup.figures;
+std::string performance_data(const CheckResult& check) {
+    const NodeFigures& figures = check.figures;
     if (!figures.known) return "";
-    return fmt::format(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}", checkup.count("leak"),
-                       checkup.count("stuck"), checkup.count("escape") + checkup.count("device_holder"),
+    return fmt::format(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}", check.count("leak"),
+                       check.count("stuck"), check.count("escape") + check.count("device_holder"),
                        figures.stranded.count, figures.live_memcgs + figures.dying_memcgs);
 }
 
 int run_check(const Options& options) {
-    const Checkup checkup = check_node(options.invocation);
-    const Severity worst = worst_of(checkup.findings);
+    const CheckResult check = check_node(options.invocation);
+    const Severity worst = worst_of(check.findings);
     const int status = nagios_status(worst);
     if (options.json) {
-        print_json({{"status", to_string(worst)},
-                    {"summary", checkup_summary(checkup)},
-                    {"findings", json_of(checkup.findings)}});
+        print_json(
+            {{"status", to_string(worst)}, {"summary", check_summary(check)}, {"findings", json_of(check.findings)}});
         return status;
     }
-    print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), checkup_summary(checkup),
-                      performance_data(checkup)));
+    print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), check_summary(check),
+                      performance_data(check)));
     // Nagios takes whatever follows a bar for performance data.
-    print(replace_all(findings_text(checkup.findings), "|", "\\x7c"));
+    print(replace_all(findings_text(check.findings), "|", "\\x7c"));
     return status;
 }
 

@@ -29,11 +29,11 @@ void sweep(const Config& config) {
     if (!survey.controller_error.empty()) throw Error(survey.controller_error);
 }
 
-void write_metrics(const Settings& settings, const Checkup& checkup, bool swept) {
+void write_metrics(const Settings& settings, const CheckResult& check, bool swept) {
     const Totals totals = History(StateDir(settings.state_dir, settings.node_name)).totals();
     // node_exporter does not run as root.
     replace_file(Dir::open(std::string(dir_name(settings.metrics_file))), std::string(base_name(settings.metrics_file)),
-                 metrics_text(checkup, totals, swept, wall_clock()), 0644);
+                 metrics_text(check, totals, swept, wall_clock()), 0644);
 }
 
 void drain_or_resume(const Config& config) {
@@ -60,19 +60,19 @@ int run_health(const Options& options) {
     };
 
     const bool swept = run_part("sweep", kTimeToSweep, [&] { sweep(config); });
-    const Checkup checkup = check_node(options.invocation);
+    const CheckResult check = check_node(options.invocation);
     if (!config.settings.metrics_file.empty()) {
-        run_part("metrics", kTimeForMetrics, [&] { write_metrics(config.settings, checkup, swept); });
+        run_part("metrics", kTimeForMetrics, [&] { write_metrics(config.settings, check, swept); });
     }
     if (config.settings.drain) run_part("drain", kTimeToDrain, [&] { drain_or_resume(config); });
 
-    if (!checkup.findings.empty()) log.error(fmt::format("health: {}; see cgreap why", checkup_summary(checkup)));
+    if (!check.findings.empty()) log.error(fmt::format("health: {}; see cgreap why", check_summary(check)));
     if (options.json) {
-        print_json({{"status", to_string(worst_of(checkup.findings))},
-                    {"findings", json_of(checkup.findings)},
+        print_json({{"status", to_string(worst_of(check.findings))},
+                    {"findings", json_of(check.findings)},
                     {"errors", errors}});
     } else {
-        print(findings_text(checkup.findings));
+        print(findings_text(check.findings));
     }
     for (const auto& error : errors) warn(error);
     return errors.empty() ? kAllWell : kCouldNotRun;

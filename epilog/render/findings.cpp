@@ -35,17 +35,17 @@ std::string findings_text(std::span<const Finding> findings) {
     return text;
 }
 
-std::string checkup_summary(const Checkup& checkup) {
+std::string check_summary(const CheckResult& check) {
     std::vector<std::string> parts;
     for (const auto& [kind, noun] : {std::pair{"stuck", "stuck job"},
                                      {"escape", "escaped process"},
                                      {"device_holder", "stray device holder"},
                                      {"leak", "leaked job"},
                                      {"unrecorded", "unrecorded job"}}) {
-        if (checkup.count(kind) > 0) parts.push_back(counted(checkup.count(kind), noun));
+        if (check.count(kind) > 0) parts.push_back(counted(check.count(kind), noun));
     }
-    if (checkup.count("cgroup_ids") > 0) parts.emplace_back("memory cgroup ids are running out");
-    if (checkup.count("incomplete") > 0) parts.emplace_back("the node could not be checked in full");
+    if (check.count("cgroup_ids") > 0) parts.emplace_back("memory cgroup ids are running out");
+    if (check.count("incomplete") > 0) parts.emplace_back("the node could not be checked in full");
     return parts.empty() ? "no leak, stuck job or escape" : join(parts, ", ");
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/explain/checkup.h"
+#include "common/explain/node_check.h"
 #include "epilog/render/json.h"
 
 namespace cgreap {
@@ -12,7 +12,7 @@ Json json_of(std::span<const Finding> findings);
 std::string findings_text(std::span<const Finding> findings);
 
 // "1 stuck job, 2 leaked jobs". It has counts and fixed words only, so it is safe in a drain reason or a shell.
-std::string checkup_summary(const Checkup& checkup);
+std::string check_summary(const CheckResult& check);
 
 int nagios_status(Severity severity);
 

@@ -23,13 +23,13 @@ std::string metric(std::string_view name, std::string_view help, std::uint64_t v
     return metric(name, help, {{"", value}});
 }
 
-std::string node_metrics(const Checkup& checkup) {
-    const NodeFigures& figures = checkup.figures;
+std::string node_metrics(const CheckResult& check) {
+    const NodeFigures& figures = check.figures;
     return metric("job_cgroups", "Jobs that have a cgroup on the node.", figures.job_cgroups) +
-           metric("leaked_jobs", "Jobs whose cgroup should be gone.", checkup.count("leak")) +
-           metric("stuck_jobs", "Ended jobs with a task that survives SIGKILL.", checkup.count("stuck")) +
+           metric("leaked_jobs", "Jobs whose cgroup should be gone.", check.count("leak")) +
+           metric("stuck_jobs", "Ended jobs with a task that survives SIGKILL.", check.count("stuck")) +
            metric("waiting_jobs", "Ended jobs whose cleanup waits, as for a shared cache.", figures.waiting_jobs) +
-           metric("unrecorded_jobs", "Running jobs that the plugin has not recorded.", checkup.count("unrecorded")) +
+           metric("unrecorded_jobs", "Running jobs that the plugin has not recorded.", check.count("unrecorded")) +
            metric("stranded_memory_bytes", "Memory charged to Slurm's root and to no job.", figures.stranded.count) +
            metric("memory_cgroups", "Memory cgroups of the whole node.",
                   {{R"({state="live"})", figures.live_memcgs}, {R"({state="dying"})", figures.dying_memcgs}});
@@ -37,14 +37,14 @@ std::string node_metrics(const Checkup& checkup) {
 
 }  // namespace
 
-std::string metrics_text(const Checkup& checkup, const Totals& totals, bool swept, Time now) {
+std::string metrics_text(const CheckResult& check, const Totals& totals, bool swept, Time now) {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count();
     std::string text =
         metric("build_info", "The version of cgreap.", {{"{version=\"" CGREAP_VERSION "\"}", 1}}) +
         metric("last_run_timestamp_seconds", "When cgreap-health last ran.", static_cast<std::uint64_t>(seconds)) +
         metric("sweep_success", "Whether the last sweep could run and could ask the controller.", swept ? 1 : 0) +
         metric("check_status", "The exit status of cgreap check: 0 ok, 1 warning, 2 critical, 3 unknown.",
-               static_cast<std::uint64_t>(nagios_status(worst_of(checkup.findings)))) +
+               static_cast<std::uint64_t>(nagios_status(worst_of(check.findings)))) +
         metric("reaped_jobs_total", "Jobs whose cgroup was seen to be gone.", totals.jobs_reaped) +
         metric("killed_processes_total", "Processes that had outlived their job.", totals.processes_killed) +
         metric("reclaimed_bytes_total", "Memory reclaimed from ended jobs.", totals.reclaimed.count) +
@@ -52,11 +52,11 @@ std::string metrics_text(const Checkup& checkup, const Totals& totals, bool swep
         metric("oom_jobs_total", "Jobs in which an OOM killer struck.",
                {{R"({killer="job_limit"})", totals.ooms_at_job_limit}, {R"({killer="node"})", totals.ooms_by_node}});
     // A zero would say "none" of what was not looked at.
-    if (checkup.figures.known) text += node_metrics(checkup);
-    if (checkup.count("incomplete") == 0) {
+    if (check.figures.known) text += node_metrics(check);
+    if (check.count("incomplete") == 0) {
         text += metric(
             "escaped_processes", "Processes outside their job, or outside every job with a GRES device.",
-            {{R"({kind="cgroup"})", checkup.count("escape")}, {R"({kind="device"})", checkup.count("device_holder")}});
+            {{R"({kind="cgroup"})", check.count("escape")}, {R"({kind="device"})", check.count("device_holder")}});
     }
     return text;
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/explain/checkup.h"
+#include "common/explain/node_check.h"
 #include "common/state/outcome.h"
 
 namespace cgreap {
 
 // In Prometheus's text format. No label names a job or a user.
-std::string metrics_text(const Checkup& checkup, const Totals& totals, bool swept, Time now);
+std::string metrics_text(const CheckResult& check, const Totals& totals, bool swept, Time now);
 
 }  // namespace cgreap

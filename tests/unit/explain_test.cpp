@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/explain/checkup.h"
 #include "common/explain/escapes.h"
 #include "common/explain/installation.h"
 #include "common/explain/job_health.h"
+#include "common/explain/node_check.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -40,7 +40,7 @@ TEST_CASE("a process's name cannot forge its status") {
 }
 
 TEST_CASE("which jobs check reports") {
-    const auto kind_of = [](const JobSigns& signs) { return judge_job_health(signs, {}).value_or(Finding{}).kind; };
+    const auto kind_of = [](const JobFacts& facts) { return judge_job_health(facts, {}).value_or(Finding{}).kind; };
     const Outcome sharing{.result = Result::waiting, .reason = Reason::shared_cache};
     CHECK(kind_of({.verdict = Verdict::live, .populated = true}).empty());
     CHECK(kind_of({.verdict = Verdict::live, .lacks_record = true}) == "unrecorded");

@@ -25,7 +25,7 @@ struct NodeFigures {
     }
 };
 
-struct Checkup {
+struct CheckResult {
     std::vector<Finding> findings;  // the most urgent first
     NodeFigures figures;
 
@@ -36,6 +36,6 @@ std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& setti
 
 // Changes nothing, asks no controller, and returns within five seconds whatever blocks.
 // What it could not look at is a finding of the kind "incomplete".
-Checkup check_node(const Invocation& invocation);
+CheckResult check_node(const Invocation& invocation);
 
 }  // namespace cgreap

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/explain/checkup.h"
+#include "common/explain/node_check.h"
 
 #include <thread>
 
@@ -15,7 +15,7 @@
 namespace cgreap {
 namespace {
 
-constexpr Duration kTimeForCheckup = 4500ms;
+constexpr Duration kTimeToCheck = 4500ms;
 constexpr Duration kBetweenSamples = 500ms;
 constexpr std::uint64_t kMemcgIds = 65535;
 
@@ -29,20 +29,20 @@ bool is_only_held(const Node& node, const Job& job) {
     });
 }
 
-JobSigns signs_of(Node& node, const Job& job, Verdict verdict) {
+JobFacts facts_of(Node& node, const Job& job, Verdict verdict) {
     const Occupancy occupancy = node.layout().open(job.dirs)->occupancy();
-    JobSigns signs{
+    JobFacts facts{
         .job = job.name,
         .verdict = verdict,
         .populated = occupancy == Occupancy::populated,
         .only_held = verdict != Verdict::live && is_only_held(node, job),
         .lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob};
-    if (job.files.progress) signs.progress = node.store().progress(job.name);
-    if (signs.progress) signs.since_epilog = wall_clock() - signs.progress->began;
+    if (job.files.progress) facts.progress = node.store().progress(job.name);
+    if (facts.progress) facts.since_epilog = wall_clock() - facts.progress->began;
     if (const auto mark = job.files.mark ? node.store().mark(job.name) : std::nullopt) {
-        signs.since_epilog = wall_clock() - mark->at;
+        facts.since_epilog = wall_clock() - mark->at;
     }
-    return signs;
+    return facts;
 }
 
 std::vector<Finding> look_at_jobs(Node& node, NodeFigures& figures) {
@@ -50,10 +50,10 @@ std::vector<Finding> look_at_jobs(Node& node, NodeFigures& figures) {
     figures.job_cgroups = figures.waiting_jobs = 0;
     for (const auto& [job, verdict] : survey_jobs(node, AskController::never).jobs) {
         if (job.dirs.empty()) continue;
-        const JobSigns signs = signs_of(node, job, verdict);
+        const JobFacts facts = facts_of(node, job, verdict);
         ++figures.job_cgroups;
-        if (signs.progress && signs.progress->result == Result::waiting) ++figures.waiting_jobs;
-        if (auto finding = judge_job_health(signs, node.settings())) findings.push_back(std::move(*finding));
+        if (facts.progress && facts.progress->result == Result::waiting) ++figures.waiting_jobs;
+        if (auto finding = judge_job_health(facts, node.settings())) findings.push_back(std::move(*finding));
     }
     return findings;
 }
@@ -91,7 +91,7 @@ std::string check_processes(Node& node) {
 }
 
 // False if it could not be done.
-bool run_part(Checkup& checkup, const Invocation& invocation, Deadline deadline, std::string_view subject,
+bool run_part(CheckResult& check, const Invocation& invocation, Deadline deadline, std::string_view subject,
               std::string (*part)(Node&)) {
     Finding failure{.kind = "incomplete", .severity = Severity::unknown, .advice = "run cgreap doctor"};
     try {
@@ -101,8 +101,8 @@ bool run_part(Checkup& checkup, const Invocation& invocation, Deadline deadline,
             return part(node);
         });
         for (const auto& entry : Entry::decode(text.value_or(""))) {
-            if (entry.kind() == "figures") checkup.figures = from_entry<NodeFigures>(entry);
-            if (entry.kind() == "finding") checkup.findings.push_back(from_entry<Finding>(entry));
+            if (entry.kind() == "figures") check.figures = from_entry<NodeFigures>(entry);
+            if (entry.kind() == "finding") check.findings.push_back(from_entry<Finding>(entry));
         }
         if (text) return true;
         failure.text = fmt::format("{} could not be read in time", subject);
@@ -110,13 +110,13 @@ bool run_part(Checkup& checkup, const Invocation& invocation, Deadline deadline,
     } catch (const Error& error) {
         failure.text = error.what();
     }
-    checkup.findings.push_back(std::move(failure));
+    check.findings.push_back(std::move(failure));
     return false;
 }
 
 }  // namespace
 
-std::size_t Checkup::count(std::string_view kind) const {
+std::size_t CheckResult::count(std::string_view kind) const {
     return static_cast<std::size_t>(std::ranges::count(findings, kind, &Finding::kind));
 }
 
@@ -130,21 +130,21 @@ std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& setti
                    .advice = "run cgreap sweep --stranded while the node is idle"};
 }
 
-Checkup check_node(const Invocation& invocation) {
-    const Deadline deadline(kTimeForCheckup);
-    Checkup checkup;
-    if (run_part(checkup, invocation, deadline, "the job cgroups", check_jobs)) {
-        run_part(checkup, invocation, deadline, "the processes", check_processes);
+CheckResult check_node(const Invocation& invocation) {
+    const Deadline deadline(kTimeToCheck);
+    CheckResult check;
+    if (run_part(check, invocation, deadline, "the job cgroups", check_jobs)) {
+        run_part(check, invocation, deadline, "the processes", check_processes);
     }
-    if (checkup.count("escape") > 0 && slurmd_lacks_delegation(deadline.left())) {
-        for (auto& finding : checkup.findings) {
+    if (check.count("escape") > 0 && slurmd_lacks_delegation(deadline.left())) {
+        for (auto& finding : check.findings) {
             if (finding.kind != "escape") continue;
             finding.text += "; slurmd.service lacks Delegate=yes, so systemd moves jobs when it reloads";
             finding.advice = kDelegateAdvice;
         }
     }
-    std::ranges::stable_sort(checkup.findings, std::greater{}, &Finding::severity);
-    return checkup;
+    std::ranges::stable_sort(check.findings, std::greater{}, &Finding::severity);
+    return check;
 }
 
 }  // namespace cgreap
