@@ -15,9 +15,9 @@ int place_hold(const Dir& job_dir) {
 }
 
 bool lift_hold(const Dir& job_dir) {
-    const Dir claimed = job_dir.reopen();
+    const Dir locked = job_dir.reopen();
     std::size_t removed = 0;
-    return claim_job_dir(claimed) && remove_cgroup(claimed, kHoldName, removed);
+    return try_lock_job_dir(locked) && remove_cgroup(locked, kHoldName, removed);
 }
 
 std::string set_aside(const Dir& user_dir, const std::string& job_dir) {

@@ -6,8 +6,8 @@
 namespace cgreap {
 
 // Whoever reclaims in a job's directory keeps an flock on it. An rmdir behind a stalled reclaim would
-// block every cgroup operation on the node, so nobody removes the directory or its hold without that claim.
-inline bool claim_job_dir(const Dir& job_dir) { return try_lock(job_dir.fd()); }
+// block every cgroup operation on the node, so nobody removes the directory or its hold without that lock.
+inline bool try_lock_job_dir(const Dir& job_dir) { return try_lock(job_dir.fd()); }
 
 // Returns 0 or errno. It fails on a node that has run out of memory cgroup ids.
 int place_hold(const Dir& job_dir);

@@ -28,7 +28,7 @@ public:
     virtual MemoryEvents memory_events() const = 0;
 
     // Keeps other cgreap processes off, for as long as this object or a child process that has it lives.
-    virtual bool claim() = 0;
+    virtual bool try_lock() = 0;
 
     virtual void kill() = 0;
     virtual void wait_until_empty(Deadline deadline) const = 0;

@@ -67,8 +67,8 @@ MemoryEvents OpenTree::memory_events() const {
     return latest != nullptr ? read_memory_events(version(), latest->dir) : MemoryEvents{};
 }
 
-bool OpenTree::claim() {
-    return std::ranges::all_of(branches_, [](const Branch& branch) { return claim_job_dir(branch.dir); });
+bool OpenTree::try_lock() {
+    return std::ranges::all_of(branches_, [](const Branch& branch) { return try_lock_job_dir(branch.dir); });
 }
 
 std::size_t OpenTree::remove(std::size_t most) {

@@ -15,7 +15,7 @@ public:
     std::size_t count_dirs() const override;
     std::optional<MemoryUsage> memory() const override;
     MemoryEvents memory_events() const override;
-    bool claim() override;
+    bool try_lock() override;
     std::size_t remove(std::size_t most) override;
     bool removed() const override { return branches_.empty(); }
 

@@ -175,7 +175,7 @@ private:
         const Bytes before = std::exchange(usage, tree_.memory().value_or(MemoryUsage{})).total;
         outcome_.reclaimed += before - usage.total;
         outcome_.reclaim_tried = true;
-        // A writer that was given up on keeps the claim, and so every remover off, until it comes back.
+        // A writer that was given up on keeps the lock, and so every remover off, until it comes back.
         return is_dead() && (returned || wait(Reason::reclaim));
     }
 
@@ -202,11 +202,11 @@ private:
 
 Outcome advance(const Job& job, JobTree& tree, const Settings& settings, Surroundings& node,
                 const std::function<void()>& on_empty) {
-    const bool claimed = tree.claim();
+    const bool locked = tree.try_lock();
     const Outcome before = node.progress(job);
     Outcome outcome = before;
     Attempt attempt(job, tree, settings, node, outcome);
-    if (!claimed) {
+    if (!locked) {
         // Anyone can lock a directory, and a job's own orphans must not be able to save themselves that way.
         if (tree.occupancy() == Occupancy::populated) attempt.kill();
         Outcome unchanged = before;

@@ -31,7 +31,7 @@ int run_release(const Options& options) {
     auto held = layout->list_job_dirs();
     std::erase_if(held, [&](const JobDir& place) { return !is_held(*layout, place); });
     const std::size_t found = held.size();
-    // A worker has its claim for moments, unless its reclaim has stalled.
+    // A worker has its lock for moments, unless its reclaim has stalled.
     for (const Deadline deadline(config.settings.timeout); !dry_run; std::this_thread::sleep_for(50ms)) {
         std::erase_if(held, [&](const JobDir& place) { return is_released(*layout, place); });
         if (held.empty() || deadline.passed()) break;

@@ -26,7 +26,7 @@ struct SimulatedJob {
     bool exists = false;
     bool used_by_live_run = false;
     bool held = false;
-    bool claimed = false;
+    bool locked = false;
     bool unkillable = false;
     int processes = 0;
     Bytes cache;
@@ -174,7 +174,7 @@ public:
     SimulatedTree(SimulatedNode& node, SimulatedJob& job)
         : node_(node), job_(job), opened_(job.exists ? job.directory : -1) {}
     ~SimulatedTree() override {
-        if (has_claim_) job_.claimed = false;
+        if (has_lock_) job_.locked = false;
     }
 
     CgroupVersion version() const override { return CgroupVersion::v2; }
@@ -183,7 +183,7 @@ public:
     bool removed() const override { return !job_.exists || job_.directory != opened_; }
     bool secured() const override { return job_.held; }
     void wait_until_empty(Deadline /*deadline*/) const override { node_.move_on(); }
-    bool claim() override { return has_claim_ = !std::exchange(job_.claimed, true); }
+    bool try_lock() override { return has_lock_ = !std::exchange(job_.locked, true); }
 
     Occupancy occupancy() const override {
         node_.move_on();
@@ -210,7 +210,7 @@ public:
 
     std::size_t remove(std::size_t /*most*/) override {
         if (!begin("remove") || job_.processes > 0) return 0;
-        if (!has_claim_) node_.harms.emplace_back("remove without the claim");
+        if (!has_lock_) node_.harms.emplace_back("remove without the lock");
         job_.exists = job_.held = false;
         job_.cache = {};
         return 1;
@@ -219,7 +219,7 @@ public:
     void reclaim(const KeepGoing& keep_going) override {
         while (job_.cache > Bytes{} && keep_going() && !removed()) {
             node_.act_on(job_, "reclaim");
-            if (!job_.held || !has_claim_) node_.harms.emplace_back("reclaim where Slurm or cgreap may remove");
+            if (!job_.held || !has_lock_) node_.harms.emplace_back("reclaim where Slurm or cgreap may remove");
             job_.cache = job_.cache - mib(64);
             node_.move_on();
         }
@@ -235,7 +235,7 @@ private:
     SimulatedNode& node_;
     SimulatedJob& job_;
     int opened_;
-    bool has_claim_ = false;
+    bool has_lock_ = false;
 };
 
 }  // namespace cgreap
