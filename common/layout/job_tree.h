@@ -35,8 +35,8 @@ public:
 
     // Readies the tree for a reclaim or a wait: no slurmstepd of a later run can then remove its memory directory.
     // False if the kernel has no room for the hold.
-    virtual bool secure() = 0;
-    virtual bool secured() const = 0;
+    virtual bool hold() = 0;
+    virtual bool is_held() const = 0;
 
     virtual void reclaim(const KeepGoing& keep_going) = 0;
 

@@ -44,7 +44,7 @@ public:
     }
 
     // Under another name the directory is out of every later run's way, so it needs no hold.
-    bool secure() override {
+    bool hold() override {
         for (auto& branch : branches()) {
             if (!is_inheritable(branch)) continue;
             if (!branch.is_in_place()) return false;
@@ -53,7 +53,7 @@ public:
         return true;
     }
 
-    bool secured() const override {
+    bool is_held() const override {
         return std::ranges::none_of(branches(), [&](const Branch& branch) { return is_inheritable(branch); });
     }
 

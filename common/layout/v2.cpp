@@ -51,7 +51,7 @@ public:
         }
     }
 
-    bool secure() override {
+    bool hold() override {
         return std::ranges::all_of(branches(), [&](const Branch& branch) {
             if (branch.dir.has(kHoldName)) return true;
             const bool placed = place_hold(branch.dir) == 0;
@@ -66,7 +66,7 @@ public:
         return removed() ? count - std::min(count, own_holds_) : count;
     }
 
-    bool secured() const override {
+    bool is_held() const override {
         return std::ranges::all_of(branches(), [](const Branch& branch) { return branch.dir.has(kHoldName); });
     }
 

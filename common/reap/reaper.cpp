@@ -121,7 +121,7 @@ private:
         outcome_.stuck_tasks = node_.examine(first_few(survivors));
         stop(Result::stuck, Reason::tasks);
         read_counters();
-        under_lock([&] { tree_.secure(); });
+        under_lock([&] { tree_.hold(); });
         return false;
     }
 
@@ -146,9 +146,9 @@ private:
             outcome_.reason = plan.reason;
             if (plan.action == Action::skip) return true;
 
-            bool secured = tree_.secured();
-            if (!secured && !under_lock([&] { secured = tree_.secure(); })) return false;
-            if (!secured) {
+            bool held = tree_.is_held();
+            if (!held && !under_lock([&] { held = tree_.hold(); })) return false;
+            if (!held) {
                 outcome_.error = "its directory could not be held, so nothing was reclaimed";
                 return true;
             }

@@ -181,7 +181,7 @@ public:
     std::size_t count_dirs() const override { return removed() ? 0 : 1; }
     MemoryEvents memory_events() const override { return {}; }
     bool removed() const override { return !job_.exists || job_.directory != opened_; }
-    bool secured() const override { return job_.held; }
+    bool is_held() const override { return job_.held; }
     void wait_until_empty(Deadline /*deadline*/) const override { node_.move_on(); }
     bool try_lock() override { return has_lock_ = !std::exchange(job_.locked, true); }
 
@@ -206,7 +206,7 @@ public:
         if (begin("kill") && !job_.unkillable) job_.processes = 0;
     }
 
-    bool secure() override { return begin("hold") && (job_.held = true); }
+    bool hold() override { return begin("hold") && (job_.held = true); }
 
     std::size_t remove(std::size_t /*most*/) override {
         if (!begin("remove") || job_.processes > 0) return 0;
