@@ -48,7 +48,7 @@ public:
         const bool was_inside = node.config().slurm.epilog_runs_in_job() && leave_job(node);
         const Job job = node.witness().find_job(end_.job);
         if (second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
-        if (node.settings().dry_run) return rehearse(node, job);
+        if (node.settings().dry_run) return dry_run(node, job);
         node.layout().require_writable();
         if (!node.config().slurm.epilog_runs_in_job() && node.witness().stepd_listens(end_.job))
             return reap_if_confirmed(node);
@@ -76,13 +76,13 @@ private:
         return true;
     }
 
-    void rehearse(Node& node, const Job& job) {
+    void dry_run(Node& node, const Job& job) {
         foreground_.release();
         for (const Deadline deadline(node.settings().timeout);
              node.verdict(job) == Verdict::ending && !deadline.passed();) {
             std::this_thread::sleep_for(20ms);
         }
-        node.ledger().log().info(result_line(node.rehearse(job)));
+        node.ledger().log().info(result_line(node.dry_run(job)));
         if (job.files.record) node.ledger().try_to_store([&] { node.store().forget(job.name, end_.mark.at); });
     }
 

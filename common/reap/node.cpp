@@ -49,7 +49,7 @@ Outcome Node::reap_own(const Job& job, const std::function<void()>& on_empty) {
     }
 }
 
-Outcome Node::rehearse(const Job& job) { return preview(job, *layout_->open(job.dirs), settings(), *this); }
+Outcome Node::dry_run(const Job& job) { return dry_run_cleanup(job, *layout_->open(job.dirs), settings(), *this); }
 
 // Once a wait has been in vain, later ones are not made, or a sweep would wait for each of its jobs in turn.
 std::optional<SlurmLock> Node::lock_slurm() {

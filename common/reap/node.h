@@ -25,7 +25,7 @@ public:
     Outcome reap(const Job& job);
     // The same, for the worker that has the job's mark locked.
     Outcome reap_own(const Job& job, const std::function<void()>& on_empty);
-    Outcome rehearse(const Job& job);
+    Outcome dry_run(const Job& job);
 
     std::vector<StuckTask> examine(std::span<const Pid> pids) override;
 

@@ -224,7 +224,7 @@ Outcome advance(const Job& job, JobTree& tree, const Settings& settings, Surroun
     return outcome;
 }
 
-Outcome preview(const Job& job, const JobTree& tree, const Settings& settings, Surroundings& node) {
+Outcome dry_run_cleanup(const Job& job, const JobTree& tree, const Settings& settings, Surroundings& node) {
     Outcome outcome = node.progress(job);
     outcome.result = Result::dry_run;
     outcome.reason = Reason::none;

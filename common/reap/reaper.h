@@ -45,7 +45,7 @@ Outcome advance(
     const std::function<void()>& on_empty = [] {});
 
 // What advance() would do, changing nothing.
-Outcome preview(const Job& job, const JobTree& tree, const Settings& settings, Surroundings& node);
+Outcome dry_run_cleanup(const Job& job, const JobTree& tree, const Settings& settings, Surroundings& node);
 
 // Whether the wait is for something that takes moments, so that it is worth trying again at once.
 bool will_pass_soon(const Outcome& outcome);

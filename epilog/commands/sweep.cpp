@@ -11,9 +11,9 @@ bool is_chosen(const Job& job, const std::vector<std::string>& chosen) {
     return chosen.empty() || std::ranges::any_of(chosen, [&](const std::string& name) { return job.goes_by(name); });
 }
 
-Outcome rehearse_or_fail(Node& node, const Job& job) {
+Outcome dry_run_or_fail(Node& node, const Job& job) {
     try {
-        return node.rehearse(job);
+        return node.dry_run(job);
     } catch (const Error& error) {
         return {.job = job.name, .result = Result::failed, .error = error.what()};
     }
@@ -36,7 +36,7 @@ int run_sweep(const Options& options) {
         if (verdict == Verdict::live) report.add_live();
         if (verdict == Verdict::unknown && !job.dirs.empty()) report.add_unknown(job.name);
         if (is_over(verdict)) ++total;
-        if (is_over(verdict) && dry_run) report.add(rehearse_or_fail(node, job));
+        if (is_over(verdict) && dry_run) report.add(dry_run_or_fail(node, job));
     }
     if (!dry_run) {
         ProgressLine progress;
