@@ -50,9 +50,9 @@ std::string own_socket(JobId job) {
 std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation) {
     const std::uint32_t job = number_item(spank, S_JOB_ID);
     if (JobId{job} >= kFirstNoAllocateJob) return std::nullopt;
-    StepIdentity step{.job = JobId{job},
-                      .step = step_name(number_item(spank, S_JOB_STEPID)),
-                      .uid = Uid{number_item(spank, S_JOB_UID)}};
+    StepIdentity step{.job = JobId{job}};
+    step.step = step_name(number_item(spank, S_JOB_STEPID));
+    step.uid = Uid{number_item(spank, S_JOB_UID)};
 
     const std::uint32_t array = number_item(spank, S_JOB_ARRAY_ID);
     const std::uint32_t task = number_item(spank, S_JOB_ARRAY_TASK_ID);

@@ -19,8 +19,9 @@ std::optional<Bytes> read_bytes(const Dir& cgroup, const std::string& name) {
 }
 
 MemoryEvents read_v1_events(const Dir& top) {
-    MemoryEvents events{.peak = read_bytes(top, "memory.max_usage_in_bytes"),
-                        .limit = read_bytes(top, "memory.limit_in_bytes")};
+    MemoryEvents events;
+    events.peak = read_bytes(top, "memory.max_usage_in_bytes");
+    events.limit = read_bytes(top, "memory.limit_in_bytes");
     // A kill is counted in the victim's own directory only. Whether a limit called for it is not kept,
     // so a limit that was never reached is all that rules it out.
     for_each_cgroup(top, [&](const Dir& cgroup) {
@@ -35,10 +36,12 @@ MemoryEvents read_v1_events(const Dir& top) {
 
 MemoryEvents read_v2_events(const Dir& cgroup) {
     const std::string text = cgroup.read("memory.events").value_or("");
-    return {.oom_kills = keyed_number(text, "oom_kill"),
-            .limit_ooms = keyed_number(text, "oom").value_or(0),
-            .peak = read_bytes(cgroup, "memory.peak"),
-            .limit = read_bytes(cgroup, "memory.max")};
+    MemoryEvents events;
+    events.oom_kills = keyed_number(text, "oom_kill");
+    events.limit_ooms = keyed_number(text, "oom").value_or(0);
+    events.peak = read_bytes(cgroup, "memory.peak");
+    events.limit = read_bytes(cgroup, "memory.max");
+    return events;
 }
 
 }  // namespace

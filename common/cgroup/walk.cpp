@@ -12,7 +12,10 @@ namespace {
 
 class Descent {
 public:
-    explicit Descent(const Dir& top) : top_(top) { levels_.push_back({{}, top.subdirectories()}); }
+    explicit Descent(const Dir& top) : top_(top) {
+        auto children = top.subdirectories();
+        levels_.push_back({{}, std::move(children)});
+    }
 
     const Dir& here() const { return below_top_ ? *below_top_ : top_; }
     bool at_top() const { return levels_.size() == 1; }
@@ -28,7 +31,8 @@ public:
     bool enter(const DirEntry& entry) {
         auto child = here().child(entry);
         if (!child) return false;
-        levels_.push_back({entry, child->subdirectories()});
+        auto children = child->subdirectories();
+        levels_.push_back({entry, std::move(children)});
         below_top_ = std::move(child);
         return true;
     }

@@ -41,7 +41,8 @@ void add_holders(JobReport& report) {
 }
 
 JobReport report_on_present_job(Node& node, const Job& job, Verdict verdict) {
-    JobReport report{.verdict = verdict, .reaping_began = job.files.progress, .outcome = node.ledger().progress(job)};
+    JobReport report{.verdict = verdict, .reaping_began = job.files.progress};
+    report.outcome = node.ledger().progress(job);
     Outcome& outcome = report.outcome;
     const auto tree = node.layout().open(job.dirs);
     if (!outcome.uid) outcome.uid = node.witness().user_of(job);

@@ -31,12 +31,9 @@ bool is_only_held(const Node& node, const Job& job) {
 
 JobFacts facts_of(Node& node, const Job& job, Verdict verdict) {
     const Occupancy occupancy = node.layout().open(job.dirs)->occupancy();
-    JobFacts facts{
-        .job = job.name,
-        .verdict = verdict,
-        .populated = occupancy == Occupancy::populated,
-        .only_held = verdict != Verdict::live && is_only_held(node, job),
-        .lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob};
+    JobFacts facts{.job = job.name, .verdict = verdict, .populated = occupancy == Occupancy::populated};
+    facts.only_held = verdict != Verdict::live && is_only_held(node, job);
+    facts.lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob;
     if (job.files.progress) facts.progress = node.store().progress(job.name);
     if (facts.progress) facts.since_epilog = wall_clock() - facts.progress->began;
     if (const auto mark = job.files.mark ? node.store().mark(job.name) : std::nullopt) {
@@ -77,10 +74,8 @@ std::string encode_all(const std::vector<Finding>& findings) {
 
 std::string check_jobs(Node& node) {
     const MemcgCensus census = node.layout().count_memcgs();
-    NodeFigures figures{.known = true,
-                        .stranded = node.layout().stranded_memory().value_or(Bytes{}),
-                        .live_memcgs = census.live,
-                        .dying_memcgs = census.dying};
+    NodeFigures figures{.known = true, .live_memcgs = census.live, .dying_memcgs = census.dying};
+    figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
     auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
     if (auto ids = judge_memcg_ids(census, node.settings())) findings.push_back(std::move(*ids));
     return to_entry("figures", figures).encode() + encode_all(findings);

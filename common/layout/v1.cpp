@@ -162,7 +162,9 @@ std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
     std::vector<Hierarchy> hierarchies;
     for (const auto& mount : find_v1_mounts(hints.mount)) {
         auto root = find_root(CgroupVersion::v1, mount.path, candidates);
-        if (root) hierarchies.push_back({mount.controllers, std::move(*root), Dir::open(mount.path)});
+        if (!root) continue;
+        Dir top = Dir::open(mount.path);
+        hierarchies.push_back({mount.controllers, std::move(*root), std::move(top)});
     }
     if (hierarchies.empty()) {
         throw Error(fmt::format("no Slurm root found; looked for {} in each hierarchy under {}",

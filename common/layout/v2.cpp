@@ -155,7 +155,8 @@ std::unique_ptr<Layout> discover_v2(const RootHints& hints) {
     const std::string mount =
         hints.root.empty() ? hints.mount : mount_of(read_mounts(own_pid()), hints.root).value_or(Mount{}).point;
     std::vector<Hierarchy> hierarchies;
-    hierarchies.push_back({"", root->reopen(), std::move(*root)});
+    Dir locked_by_slurm = root->reopen();
+    hierarchies.push_back({"", std::move(*root), std::move(locked_by_slurm)});
     return std::make_unique<V2Layout>(std::move(hierarchies), mount);
 }
 

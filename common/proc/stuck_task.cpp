@@ -116,11 +116,9 @@ std::optional<StuckTask> examine_task(Pid pid) {
     const Pid thread = blocked_thread(pid);
     const auto process = read_process(thread);
     if (!process) return std::nullopt;
-    StuckTask task{.pid = pid,
-                   .command = process->command,
-                   .state = process->state,
-                   .wait_channel = read_proc_file(thread, "wchan"),
-                   .stack = parse_kernel_stack(read_proc_file(thread, "stack"))};
+    StuckTask task{.pid = pid, .command = process->command, .state = process->state};
+    task.wait_channel = read_proc_file(thread, "wchan");
+    task.stack = parse_kernel_stack(read_proc_file(thread, "stack"));
     // Some kernels give 0 for every task.
     if (task.wait_channel == "0")
         task.wait_channel = task.stack.empty() ? "" : split_once(task.stack.front(), '[').first;

@@ -70,7 +70,8 @@ void fill_in_from_slurm(Config& config, const Invocation& invocation) {
 }  // namespace
 
 Config load_config(const Invocation& invocation) {
-    Config config{.slurm = SlurmConf::load()};
+    Config config;
+    config.slurm = SlurmConf::load();
     config.plugin = read_plugin_line(config.slurm);
     read_settings(config, invocation);
     fill_in_from_slurm(config, invocation);
@@ -78,7 +79,8 @@ Config load_config(const Invocation& invocation) {
 }
 
 Config load_config_without_settings(const Invocation& invocation) {
-    Config config{.slurm = SlurmConf::load()};
+    Config config;
+    config.slurm = SlurmConf::load();
     fill_in_from_slurm(config, invocation);
     return config;
 }

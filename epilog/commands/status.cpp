@@ -46,9 +46,10 @@ JobStatus status_of(Node& node, const JudgedJob& judged) {
 NodeStatus take_status(Node& node) {
     const Survey survey =
         survey_jobs(node, AskController::if_undecided, [](const Job& job) { return !job.dirs.empty(); });
-    NodeStatus status{.stranded = node.layout().stranded_memory(),
-                      .dying_memcgs = node.layout().count_memcgs().dying,
-                      .controller_error = survey.controller_error};
+    NodeStatus status;
+    status.stranded = node.layout().stranded_memory();
+    status.dying_memcgs = node.layout().count_memcgs().dying;
+    status.controller_error = survey.controller_error;
     for (const auto& judged : survey.jobs) status.jobs.push_back(status_of(node, judged));
     return status;
 }
