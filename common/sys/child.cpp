@@ -66,6 +66,7 @@ Call start_call(const std::function<std::string()>& work) {
     Pipe pipe = make_pipe();
     const Pid child = fork_child([&] {
         pipe.read_end = Fd();
+        pipe.write_end.keep_from_children();
         std::string answer;
         try {
             answer = kAnswer + work();
@@ -94,6 +95,7 @@ Pid fork_child(const std::function<void()>& body) {
     {
         const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
         for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
+        replace_parent_only_fds(null);
     }
     try {
         body();

@@ -7,11 +7,37 @@
 
 #include <array>
 #include <cerrno>
+#include <set>
 #include <thread>
 
 #include "common/base/error.h"
 
 namespace cgreap {
+namespace {
+
+std::set<int>& parent_only_fds() {
+    static std::set<int> numbers;
+    return numbers;
+}
+
+}  // namespace
+
+Fd::~Fd() {
+    if (number_ < 0) return;
+    if (parent_only_) parent_only_fds().erase(number_);
+    ::close(number_);
+}
+
+void Fd::keep_from_children() const {
+    if (number_ < 0) return;
+    parent_only_ = true;
+    parent_only_fds().insert(number_);
+}
+
+void replace_parent_only_fds(const Fd& replacement) {
+    for (const int number : parent_only_fds()) ::dup3(replacement.get(), number, O_CLOEXEC);
+    parent_only_fds().clear();
+}
 
 Pipe make_pipe() {
     std::array<int, 2> ends{};

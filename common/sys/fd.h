@@ -17,22 +17,30 @@ public:
     Fd() = default;
     explicit Fd(int number) : number_(number) {}
     Fd(const Fd&) = delete;
-    Fd(Fd&& other) noexcept : number_(other.release()) {}
+    Fd(Fd&& other) noexcept
+        : number_(std::exchange(other.number_, -1)), parent_only_(std::exchange(other.parent_only_, false)) {}
     Fd& operator=(Fd other) noexcept {
         std::swap(number_, other.number_);
+        std::swap(parent_only_, other.parent_only_);
         return *this;
     }
-    ~Fd() {
-        if (number_ >= 0) ::close(number_);
-    }
+    ~Fd();
 
     int get() const { return number_; }
     int release() { return std::exchange(number_, -1); }
     explicit operator bool() const { return number_ >= 0; }
 
+    // Has fork_child() take this descriptor away from each child. A child that gets stuck in the kernel would
+    // otherwise keep a pipe open, or a lock held, long after this process has let go of it.
+    void keep_from_children() const;
+
 private:
     int number_ = -1;
+    mutable bool parent_only_ = false;
 };
+
+// For a new child: makes each descriptor that is kept from children a copy of `replacement`.
+void replace_parent_only_fds(const Fd& replacement);
 
 struct Pipe {
     Fd read_end;

@@ -10,7 +10,7 @@ namespace cgreap {
 // The worker's end of the pipe on which the epilog's foreground, and with it Slurm, waits.
 class Foreground {
 public:
-    explicit Foreground(Fd pipe) : pipe_(std::move(pipe)) {}
+    explicit Foreground(Fd pipe) : pipe_(std::move(pipe)) { pipe_.keep_from_children(); }
 
     const Fd& pipe() const { return pipe_; }
 

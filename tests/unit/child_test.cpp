@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/sys/child.h"
+
+#include <poll.h>
+
+#include "tests/unit/testing.h"
+
+namespace cgreap {
+
+TEST_CASE("a child's answer is not held up by a grandchild that lives on") {
+    Pipe end_of_test = make_pipe();
+    const auto answer = call_in_child(Deadline(20s), [&] {
+        end_of_test.write_end = Fd();
+        fork_child([&] { wait_for(end_of_test.read_end, POLLIN, Deadline(1min)); });
+        return std::string("done");
+    });
+    CHECK(answer == "done");
+}
+
+}  // namespace cgreap
