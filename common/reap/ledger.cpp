@@ -4,7 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/reap/log_lines.h"
-#include "common/sys/host.h"
+#include "common/sys/name_service.h"
 
 namespace cgreap {
 

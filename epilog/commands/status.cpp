@@ -3,7 +3,7 @@
 #include "common/base/format.h"
 #include "common/explain/phrases.h"
 #include "common/reap/sweep.h"
-#include "common/sys/host.h"
+#include "common/sys/name_service.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
 #include "epilog/render/table.h"

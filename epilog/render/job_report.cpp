@@ -4,7 +4,7 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/explain/phrases.h"
-#include "common/sys/host.h"
+#include "common/sys/name_service.h"
 
 namespace cgreap {
 namespace {
