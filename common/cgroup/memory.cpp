@@ -86,6 +86,8 @@ std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& c
     MemoryUsage usage = parse_memory_stat(version, cgroup.read("memory.stat").value_or(""));
     usage.total = *total;
     if (v2) usage.swapped = read_bytes(cgroup, "memory.swap.current").value_or(Bytes{});
+    // v1 does not say how much kernel memory can be reclaimed. Once the tasks are gone, nearly all of it can.
+    if (!v2) usage.slab = read_bytes(cgroup, "memory.kmem.usage_in_bytes").value_or(Bytes{});
     return usage;
 }
 

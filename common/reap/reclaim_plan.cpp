@@ -22,7 +22,7 @@ bool flush_is_coming(const MemoryFacts& facts) {
 ReclaimPlan plan_v1(const MemoryFacts& facts) {
     if (force_empty_would_swap(facts.usage, facts.node)) return {Action::skip, Reason::swap};
     if (unflushed(facts.usage, facts.node) == Bytes{}) return {Action::reclaim};
-    if (facts.usage.cache <= kNegligible) return {Action::skip};
+    if (facts.usage.cache <= kNegligible && facts.usage.slab <= kNegligible) return {Action::skip};
     return {flush_is_coming(facts) ? Action::wait : Action::skip, Reason::writeback};
 }
 
