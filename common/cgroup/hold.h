@@ -9,6 +9,8 @@ namespace cgreap {
 // block every cgroup operation on the node, so nobody removes the directory or its hold without that lock.
 inline bool try_lock_job_dir(const Dir& job_dir) { return try_lock(job_dir.fd()); }
 
+bool has_hold(const Dir& job_dir);
+
 // Returns 0 or errno. It fails on a node that has run out of memory cgroup ids.
 int place_hold(const Dir& job_dir);
 

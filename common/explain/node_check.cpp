@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/cgroup/hold.h"
 #include "common/explain/escapes.h"
 #include "common/explain/job_health.h"
 #include "common/reap/sweep.h"
@@ -25,7 +26,7 @@ bool is_only_held(const Node& node, const Job& job) {
         const auto dir = node.layout().open_dir(place);
         if (!dir || is_set_aside(place.name)) return true;
         const auto children = dir->subdirectories();
-        return children.size() == 1 && children.front().name == kHoldName;
+        return children.size() == 1 && has_hold(*dir);
     });
 }
 

@@ -53,7 +53,7 @@ public:
 
     bool hold() override {
         return std::ranges::all_of(branches(), [&](const Branch& branch) {
-            if (branch.dir.has(kHoldName)) return true;
+            if (has_hold(branch.dir)) return true;
             const bool placed = place_hold(branch.dir) == 0;
             if (placed) ++own_holds_;
             return placed;
@@ -67,7 +67,7 @@ public:
     }
 
     bool is_held() const override {
-        return std::ranges::all_of(branches(), [](const Branch& branch) { return branch.dir.has(kHoldName); });
+        return std::ranges::all_of(branches(), [](const Branch& branch) { return has_hold(branch.dir); });
     }
 
     void reclaim(const KeepGoing& keep_going) override {

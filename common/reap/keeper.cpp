@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "common/base/error.h"
+#include "common/cgroup/hold.h"
 #include "common/reap/drain.h"
 #include "common/reap/sweep.h"
 #include "common/slurm/cgroup_names.h"
@@ -30,7 +31,7 @@ bool is_open(const Outcome& outcome) { return outcome.result == Result::waiting 
 bool is_held(const Node& node, const Job& job) {
     return std::ranges::any_of(job.dirs, [&](const JobDir& place) {
         const auto dir = node.layout().open_dir(place);
-        return dir && (is_set_aside(place.name) || dir->has(kHoldName));
+        return dir && (is_set_aside(place.name) || has_hold(*dir));
     });
 }
 

@@ -126,7 +126,7 @@ void StepRecorder::record(std::optional<Pid> task) {
 
 // On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
 void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) const {
-    const auto usage = job_dir.has(kHoldName) ? read_memory_usage(version_, job_dir) : std::nullopt;
+    const auto usage = has_hold(job_dir) ? read_memory_usage(version_, job_dir) : std::nullopt;
     if (!usage || usage->shared + usage->swapped <= kNegligible) return;
     const auto record = store_.record(job_name_);
     if (record && std::ranges::any_of(kLastingSteps, [&](const char* step) { return record->has_step(step); })) return;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,7 +13,11 @@ namespace cgreap {
 // The names that Slurm gives to cgroups, and the two that cgreap adds.
 
 // An empty child that makes Slurm's last rmdir of a job's directory fail, so that its memory stays in reach.
-inline constexpr const char* kHoldName = "cgreap.hold";
+// The exporters of Jobstats and CEEMS take a child for another job unless its name begins with "step_".
+inline constexpr const char* kHoldName = "step_cgreap_hold";
+
+// Jobs that began under release 0.1.0 have a hold of the second name.
+inline constexpr std::array kHoldNames{kHoldName, "cgreap.hold"};
 
 // "job_N", "job_N.cgreap-old-K" (v1 memory of an ended run), or a SLUID.
 struct JobDirName {

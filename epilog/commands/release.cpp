@@ -14,7 +14,7 @@ namespace {
 
 bool is_held(const Layout& layout, const JobDir& place) {
     const auto dir = layout.open_dir(place);
-    return dir && dir->has(kHoldName);
+    return dir && has_hold(*dir);
 }
 
 bool is_released(const Layout& layout, const JobDir& place) {
@@ -61,7 +61,7 @@ const Command kReleaseCommand{
     .summary = "remove cgreap's own holds, before an uninstall",
     .help = R"(Usage: cgreap release [--dry-run]
 
-Removes the empty cgreap.hold directory from every job's cgroup, live jobs included, and nothing else.
+Removes the empty step_cgreap_hold directory from every job's cgroup, live jobs included, and nothing else.
 Running jobs then end as they do on stock Slurm. First take the plugin out of plugstack.conf.
 
       --dry-run    count the holds, and change nothing

@@ -18,7 +18,7 @@ def main() -> None:
         for job in range(1, ROUNDS + 1):
             for name, command in (("/bin/true", ["/bin/true"]), ("no cgroup left", epilog), ("held cgroup", epilog)):
                 if name == "held cgroup":
-                    (site.root / f"job_{job}/cgreap.hold").mkdir(parents=True)
+                    (site.root / f"job_{job}/step_cgreap_hold").mkdir(parents=True)
                 began = time.perf_counter()
                 # Like slurmd, this waits for the pipes to close too.
                 subprocess.run(command, env=site.environment | epilog_variables(job), capture_output=True, check=True)

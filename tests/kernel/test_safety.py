@@ -163,11 +163,11 @@ def test_an_epilog_that_starts_inside_the_job_leaves_it_first(site):
 
 def test_a_directory_in_which_a_reclaim_may_be_in_flight_is_not_removed(site):
     job = site.job(7)
-    (job / "cgreap.hold").mkdir()
+    (job / "step_cgreap_hold").mkdir()
     with locked(job):
         assert site.cgreap("sweep").returncode == 1
         assert site.cgreap("release").returncode == 1
-        assert (job / "cgreap.hold").is_dir()
+        assert (job / "step_cgreap_hold").is_dir()
     assert site.cgreap("sweep").returncode == 0 and not job.exists()
 
 

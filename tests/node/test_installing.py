@@ -67,7 +67,7 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     node.outcome(upgraded)
     assert not node.dirs_of(upgraded)
 
-    assert f"{node.job_dir(removed)}/cgreap.hold" in node.leftovers()
+    assert f"{node.job_dir(removed)}/step_cgreap_hold" in node.leftovers()
     node.run("\n".join(documented("docs/upgrading.md", "sudo sed")).replace("remove", "remove -y"), timeout=300)
     node.wait_for("ss -Hltn sport = 17001 | grep -q .")
     assert not node.succeeds("command -v cgreap")

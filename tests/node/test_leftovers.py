@@ -83,7 +83,7 @@ def test_each_part_can_be_turned_off(node, setting):
     node.configure(plugin=True, settings=dict([setting.split("=")]))
     data = node.cold_file("data", 20)
     job = node.start(f"cat {data} >/dev/null; sleep 1000 &")
-    assert node.succeeds(f"[ -d {node.job_dir(job)}/cgreap.hold ]") == (setting in ("Kill=no", "Reclaim=no"))
+    assert node.succeeds(f"[ -d {node.job_dir(job)}/step_cgreap_hold ]") == (setting in ("Kill=no", "Reclaim=no"))
     node.kill_stepd(job)
     node.cancel(job)
     node.outcome(job, {"Kill=no": "kept", "DryRun=yes": "dry_run"}.get(setting, "removed"))

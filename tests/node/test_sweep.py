@@ -130,7 +130,7 @@ def test_after_release_jobs_end_as_on_stock_slurm(node):
     node.configure()
     assert node.finish(forgotten) == "COMPLETED"
     node.wait_for(f"! pgrep -f '^slurmstepd: .{forgotten}\\.'")
-    assert f"{node.job_dir(forgotten)}/cgreap.hold" in node.dirs_of(forgotten), "without release the hold stays"
+    assert f"{node.job_dir(forgotten)}/step_cgreap_hold" in node.dirs_of(forgotten), "without release the hold stays"
 
     processes = node.processes()
     assert node.cgreap("release").stdout == "Released 2 holds.\n"

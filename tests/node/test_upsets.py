@@ -10,7 +10,7 @@ from harness.slurm_files import EPILOG, PLUGIN
 
 
 def has_hold(node, job):
-    return node.succeeds(f"[ -d {node.job_dir(job)}/cgreap.hold ]")
+    return node.succeeds(f"[ -d {node.job_dir(job)}/step_cgreap_hold ]")
 
 
 def test_the_plugin_exports_only_what_slurm_looks_up(node):
