@@ -94,7 +94,7 @@ bool SlurmConf::epilog_runs_in_job() const { return list_has(value("PrologFlags"
 std::optional<Duration> SlurmConf::epilog_timeout() const {
     constexpr std::uint32_t kUnlimited = 65534;
     const auto seconds = parse_number<std::uint32_t>(value("EpilogTimeout", value("PrologEpilogTimeout")));
-    if (!seconds || *seconds >= kUnlimited) return std::nullopt;
+    if (!seconds || *seconds == 0 || *seconds >= kUnlimited) return std::nullopt;
     return std::chrono::seconds(*seconds);
 }
 

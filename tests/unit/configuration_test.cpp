@@ -66,6 +66,8 @@ TEST_CASE("host lists") {
 
 TEST_CASE("the epilog stays clear of Slurm's timeout") {
     CHECK(longest_epilog(slurm_conf_from("")) == kLongestDuration);
+    CHECK(longest_epilog(slurm_conf_from("PrologEpilogTimeout=0")) == kLongestDuration);
+    CHECK(longest_epilog(slurm_conf_from("PrologEpilogTimeout=60\nEpilogTimeout=0")) == kLongestDuration);
     CHECK(longest_epilog(slurm_conf_from("PrologEpilogTimeout=60")) == 58s);
     CHECK(longest_epilog(slurm_conf_from("PrologEpilogTimeout=60\nEpilogTimeout=2")) == 1s);
 }
