@@ -11,9 +11,9 @@ namespace cgreap {
 namespace {
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kDetectedDevices{{
-    {"nvml,nvidia", "/dev/nvidia[0-9]*"},
-    {"rsmi,oneapi", "/dev/dri/renderD*"},
-    {"nrt", "/dev/neuron[0-9]*"},
+    {"nvml,nvidia,full", "/dev/nvidia[0-9]*"},
+    {"rsmi,oneapi,full", "/dev/dri/renderD*"},
+    {"nrt,full", "/dev/neuron[0-9]*"},
 }};
 
 }  // namespace

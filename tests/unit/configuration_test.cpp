@@ -89,6 +89,8 @@ TEST_CASE("gres.conf gives this node's devices") {
         "");
     using Patterns = std::vector<std::string>;
     CHECK(gres_device_patterns(lines, "a") == Patterns{"/dev/x", "/dev/y", "/dev/nvidia[0-9]*"});
+    CHECK(gres_device_patterns(parse_conf_lines("AutoDetect=Full", ""), "a") ==
+          Patterns{"/dev/nvidia[0-9]*", "/dev/dri/renderD*", "/dev/neuron[0-9]*"});
     CHECK(gres_device_patterns(lines, "b2") == Patterns{"/dev/g0", "/dev/g1", "/dev/x", "/dev/y"});
 }
 
