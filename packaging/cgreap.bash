@@ -21,7 +21,8 @@ _cgreap() {
         -o | --option)
             compopt -o nospace 2>/dev/null
             words='Timeout= ReclaimWait= Kill= Reclaim= Hold= ShareGrace= DryRun= Drain= MetricsFile= Syslog= StateDir=
-                ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName= LogFile= SlurmBinDir='
+                ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName= LogFile= SlurmBinDir=
+                SlurmConf='
             ;;
         -j | --jobs | =) words= ;;
     esac

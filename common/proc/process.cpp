@@ -83,6 +83,22 @@ std::vector<std::string> read_arguments(Pid pid) {
     return {words.begin(), words.end()};
 }
 
+std::string read_environment_value(Pid pid, std::string_view name) {
+    const std::string environment = read_proc_file(pid, "environ");
+    for (const auto variable : split(environment, std::string_view("\0", 1))) {
+        const auto [key, value] = split_once(variable, '=');
+        if (key == name) return std::string(value);
+    }
+    return "";
+}
+
+std::string read_program_path(Pid pid) {
+    constexpr std::string_view kDeleted = " (deleted)";
+    std::string path = Dir::open("/proc").read_link(fmt::format("{}/exe", pid)).value_or("");
+    if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
+    return path;
+}
+
 Pid own_pid() { return Pid{::getpid()}; }
 
 }  // namespace cgreap

@@ -37,7 +37,13 @@ std::optional<std::string> path_in(const std::vector<Membership>& memberships, s
 std::vector<Pid> all_pids();
 std::optional<Process> read_process(Pid pid);
 std::vector<Membership> read_memberships(Pid pid);
+
+// These two wait for a lock on the process's memory, which a stuck task may hold.
 std::vector<std::string> read_arguments(Pid pid);
+std::string read_environment_value(Pid pid, std::string_view name);
+
+// Where the process's program was when it started, even if that file has been replaced since. Empty if unknown.
+std::string read_program_path(Pid pid);
 
 // A file below /proc/PID. Empty if the process is gone or the kernel withholds it.
 std::string read_proc_file(Pid pid, std::string_view name);

@@ -4,34 +4,22 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/slurm/slurmd.h"
 #include "common/sys/dir.h"
 #include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
 
-void read_settings(Config& config, const Invocation& invocation) {
-    const bool named = !invocation.settings_file.empty();
-    const std::string file = named ? invocation.settings_file : kSettingsFile;
+std::vector<ConfLine> read_settings_file(const Invocation& invocation) {
+    const std::string file = settings_file_of(invocation);
     const auto text = read_file(file, kLargestSettingsFile);
-    if (!text && named) throw SystemError(ENOENT, "read", file);
-    apply_settings_file(config.settings, parse_conf_lines(text.value_or(""), file));
-    if (config.plugin) {
-        for (const auto& argument : config.plugin->arguments)
-            apply_setting(config.settings, argument, config.plugin->place);
-    }
-    for (const auto& option : invocation.overrides) apply_setting(config.settings, option, "-o");
+    if (!text && !invocation.settings_file.empty()) throw SystemError(ENOENT, "read", file);
+    return parse_conf_lines(text.value_or(""), file);
 }
 
-std::string find_slurm_bin_dir(const SlurmConf& slurm) {
-    // A Slurm under a prefix keeps etc and bin side by side.
-    std::string beside_etc = fmt::format("{}/bin", dir_name(dir_name(slurm.path())));
-    const bool under_prefix = slurm.path().starts_with('/') && base_name(dir_name(slurm.path())) == "etc";
-    if (under_prefix && is_executable(beside_etc + "/squeue")) return beside_etc;
-    for (const char* usual : {CGREAP_SLURM_BIN_DIR, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin"}) {
-        if (is_executable(fmt::format("{}/squeue", usual))) return usual;
-    }
-    return CGREAP_SLURM_BIN_DIR;
+void apply_overrides(Settings& settings, const Invocation& invocation) {
+    for (const auto& option : invocation.overrides) apply_setting(settings, option, "-o");
 }
 
 void fill_in_from_slurm(Config& config, const Invocation& invocation) {
@@ -42,6 +30,8 @@ void fill_in_from_slurm(Config& config, const Invocation& invocation) {
         settings.sources[key] = source;
     };
     const std::string& conf = config.slurm.path();
+
+    fill(settings.slurm_conf, "SlurmConf", conf, "found");
 
     const std::string host = short_host_name();
     fill(settings.node_name, "NodeName", invocation.node_name, "slurmd");
@@ -69,18 +59,30 @@ void fill_in_from_slurm(Config& config, const Invocation& invocation) {
 
 }  // namespace
 
+std::string settings_file_of(const Invocation& invocation) {
+    return invocation.settings_file.empty() ? kSettingsFile : invocation.settings_file;
+}
+
 Config load_config(const Invocation& invocation) {
     Config config;
-    config.slurm = SlurmConf::load();
+    apply_settings_file(config.settings, read_settings_file(invocation));
+    // The overrides are applied twice: one of them may say where plugstack.conf is, and all come after its line.
+    apply_overrides(config.settings, invocation);
+    config.slurm = SlurmConf::load(config.settings.slurm_conf);
     config.plugin = read_plugin_line(config.slurm);
-    read_settings(config, invocation);
+    if (config.plugin) {
+        for (const auto& argument : config.plugin->arguments) {
+            apply_setting(config.settings, argument, config.plugin->place);
+        }
+    }
+    apply_overrides(config.settings, invocation);
     fill_in_from_slurm(config, invocation);
     return config;
 }
 
 Config load_config_without_settings(const Invocation& invocation) {
     Config config;
-    config.slurm = SlurmConf::load();
+    config.slurm = SlurmConf::load("");
     fill_in_from_slurm(config, invocation);
     return config;
 }
@@ -98,10 +100,24 @@ Log open_log(const Config& config) {
     return {config.settings.log_file, config.slurm.value("LogTimeFormat"), config.settings.syslog};
 }
 
+std::string slurm_bin_dir_of(const Config& config) {
+    if (!config.settings.slurm_bin_dir.empty()) return config.settings.slurm_bin_dir;
+    const auto has_squeue = [](const std::string& folder) { return is_executable(folder + "/squeue"); };
+    // A Slurm under a prefix keeps etc, sbin and bin side by side.
+    const auto etc = dir_name(config.slurm.path());
+    std::string beside_etc = fmt::format("{}/bin", dir_name(etc));
+    if (etc.starts_with('/') && base_name(etc) == "etc" && has_squeue(beside_etc)) return beside_etc;
+    for (const auto& slurmd : find_slurmds()) {
+        if (has_squeue(slurmd.prefix + "/bin")) return slurmd.prefix + "/bin";
+    }
+    for (const char* usual : {CGREAP_SLURM_BIN_DIR, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin"}) {
+        if (has_squeue(usual)) return usual;
+    }
+    return CGREAP_SLURM_BIN_DIR;
+}
+
 Controller controller_of(const Config& config) {
-    const std::string& bin_dir = config.settings.slurm_bin_dir;
-    return {bin_dir.empty() ? find_slurm_bin_dir(config.slurm) : bin_dir, config.slurm.path(),
-            config.settings.controller_timeout};
+    return {slurm_bin_dir_of(config), config.slurm.path(), config.settings.controller_timeout};
 }
 
 Duration longest_epilog(const SlurmConf& slurm) {

@@ -31,6 +31,8 @@ struct Config {
     bool node_name_is_guess = false;
 };
 
+std::string settings_file_of(const Invocation& invocation);
+
 Config load_config(const Invocation& invocation);
 
 // Slurm's part and the defaults, to find the log when cgreap's own settings are wrong.
@@ -38,6 +40,7 @@ Config load_config_without_settings(const Invocation& invocation);
 
 RootHints root_hints(const Config& config);
 Log open_log(const Config& config);
+std::string slurm_bin_dir_of(const Config& config);
 Controller controller_of(const Config& config);
 
 // The longest that an epilog may hold Slurm up: clear of the timeout at which Slurm drains the node.

@@ -39,6 +39,7 @@ constexpr std::array kKeys{
     Key{"NodeName", &Settings::node_name, TextForm::name},
     Key{"LogFile", &Settings::log_file, TextForm::absolute_path},
     Key{"SlurmBinDir", &Settings::slurm_bin_dir, TextForm::absolute_path},
+    Key{"SlurmConf", &Settings::slurm_conf, TextForm::absolute_path},
 };
 
 // Each stores the value and returns nothing, or says what it takes.

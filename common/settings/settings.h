@@ -38,6 +38,7 @@ struct Settings {
     std::string node_name;
     std::string log_file;
     std::string slurm_bin_dir;
+    std::string slurm_conf;
 
     // Where each key that is not at its default was set.
     std::map<std::string, std::string, std::less<>> sources;

@@ -7,19 +7,35 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/hostlist.h"
+#include "common/slurm/slurmd.h"
 #include "common/sys/dir.h"
 #include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
 
-std::string find_slurm_conf() {
-    if (auto named = environment_value("SLURM_CONF"); !named.empty()) {
-        if (!path_exists(named)) throw SystemError(errno, "read SLURM_CONF", named);
+std::vector<std::string> places_of_slurm_conf() {
+    std::vector<std::string> places;
+    for (const auto& slurmd : find_slurmds()) {
+        if (slurmd.slurm_conf.starts_with('/')) places.push_back(slurmd.slurm_conf);
+        places.push_back(slurmd.prefix + "/etc/slurm.conf");
+    }
+    places.insert(places.end(),
+                  {CGREAP_SLURM_CONF, "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
+                   "/usr/local/etc/slurm.conf", "/usr/local/etc/slurm/slurm.conf", "/opt/slurm/etc/slurm.conf"});
+    return places;
+}
+
+// slurmd gives SLURM_CONF to the plugin and the epilog, but not to the health check.
+std::string find_slurm_conf(const std::string& configured) {
+    std::string named = configured.empty() ? environment_value("SLURM_CONF") : configured;
+    if (!named.empty()) {
+        if (!path_exists(named))
+            throw SystemError(errno, configured.empty() ? "read SLURM_CONF" : "read SlurmConf", named);
         return named;
     }
-    for (const char* usual : {CGREAP_SLURM_CONF, "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"}) {
-        if (path_exists(usual)) return usual;
+    for (const auto& place : places_of_slurm_conf()) {
+        if (path_exists(place)) return place;
     }
     return "";
 }
@@ -42,8 +58,8 @@ SlurmConf::SlurmConf(std::string path, const std::vector<ConfLine>& lines) : pat
     }
 }
 
-SlurmConf SlurmConf::load() {
-    const std::string path = find_slurm_conf();
+SlurmConf SlurmConf::load(const std::string& configured_path) {
+    const std::string path = find_slurm_conf(configured_path);
     if (path.empty()) return {};
     auto lines = read_conf_lines(path);
     // The two files have no key in common.

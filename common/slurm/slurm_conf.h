@@ -23,8 +23,8 @@ public:
     SlurmConf() = default;
     SlurmConf(std::string path, const std::vector<ConfLine>& lines);
 
-    // Looks where Slurm looks. Empty if there is no slurm.conf.
-    static SlurmConf load();
+    // Without a path, looks where slurmd has it and then in the usual places. Empty if there is no slurm.conf.
+    static SlurmConf load(const std::string& configured_path);
 
     const std::string& path() const { return path_; }
 

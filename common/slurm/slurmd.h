@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+
+namespace cgreap {
+
+// What a running slurmd shows of how it was started.
+struct Slurmd {
+    // With -Z a node is named after its host. With -F the controller chooses one of the nodes in slurm.conf.
+    enum class Dynamic { no, named_after_host, named_by_controller };
+
+    std::string node_name;  // from -N
+    Dynamic dynamic = Dynamic::no;
+    std::string slurm_conf;  // from -f or SLURM_CONF
+    std::string prefix;      // the folder that has its sbin
+};
+
+// The first argument is the program's own name.
+Slurmd parse_slurmd_arguments(std::span<const std::string> arguments);
+
+// Each slurmd that root runs on this host.
+std::vector<Slurmd> find_slurmds();
+
+}  // namespace cgreap
