@@ -72,17 +72,4 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
     return step;
 }
 
-std::string slurmd_node_name() {
-    const auto arguments = read_arguments(own_pid());
-    for (std::size_t i = 1; i < arguments.size(); ++i) {
-        // -N may follow flags that take no value, as in -DvN.
-        const std::string& word = arguments[i];
-        const auto letter = word.find_first_not_of("bcCDGMsvZ", 1);
-        if (!word.starts_with('-') || letter == std::string::npos || word[letter] != 'N') continue;
-        if (letter + 1 < word.size()) return word.substr(letter + 1);
-        if (i + 1 < arguments.size()) return arguments[i + 1];
-    }
-    return "";
-}
-
 }  // namespace cgreap

@@ -14,7 +14,4 @@ namespace cgreap {
 // In slurmstepd. Nothing for `srun --no-allocate`, whose job has no epilog.
 std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation);
 
-// In slurmd: the name given with -N, if any.
-std::string slurmd_node_name();
-
 }  // namespace cgreap

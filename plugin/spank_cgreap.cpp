@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/slurm/slurmd.h"
 #include "common/state/roles.h"
 #include "common/sys/child.h"
 #include "common/sys/handover.h"
@@ -47,9 +48,13 @@ int shielded(Hook hook) noexcept {
 std::vector<std::string> line_arguments(int count, char** arguments) { return {arguments, arguments + count}; }
 
 void start_in_slurmd(const std::vector<std::string>& arguments) {
-    const Config config = load_config({.overrides = arguments, .node_name = slurmd_node_name()});
+    const std::string given_name = parse_slurmd_arguments(read_arguments(own_pid())).node_name;
+    const Config config = load_config({.overrides = arguments, .node_name = given_name});
+    const StateDir state(config.settings.state_dir, config.settings.node_name);
+    // A slurmd without -N is the only one on its host, and its name is not always known here.
+    const Dir folder = given_name.empty() ? state.create_parent() : state.create();
     // Kept open for as long as slurmd runs.
-    announce_plugin_in_slurmd(StateDir(config.settings.state_dir, config.settings.node_name)).release();
+    announce_plugin_in_slurmd(folder).release();
     slurm_info("cgreap: loaded for node %s: %s", config.settings.node_name.c_str(), kBuild);
 }
 

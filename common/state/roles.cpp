@@ -23,8 +23,7 @@ struct flock whole_file(short type) {
 
 // Shared, since two slurmd overlap during a reconfigure. An OFD lock, since it has to survive slurmd's
 // daemonizing, and can be tested without being taken.
-Fd announce_plugin_in_slurmd(const StateDir& state) {
-    const Dir dir = state.create();
+Fd announce_plugin_in_slurmd(const Dir& dir) {
     Fd file = dir.open_file(kSlurmdLock, O_RDONLY | O_CREAT);
     auto lock = whole_file(F_RDLCK);
     if (::fcntl(file.get(), F_OFD_SETLK, &lock) != 0) throw SystemError(errno, "lock", dir.path_of(kSlurmdLock));
@@ -32,10 +31,12 @@ Fd announce_plugin_in_slurmd(const StateDir& state) {
 }
 
 bool slurmd_has_plugin(const StateDir& state) {
-    const auto dir = state.find_if_usable();
-    const Fd file = dir ? dir->open_file(kSlurmdLock, O_RDONLY) : Fd();
-    auto lock = whole_file(F_WRLCK);
-    return file && ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    const auto is_announced_in = [](const std::optional<Dir>& dir) {
+        const Fd file = dir ? dir->open_file(kSlurmdLock, O_RDONLY) : Fd();
+        auto lock = whole_file(F_WRLCK);
+        return file && ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    };
+    return is_announced_in(state.find_if_usable()) || is_announced_in(state.find_parent_if_usable());
 }
 
 // A POSIX lock: a child that is stuck in a reclaim must not keep its parent's seat.

@@ -8,7 +8,8 @@ namespace cgreap {
 // Roles that a process has for as long as it keeps a lock in StateDir, so that a crash leaves nothing stale.
 
 // Says that this slurmd has loaded the plugin, and so will call its epilog.
-Fd announce_plugin_in_slurmd(const StateDir& state);
+// The folder is a node's, or the one above it to say so for whichever node runs on this host.
+Fd announce_plugin_in_slurmd(const Dir& dir);
 bool slurmd_has_plugin(const StateDir& state);
 
 // Seat 0 is the keeper's, who finishes every waiting job. The others are for workers that must stay with their own.

@@ -14,7 +14,9 @@ namespace {
 
 void require_private(const Dir& dir) {
     const auto status = dir.status();
-    if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    // Whatever acts on jobs runs as root. Only the unit tests run as another user.
+    const bool is_ours = status.st_uid == 0 || status.st_uid == ::getuid();
+    if (!is_ours || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
         throw Error(
             fmt::format("StateDir {} must belong to root, and nobody else may write to it", escape(dir.path())));
     }
@@ -22,23 +24,42 @@ void require_private(const Dir& dir) {
 
 }  // namespace
 
+std::optional<Dir> StateDir::find_parent() const {
+    auto parent = Dir::find(parent_);
+    if (parent) require_private(*parent);
+    return parent;
+}
+
 std::optional<Dir> StateDir::find() const {
-    const auto parent = Dir::find(parent_);
+    const auto parent = find_parent();
     if (!parent) return std::nullopt;
-    require_private(*parent);
     auto dir = parent->child(node_);
     if (dir) require_private(*dir);
     return dir;
 }
 
+Dir StateDir::create_parent() const {
+    if (::mkdir(parent_.c_str(), 0700) != 0 && errno != EEXIST) throw SystemError(errno, "create", parent_);
+    auto parent = find_parent();
+    if (!parent) throw SystemError(ENOENT, "open", parent_);
+    return std::move(*parent);
+}
+
 Dir StateDir::create() const {
     if (auto dir = find()) return std::move(*dir);
-    for (const auto& directory : {parent_, path()}) {
-        if (::mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) throw SystemError(errno, "create", directory);
-    }
+    const int code = create_parent().make_dir(node_, 0700);
+    if (code != 0 && code != EEXIST) throw SystemError(code, "create", path());
     auto dir = find();
     if (!dir) throw SystemError(ENOENT, "open", path());
     return std::move(*dir);
+}
+
+std::optional<Dir> StateDir::find_parent_if_usable() const {
+    try {
+        return find_parent();
+    } catch (const Error&) {
+        return std::nullopt;
+    }
 }
 
 std::optional<Dir> StateDir::find_if_usable() const {

@@ -18,12 +18,16 @@ public:
     // Both throw if anyone but root could have written there: a forged mark would get a live job killed.
     std::optional<Dir> find() const;
     Dir create() const;
+    Dir create_parent() const;
 
     // Nothing if it is missing, or cannot be read or trusted.
     std::optional<Dir> find_if_usable() const;
+    std::optional<Dir> find_parent_if_usable() const;
     std::optional<std::string> read(const std::string& name) const;
 
 private:
+    std::optional<Dir> find_parent() const;
+
     std::string parent_;
     std::string node_;
 };

@@ -2,6 +2,7 @@
 #include "common/settings/config.h"
 #include "common/slurm/gres_conf.h"
 #include "common/slurm/hostlist.h"
+#include "common/slurm/node_name.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -54,6 +55,24 @@ TEST_CASE("a node is found by its host") {
     CHECK(conf.node_named("gpu08").value_or(ListedNode{}).host == "r1n1");
     CHECK(conf.node_on_host("b").value_or(ListedNode{}).name == "b");
     CHECK_FALSE(conf.node_on_host("gpu08"));
+}
+
+TEST_CASE("a node's name is found as slurmd finds it") {
+    const HostNames host{"n1.cluster", [] { return std::vector<std::string>{"n1-ib"}; }};
+    const auto name_of = [&](std::string_view conf, const std::vector<std::string>& arguments) {
+        const std::array slurmds{parse_slurmd_arguments(arguments)};
+        return *node_names_of(slurmds, slurm_conf_from(conf), host).begin();
+    };
+    CHECK(name_of("NodeName=n1.cluster,n1", {"slurmd", "-D"}) == "n1");
+    CHECK(name_of("NodeName=n[1-2].cluster", {"slurmd"}) == "n1.cluster");
+    CHECK(name_of("NodeName=fast NodeHostname=n1-ib", {"slurmd"}) == "fast");
+    CHECK(name_of("NodeName=solo NodeHostname=localhost", {"slurmd"}) == "solo");
+    CHECK(name_of("NodeName=n1", {"slurmd", "-DvN", "x"}) == "x");
+    CHECK(name_of("NodeName=n1", {"slurmd", "-L/var/Z-N", "-Nx"}) == "x");
+    CHECK(name_of("NodeName=n1", {"slurmd", "--conf", "Feature=N", "-DZ"}) == "n1.cluster");
+    CHECK(name_of("NodeName=n1", {"slurmd", "-FNew"}).empty());
+    CHECK(parse_slurmd_arguments(std::vector<std::string>{"slurmd", "-f", "/a/slurm.conf"}).slurm_conf ==
+          "/a/slurm.conf");
 }
 
 TEST_CASE("host lists") {
