@@ -58,6 +58,9 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
     const std::uint32_t task = number_item(spank, S_JOB_ARRAY_TASK_ID);
     if (array != 0 && task < kNoArrayTask) step.array = fmt::format("{}_{}", array, task);
 
+    std::uint64_t mebibytes = 0;
+    if (spank_get_item(spank, S_JOB_ALLOC_MEM, &mebibytes) == ESPANK_SUCCESS) step.allocated_memory = mib(mebibytes);
+
     std::array<char, 16> restarts{};
     // The extern step has no environment.
     if (step.step != "extern" &&

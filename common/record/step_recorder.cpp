@@ -63,16 +63,27 @@ void StepRecorder::prepare() {
     }
 }
 
+// Whether the step shows a requeue of which no epilog has told.
+bool StepRecorder::follows_lost_epilog(const Record& record) const {
+    const bool repeats = record.has_step(step_.step);
+    if (repeats && (step_.step == "batch" || step_.step == "extern")) return true;
+    // A user can set the restart count, so it is believed only where the old run's limit would harm the new run.
+    const bool has_new_limit =
+        step_.restarts > record.run.restarts && step_.allocated_memory != record.run.allocated_memory;
+    // Slurm 22.05 and later number a new run's steps from 0 again.
+    return (repeats || has_new_limit) && is_only_step();
+}
+
 std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& record,
                                                   const std::optional<EndedMark>& mark) {
     const bool has_ended = mark && (!record || mark->at >= record->run.started);
-    // If the epilog was lost, a step that a run has only once shows the requeue.
-    const bool repeats = record && (step_.step == "batch" || step_.step == "extern") && record->has_step(step_.step);
-    const bool certain = has_ended || repeats;
-    if (!certain && record && (step_.restarts <= record->run.restarts || !is_only_step())) {
-        return std::nullopt;
-    }
-    Run run{.uid = step_.uid, .started = wall_clock(), .array = step_.array, .restarts = step_.restarts};
+    const bool certain = has_ended || (record && follows_lost_epilog(*record));
+    if (record && !certain) return std::nullopt;
+    Run run{.uid = step_.uid,
+            .started = wall_clock(),
+            .array = step_.array,
+            .restarts = step_.restarts,
+            .allocated_memory = step_.allocated_memory};
 
     // A directory may also be this run's own, made by a step that began before the plugin was installed.
     const auto old_dir = open_job_dir();

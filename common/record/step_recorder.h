@@ -17,7 +17,8 @@ struct StepIdentity {
     Uid uid{};
     std::string array;
     std::uint32_t restarts = 0;  // from the job's environment, which its user can set
-    std::string socket;          // the name of this slurmstepd's own
+    std::optional<Bytes> allocated_memory;
+    std::string socket;  // the name of this slurmstepd's own
 };
 
 // The plugin's work for one step, inside its slurmstepd. Each call may throw, and none waits for long.
@@ -36,6 +37,7 @@ public:
 
 private:
     std::optional<Run> begin_run_if_new(const std::optional<Record>& record, const std::optional<EndedMark>& mark);
+    bool follows_lost_epilog(const Record& record) const;
     bool is_only_step() const;
     bool hold_would_be_released() const;
     void give_up_hold_over_shared_memory(const Dir& job_dir) const;

@@ -23,6 +23,7 @@ struct Run {
     Time started;
     std::string array;  // "4700_11"
     std::uint32_t restarts = 0;
+    std::optional<Bytes> allocated_memory;
     // What an earlier run left in the counters of a v2 directory.
     std::uint64_t inherited_oom_kills = 0;
     std::uint64_t inherited_limit_ooms = 0;
@@ -33,6 +34,7 @@ struct Run {
         visit("started", run.started);
         visit("array", run.array);
         visit("restarts", run.restarts);
+        visit("allocated_memory", run.allocated_memory);
         visit("inherited_oom_kills", run.inherited_oom_kills);
         visit("inherited_limit_ooms", run.inherited_limit_ooms);
         visit("inherited_peak", run.inherited_peak);
