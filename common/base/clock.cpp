@@ -10,6 +10,20 @@
 
 namespace cgreap {
 
+Timestamp Timestamp::now() {
+    timespec since_boot{};
+    ::clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    const Duration uptime = std::chrono::seconds(since_boot.tv_sec) + Duration(since_boot.tv_nsec / 1'000'000);
+    return {wall_clock(), uptime, false};
+}
+
+Timestamp Timestamp::estimate(Time wall) {
+    const Timestamp present = now();
+    // A time in the future shows that the clock was stepped back. All that is known then is that the moment is past.
+    if (wall > present.wall) return {wall, Duration::zero(), true};
+    return {wall, present.uptime - (present.wall - wall), true};
+}
+
 std::string format_duration(Duration duration) {
     const auto ms = duration.count();
     if (duration == 0ms) return "0s";

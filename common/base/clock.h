@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <compare>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,10 +14,30 @@ using namespace std::chrono_literals;
 
 using Duration = std::chrono::milliseconds;
 
-// Wall-clock time, for what is stored or compared with a file's time. Waits use Deadline.
+// Wall-clock time, for what is shown or compared with a file's time. It can step, so it orders and measures nothing.
 using Time = std::chrono::time_point<std::chrono::system_clock, Duration>;
 
 inline Time wall_clock() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+// A moment that is stored. It is shown by its wall-clock time, and compared by the time since boot, which cannot step.
+struct Timestamp {
+    Time wall;
+    Duration uptime{};
+    bool is_estimate = true;  // the uptime was worked out from the wall-clock time
+
+    static Timestamp now();
+    // For a moment of which only the wall-clock time was kept, or that was before this boot.
+    static Timestamp estimate(Time wall);
+
+    auto operator<=>(const Timestamp& other) const { return uptime.count() <=> other.uptime.count(); }
+    bool operator==(const Timestamp& other) const { return uptime == other.uptime; }
+};
+
+inline Duration operator-(Timestamp later, Timestamp earlier) { return later.uptime - earlier.uptime; }
+
+inline Timestamp operator+(Timestamp start, Duration time) {
+    return {start.wall + time, start.uptime + time, start.is_estimate};
+}
 
 class Deadline {
 public:

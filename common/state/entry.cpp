@@ -4,7 +4,54 @@
 #include <algorithm>
 #include <span>
 
+#include "common/base/format.h"
+#include "common/sys/host.h"
+
 namespace cgreap {
+
+Entry& Entry::put(std::string_view key, const Timestamp& value) {
+    put(key, value.wall);
+    if (!value.is_estimate) put(fmt::format("{}_uptime", key), fmt::format("{}:{}", boot_id(), value.uptime.count()));
+    return *this;
+}
+
+Entry& Entry::put(std::string_view key, const std::optional<Timestamp>& value) {
+    return value ? put(key, *value) : *this;
+}
+
+const Entry& Entry::get(std::string_view key, std::optional<Timestamp>& value) const {
+    std::optional<Time> wall;
+    std::string since_boot;
+    get(key, wall).get(fmt::format("{}_uptime", key), since_boot);
+    if (!wall) return *this;
+    const auto [boot, milliseconds] = split_once(since_boot, ':');
+    Time uptime;
+    const bool is_exact = boot == boot_id() && from_text(std::string(milliseconds), uptime);
+    value = is_exact ? Timestamp{*wall, uptime.time_since_epoch(), false} : Timestamp::estimate(*wall);
+    return *this;
+}
+
+const Entry& Entry::get(std::string_view key, Timestamp& value) const {
+    std::optional<Timestamp> stored;
+    get(key, stored);
+    if (stored) value = *stored;
+    return *this;
+}
+
+Entry& Entry::put(std::string_view key, const std::set<Time>& values) {
+    std::vector<std::string> texts;
+    std::ranges::transform(values, std::back_inserter(texts), to_text<Time>);
+    return put(key, join(texts, ","));
+}
+
+const Entry& Entry::get(std::string_view key, std::set<Time>& values) const {
+    std::string list;
+    get(key, list);
+    for (const auto text : split(list, ",")) {
+        if (Time time; from_text(std::string(text), time)) values.insert(time);
+    }
+    return *this;
+}
 
 std::string Entry::encode() const {
     std::string line(kFormatVersion);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,15 @@ public:
         if (auto text = to_text(value); !text.empty()) fields_.emplace_back(key, std::move(text));
         return *this;
     }
+
+    // A timestamp takes two fields: KEY has the wall-clock time, and KEY_uptime has "BOOT:MILLISECONDS".
+    Entry& put(std::string_view key, const Timestamp& value);
+    Entry& put(std::string_view key, const std::optional<Timestamp>& value);
+    const Entry& get(std::string_view key, Timestamp& value) const;
+    const Entry& get(std::string_view key, std::optional<Timestamp>& value) const;
+
+    Entry& put(std::string_view key, const std::set<Time>& values);
+    const Entry& get(std::string_view key, std::set<Time>& values) const;
 
     // Leaves `value` as it is if the field is missing or malformed.
     template <class T>

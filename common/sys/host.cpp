@@ -7,12 +7,18 @@
 #include <cstdlib>
 
 #include "common/base/text.h"
+#include "common/sys/dir.h"
 
 namespace cgreap {
 
 std::string environment_value(const char* name) {
     const char* value = std::getenv(name);
     return value != nullptr ? value : "";
+}
+
+const std::string& boot_id() {
+    static const std::string id(trim(read_file("/proc/sys/kernel/random/boot_id").value_or("")).substr(0, 8));
+    return id;
 }
 
 std::string full_host_name() {

@@ -8,6 +8,9 @@ namespace cgreap {
 // Empty if it is not set.
 std::string environment_value(const char* name);
 
+// Differs after each boot.
+const std::string& boot_id();
+
 std::string full_host_name();
 std::string short_host_name();
 
