@@ -20,9 +20,9 @@ _cgreap() {
             ;;
         -o | --option)
             compopt -o nospace 2>/dev/null
-            words='Timeout= ReclaimWait= Kill= Reclaim= Hold= ShareGrace= DryRun= Drain= MetricsFile= Syslog= StateDir=
-                ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName= LogFile= SlurmBinDir=
-                SlurmConf='
+            words='Timeout= ReclaimWait= Kill= Reclaim= Hold= ShareGrace= DryRun= Drain= MetricsFile= Syslog= Debug=
+                StateDir= ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName=
+                LogFile= SlurmBinDir= SlurmConf='
             ;;
         -j | --jobs | =) words= ;;
     esac

@@ -131,7 +131,7 @@ Log fallback_log(const Invocation& invocation) {
     try {
         return open_log(load_config_without_settings(invocation));
     } catch (const Error&) {
-        return {"", "", true};
+        return {"", "", true, false};
     }
 }
 

@@ -25,6 +25,7 @@ StepRecorder::StepRecorder(Config config, StepIdentity step)
       job_name_(to_string(step_.job)),
       state_(config_.settings.state_dir, config_.settings.node_name),
       store_(state_),
+      log_(open_log(config_)),
       version_(detect_cgroup_version(root_hints(config_))),
       stepd_pid_(own_pid()) {}
 
@@ -79,6 +80,7 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
     const bool has_ended = mark && (!record || mark->at >= record->run.started);
     const bool certain = has_ended || (record && follows_lost_epilog(*record));
     if (record && !certain) return std::nullopt;
+    log_.debug("job={} step={} run=new earlier_run_ended={}", job_name_, step_.step, certain);
     Run run{.uid = step_.uid,
             .started = wall_clock(),
             .array = step_.array,
@@ -101,10 +103,32 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
     return run;
 }
 
-bool StepRecorder::hold_would_be_released() const {
-    if ((version_ == CgroupVersion::v1 && !kCanReapV1) || !is_executable(CGREAP_EPILOG)) return false;
-    // With RunInJob, Slurm never calls the plugin's epilog.
-    return slurmd_has_plugin(state_) && (!config_.slurm.epilog_runs_in_job() || epilog_runs_cgreap(config_.slurm));
+// Nothing if a hold may be placed. Most of these say that nothing would release it.
+std::optional<std::string_view> StepRecorder::reason_against_hold() const {
+    if (!config_.settings.hold) return "Hold=no";
+    if (config_.settings.dry_run) return "DryRun=yes";
+    if (!store_.files_of(job_name_).record) return "the job's record could not be stored";
+    if (version_ == CgroupVersion::v1 && !kCanReapV1) return "this build does not support cgroup v1";
+    if (!is_executable(CGREAP_EPILOG)) return CGREAP_EPILOG " is missing";
+    if (!slurmd_has_plugin(state_)) return "slurmd has not loaded the plugin";
+    if (config_.slurm.epilog_runs_in_job() && !epilog_runs_cgreap(config_.slurm)) {
+        return "PrologFlags=RunInJob is set, and no Epilog= runs cgreap-epilog";
+    }
+    return std::nullopt;
+}
+
+void StepRecorder::hold_job_dir() {
+    if (const auto reason = reason_against_hold()) {
+        log_.debug("job={} step={} hold=no because=\"{}\"", job_name_, step_.step, *reason);
+        return;
+    }
+    const auto job_dir = open_job_dir();
+    if (!job_dir) {
+        log_.debug("job={} step={} hold=no because=\"the job has no memory cgroup\"", job_name_, step_.step);
+        return;
+    }
+    job_dir->check(place_hold(*job_dir), "create", kHoldName);
+    log_.debug("job={} step={} hold=yes", job_name_, step_.step);
 }
 
 void StepRecorder::record(std::optional<Pid> task) {
@@ -129,19 +153,18 @@ void StepRecorder::record(std::optional<Pid> task) {
         if (version_ == CgroupVersion::v1 && own_pid() == stepd_pid_) limit_ooms_ = watch_v1_limit_ooms(*step_dir);
     }
 
-    const Settings& settings = config_.settings;
-    if (!settings.hold || settings.dry_run || !store_.files_of(job_name_).record || !hold_would_be_released()) return;
-    const auto job_dir = open_job_dir();
-    if (job_dir) job_dir->check(place_hold(*job_dir), "create", kHoldName);
+    hold_job_dir();
 }
 
 // On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
-void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) const {
+void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) {
     const auto usage = has_hold(job_dir) ? read_memory_usage(version_, job_dir) : std::nullopt;
     if (!usage || usage->shared + usage->swapped <= kNegligible) return;
     const auto record = store_.record(job_name_);
     if (record && std::ranges::any_of(kLastingSteps, [&](const char* step) { return record->has_step(step); })) return;
     lift_hold(job_dir);
+    log_.debug("job={} step={} hold=no because=\"the step left {} of shared memory\"", job_name_, step_.step,
+               usage->shared + usage->swapped);
 }
 
 void StepRecorder::finish() {

@@ -39,8 +39,9 @@ private:
     std::optional<Run> begin_run_if_new(const std::optional<Record>& record, const std::optional<EndedMark>& mark);
     bool follows_lost_epilog(const Record& record) const;
     bool is_only_step() const;
-    bool hold_would_be_released() const;
-    void give_up_hold_over_shared_memory(const Dir& job_dir) const;
+    std::optional<std::string_view> reason_against_hold() const;
+    void hold_job_dir();
+    void give_up_hold_over_shared_memory(const Dir& job_dir);
     std::optional<Dir> open_user_dir() const;
     std::optional<Dir> open_job_dir() const;
     std::optional<Dir> open_step_dir() const;
@@ -50,6 +51,7 @@ private:
     std::string job_name_;
     StateDir state_;
     JobStore store_;
+    Log log_;
     CgroupVersion version_;
     std::optional<JobPath> memory_path_;
     Pid stepd_pid_;

@@ -129,7 +129,8 @@ RootHints root_hints(const Config& config) {
 }
 
 Log open_log(const Config& config) {
-    return {config.settings.log_file, config.slurm.value("LogTimeFormat"), config.settings.syslog};
+    return {config.settings.log_file, config.slurm.value("LogTimeFormat"), config.settings.syslog,
+            config.settings.debug};
 }
 
 std::string slurm_bin_dir_of(const Config& config) {

@@ -30,6 +30,7 @@ constexpr std::array kKeys{
     Key{"Drain", &Settings::drain},
     Key{"MetricsFile", &Settings::metrics_file, TextForm::absolute_path},
     Key{"Syslog", &Settings::syslog},
+    Key{"Debug", &Settings::debug},
     Key{"StateDir", &Settings::state_dir, TextForm::absolute_path},
     Key{"ControllerTimeout", &Settings::controller_timeout},
     Key{"CgroupIdWarning", &Settings::cgroup_id_warning},

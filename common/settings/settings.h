@@ -25,6 +25,7 @@ struct Settings {
     bool drain = false;
     std::string metrics_file;
     bool syslog = false;
+    bool debug = false;
     std::string state_dir = "/run/cgreap";
     Duration controller_timeout = 20s;
     std::uint32_t cgroup_id_warning = 32768;

@@ -26,7 +26,7 @@ void Log::write(std::string_view level, std::string_view message) {
     const bool written = fd_ && write_all(fd_.get(), line) == 0;
     if (written && !syslog_too_) return;
     ::openlog("cgreap", LOG_PID, LOG_DAEMON);
-    ::syslog(level.empty() ? LOG_INFO : LOG_ERR, "%s", std::string(message).c_str());
+    ::syslog(level.starts_with("error") ? LOG_ERR : LOG_INFO, "%s", std::string(message).c_str());
 }
 
 }  // namespace cgreap
