@@ -109,7 +109,7 @@ std::string Witness::ask_controller(bool with_sluids) {
     asked_ = wall_clock();
     allocations_.reset();
     try {
-        allocations_ = controller_of(config_).allocations(config_.settings.node_name, with_sluids);
+        allocations_ = controller_of(config_).all_allocations(config_.settings.node_name, with_sluids);
         return "";
     } catch (const Error& error) {
         return error.what();

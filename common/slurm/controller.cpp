@@ -10,6 +10,14 @@
 #include "common/sys/child.h"
 
 namespace cgreap {
+namespace {
+
+// squeue's default states are all those in which a job can hold a node.
+std::vector<std::string> squeue_command(bool with_sluids) {
+    return {"squeue", "--all", "--local", with_sluids ? "--format=%A|%N|%s|" : "--format=%A|%N|"};
+}
+
+}  // namespace
 
 Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids) {
     // The header tells "no jobs" from "no output", and the closing bar a whole line from a cut one.
@@ -36,17 +44,35 @@ Allocations parse_squeue(std::string_view text, std::string_view node, bool with
     return allocations;
 }
 
-std::string Controller::run(std::vector<std::string> command) const {
+std::string Controller::run(std::vector<std::string> command) const { return run_within(std::move(command), timeout_); }
+
+std::string Controller::run_within(std::vector<std::string> command, Duration limit) const {
     command.front() = fmt::format("{}/{}", bin_dir_, command.front());
     std::vector<std::string> environment{"LC_ALL=C"};
     if (!slurm_conf_.empty()) environment.push_back("SLURM_CONF=" + slurm_conf_);
-    return run_command(command, environment, timeout_);
+    return run_command(command, environment, limit);
 }
 
-// squeue's default states are all those in which a job can hold a node.
-Allocations Controller::allocations(std::string_view node, bool with_sluids) const {
-    const auto* const format = with_sluids ? "--format=%A|%N|%s|" : "--format=%A|%N|";
-    return parse_squeue(run({"squeue", "--all", "--local", format}), node, with_sluids);
+Allocations Controller::all_allocations(std::string_view node, bool with_sluids) const {
+    return parse_squeue(run(squeue_command(with_sluids)), node, with_sluids);
+}
+
+Allocations Controller::allocations_of(std::span<const JobId> jobs, std::string_view node, bool with_sluids) const {
+    const Deadline deadline(timeout_);
+    Allocations all;
+    for (const JobId job : jobs) {
+        auto command = squeue_command(with_sluids);
+        command.push_back(fmt::format("--jobs={}", job));
+        try {
+            Allocations answer = parse_squeue(run_within(command, deadline.left()), node, with_sluids);
+            all.here.merge(answer.here);
+            all.elsewhere.merge(answer.elsewhere);
+        } catch (const CommandError& error) {
+            // This is how squeue says that the controller has no such job any more.
+            if (!error.complaint().ends_with("slurm_load_jobs error: Invalid job id specified")) throw;
+        }
+    }
+    return all;
 }
 
 }  // namespace cgreap

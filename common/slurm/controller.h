@@ -2,11 +2,13 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/base/clock.h"
+#include "common/base/ids.h"
 
 namespace cgreap {
 
@@ -28,9 +30,15 @@ public:
     // Runs one of Slurm's commands in a clean environment, where SQUEUE_* and the like cannot narrow the answer.
     std::string run(std::vector<std::string> command) const;
 
-    Allocations allocations(std::string_view node, bool with_sluids) const;
+    // Has the controller send its whole table of jobs.
+    Allocations all_allocations(std::string_view node, bool with_sluids) const;
+
+    // Asks about each job by itself, because squeue loads the whole table for a list of two or more.
+    Allocations allocations_of(std::span<const JobId> jobs, std::string_view node, bool with_sluids) const;
 
 private:
+    std::string run_within(std::vector<std::string> command, Duration limit) const;
+
     std::string bin_dir_;
     std::string slurm_conf_;
     Duration timeout_;

@@ -151,6 +151,10 @@ int execute(const std::vector<std::string>& command, const std::vector<std::stri
     return errno;
 }
 
+CommandError::CommandError(std::string_view command, std::string complaint)
+    : Error(fmt::format("{} failed: {}", command, complaint.empty() ? "no reason given" : excerpt(complaint, 200))),
+      complaint_(std::make_shared<const std::string>(std::move(complaint))) {}
+
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
                         Duration limit) {
     const auto name = base_name(command.front());
@@ -179,8 +183,7 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
     std::string complaint;
     ::lseek(complaints.get(), 0, SEEK_SET);
     read_all(complaints, complaint, kib(4));
-    throw Error(
-        fmt::format("{} failed: {}", name, complaint.empty() ? "no reason given" : excerpt(trim(complaint), 200)));
+    throw CommandError(name, std::string(trim(complaint)));
 }
 
 }  // namespace cgreap

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "common/base/error.h"
 #include "common/base/ids.h"
 #include "common/sys/fd.h"
 
@@ -34,6 +36,18 @@ bool supervise_child(const std::function<void()>& work, const std::function<bool
 
 // Replaces this process. Returns errno if it cannot.
 int execute(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+
+// A command ran and failed.
+class CommandError : public Error {
+public:
+    CommandError(std::string_view command, std::string complaint);
+
+    // What it wrote to standard error.
+    const std::string& complaint() const { return *complaint_; }
+
+private:
+    std::shared_ptr<const std::string> complaint_;  // shared, so that copying the error cannot fail
+};
 
 // The standard output of a command that exits with 0 in time. Throws otherwise.
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
