@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cgroup/tasks.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
@@ -12,13 +10,10 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/cgroup/walk.h"
+#include "common/sys/pidfd.h"
 
 namespace cgreap {
 namespace {
-
-// The same on every architecture, and missing from older headers.
-constexpr long kPidfdSendSignal = 424;
-constexpr long kPidfdOpen = 434;
 
 constexpr std::size_t kPidfdsAtOnce = 256;
 constexpr int kMostStopPasses = 16;
@@ -41,19 +36,14 @@ void signal_members(const Dir& cgroup, std::span<const Pid> pids, int signal) {
         Fd spare = cgroup.open_file(".", 0);  // leaves a descriptor for the second listing
         std::vector<std::pair<Pid, Fd>> pinned;
         for (; !pids.empty() && pinned.size() < kPidfdsAtOnce; pids = pids.subspan(1)) {
-            Fd pidfd(static_cast<int>(::syscall(kPidfdOpen, raw(pids.front()), 0)));
+            Fd pidfd = open_pidfd(pids.front());
             if (!pidfd && errno == EMFILE && !pinned.empty()) break;
             if (pidfd || errno != ESRCH) pinned.emplace_back(pids.front(), std::move(pidfd));
         }
         spare = Fd();
         const auto members = members_of(cgroup);
         for (const auto& [pid, pidfd] : pinned) {
-            if (!std::ranges::binary_search(members, pid)) continue;
-            if (pidfd) {
-                ::syscall(kPidfdSendSignal, pidfd.get(), signal, nullptr, 0);
-            } else {
-                ::kill(raw(pid), signal);
-            }
+            if (std::ranges::binary_search(members, pid)) signal_process(pid, pidfd, signal);
         }
     }
 }
