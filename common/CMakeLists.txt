@@ -52,7 +52,8 @@ add_layer(state cgroup)
 # The plugin ends here, so that it does not link libcgroup.
 add_layer(record settings state)
 add_layer(layout cgroup)
-add_layer(reap layout settings state)
+add_layer(jobs layout settings state)
+add_layer(reap jobs)
 add_layer(explain reap)
 
 if(has_libcgroup)

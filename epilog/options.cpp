@@ -13,9 +13,9 @@
 namespace cgreap {
 namespace {
 
-enum LongOnly : int { kJson = 256, kConfig, kDryRun, kStranded, kForegroundPipe };
+enum LongOnly : int { kJson = 256, kConfig, kDryRun, kStranded, kFollow, kForegroundPipe };
 
-constexpr std::array<option, 12> kOptions{{
+constexpr std::array<option, 13> kOptions{{
     {"help", no_argument, nullptr, 'h'},
     {"version", no_argument, nullptr, 'V'},
     {"json", no_argument, nullptr, kJson},
@@ -25,6 +25,7 @@ constexpr std::array<option, 12> kOptions{{
     {"noheader", no_argument, nullptr, 'n'},
     {"dry-run", no_argument, nullptr, kDryRun},
     {"stranded", no_argument, nullptr, kStranded},
+    {"follow", no_argument, nullptr, kFollow},
     {"jobs", required_argument, nullptr, 'j'},
     {"foreground-pipe", required_argument, nullptr, kForegroundPipe},
     {},
@@ -53,6 +54,7 @@ void take_option(Options& options, int code) {
         case 'n': options.no_header = true; break;
         case kDryRun: options.dry_run = true; break;
         case kStranded: options.stranded = true; break;
+        case kFollow: options.follow = true; break;
         case 'j': add_jobs(options, optarg); break;
         default: options.foreground_pipe = parse_number<int>(optarg).value_or(-1); break;
     }

@@ -26,6 +26,7 @@ struct Options {
     bool no_header = false;
     bool dry_run = false;
     bool stranded = false;
+    bool follow = false;
     std::vector<std::string> jobs;
     int foreground_pipe = -1;  // from the plugin
 

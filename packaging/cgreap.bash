@@ -8,7 +8,7 @@ _cgreap() {
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $word in
             status | gres | doctor) words="$common --parsable2 --noheader" ;;
-            sweep) words="$common --dry-run --jobs --stranded --parsable2 --noheader" ;;
+            sweep) words="$common --dry-run --jobs --stranded --follow --parsable2 --noheader" ;;
             release) words="$common --dry-run" ;;
             why | check) words=$common ;;
         esac

@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/slurm/slurmd.h"
-#include "common/state/roles.h"
+#include "common/state/plugin_lock.h"
 #include "common/sys/child.h"
 #include "common/sys/handover.h"
 #include "plugin/slurm_context.h"

@@ -36,8 +36,7 @@ std::optional<CgroupVersion> cgroup_version_of(const Dir& dir) {
 CgroupVersion detect_cgroup_version(const RootHints& hints) {
     const auto dir = Dir::find(hints.root.empty() ? hints.mount : hints.root);
     if (!dir)
-        throw Error(fmt::format("no Slurm root found: {} does not exist",
-                                escape(hints.root.empty() ? hints.mount : hints.root)));
+        throw NoSlurmRoot(fmt::format(": {} does not exist", escape(hints.root.empty() ? hints.mount : hints.root)));
     const auto version = cgroup_version_of(*dir);
     if (!hints.root.empty() && !version)
         throw Error(fmt::format("CgroupRoot {} is not on a cgroup filesystem", escape(hints.root)));

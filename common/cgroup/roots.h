@@ -5,10 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "common/base/error.h"
 #include "common/cgroup/memory.h"
 #include "common/sys/dir.h"
 
 namespace cgreap {
+
+// Slurm has made no cgroup for this node, or keeps them elsewhere.
+class NoSlurmRoot : public Error {
+public:
+    explicit NoSlurmRoot(const std::string& detail) : Error("no Slurm root found" + detail) {}
+};
 
 // What the configuration says about where Slurm keeps this node's jobs.
 struct RootHints {

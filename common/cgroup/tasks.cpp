@@ -66,6 +66,10 @@ bool has_processes_below(const Dir& top) {
     return found;
 }
 
+void kill_members(const Dir& top, std::span<const Pid> pids) {
+    for_each_cgroup(top, [&](const Dir& cgroup) { signal_members(cgroup, pids, SIGKILL); });
+}
+
 void kill_by_signal(const Dir& top) {
     // A fork bomb refills each pid that a kill frees. Stopped, it keeps its pids and cannot fork.
     std::set<Pid> stopped = {Pid{::getpid()}};

@@ -27,7 +27,7 @@ ProcessTable running_processes() {
 }
 
 // Those that the record names. Without one, those in which the job has a directory.
-std::vector<std::string> confining_hierarchies(const Node& node, const Job& job) {
+std::vector<std::string> confining_hierarchies(const LocalNode& node, const Job& job) {
     std::set<std::string> hierarchies;
     if (const auto record = node.store().record(job.name)) {
         for (const auto& step : record->steps) {
@@ -40,10 +40,10 @@ std::vector<std::string> confining_hierarchies(const Node& node, const Job& job)
 }
 
 // Whoever is in the job's tree in some hierarchy, or descends from one of its slurmstepds.
-std::set<Pid> processes_of(Node& node, const Job& job, const std::multimap<Pid, Pid>& children) {
+std::set<Pid> processes_of(LocalNode& node, const Job& job, const std::multimap<Pid, Pid>& children) {
     const auto in_tree = node.layout().open(job.dirs)->processes();
     std::set<Pid> pids(in_tree.begin(), in_tree.end());
-    for (const auto& stepd : node.witness().stepds()) {
+    for (const auto& stepd : node.stepds()) {
         if (stepd.job != job.id) continue;
         std::vector<Pid> family{stepd.pid};
         for (std::size_t i = 0; i < family.size() && i <= children.size(); ++i) {
@@ -61,11 +61,11 @@ std::string name_of(const Process& process) {
     return fmt::format("process {} ({}) of uid {}", process.pid, escape(process.command), process.uid);
 }
 
-void add_strays(Node& node, const ProcessTable& processes, std::vector<Finding>& findings) {
+void add_strays(LocalNode& node, const ProcessTable& processes, std::vector<Finding>& findings) {
     std::multimap<Pid, Pid> children;
     for (const auto& [pid, process] : processes) children.emplace(process.parent, pid);
-    for (const auto& job : node.witness().list_jobs()) {
-        const auto uid = node.verdict(job) == Verdict::live ? node.witness().user_of(job) : std::nullopt;
+    for (const auto& job : node.list_jobs()) {
+        const auto uid = node.verdict(job) == Verdict::live ? node.user_of(job) : std::nullopt;
         if (!uid) continue;
         const auto hierarchies = confining_hierarchies(node, job);
         for (const Pid pid : processes_of(node, job, children)) {
@@ -108,7 +108,7 @@ bool is_in_some_job(const Membership& membership) {
     return place && !contains(place->to_job, "/user.slice/");
 }
 
-void add_device_holders(const Node& node, const ProcessTable& processes, std::vector<Finding>& findings) {
+void add_device_holders(const LocalNode& node, const ProcessTable& processes, std::vector<Finding>& findings) {
     std::map<dev_t, std::string> devices;
     const auto lines = read_conf_lines(node.config().slurm.sibling("gres.conf"));
     for (const auto& pattern : gres_device_patterns(lines, node.settings().node_name)) {
@@ -153,7 +153,7 @@ bool is_allowed_daemon(const Process& process, std::string_view allowed) {
     });
 }
 
-std::vector<Finding> find_escapes(Node& node) {
+std::vector<Finding> find_escapes(LocalNode& node) {
     const ProcessTable processes = running_processes();
     std::vector<Finding> findings;
     add_strays(node, processes, findings);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/explain/finding.h"
-#include "common/reap/node.h"
+#include "common/jobs/local_node.h"
 
 namespace cgreap {
 
@@ -15,6 +15,6 @@ bool is_allowed_daemon(const Process& process, std::string_view allowed);
 
 // Processes of running jobs that are outside their cgroups ("escape"), and processes outside every job that have a
 // GRES device open ("device_holder"). Reads /proc, and so can block.
-std::vector<Finding> find_escapes(Node& node);
+std::vector<Finding> find_escapes(LocalNode& node);
 
 }  // namespace cgreap

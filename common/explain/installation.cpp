@@ -7,7 +7,7 @@
 #include "common/layout/layout.h"
 #include "common/slurm/slurmd_unit.h"
 #include "common/slurm/stepd.h"
-#include "common/state/roles.h"
+#include "common/state/plugin_lock.h"
 
 namespace cgreap {
 namespace {

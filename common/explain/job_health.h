@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/explain/finding.h"
-#include "common/reap/verdict.h"
+#include "common/jobs/verdict.h"
 #include "common/settings/settings.h"
 #include "common/state/outcome.h"
 
@@ -15,6 +15,8 @@ struct JobFacts {
     bool populated = false;
     bool only_held = false;  // nothing is left but what cgreap holds on purpose
     bool lacks_record = false;
+    bool stuck = false;
+    bool has_follower = false;
     std::optional<Duration> since_epilog;
     std::optional<Outcome> progress;
 };

@@ -3,8 +3,10 @@
 
 #include <thread>
 
+#include "common/jobs/stuck_tasks.h"
+#include "common/jobs/survey.h"
 #include "common/reap/counters.h"
-#include "common/reap/sweep.h"
+#include "common/reap/progress.h"
 
 namespace cgreap {
 namespace {
@@ -17,17 +19,18 @@ bool is_blocked(Pid pid) {
 }
 
 // In a live job, a wait for I/O is nobody's business unless it keeps the job from ending.
-std::vector<Pid> suspects_in(Node& node, const Job& job, Verdict verdict) {
+std::vector<Pid> suspects_in(LocalNode& node, const Job& job, Verdict verdict) {
     auto pids = node.layout().open(job.dirs)->processes();
     std::erase_if(pids, [&](Pid pid) { return !read_process(pid).value_or(Process{}).kill_pending; });
-    for (const auto& stepd : node.witness().stepds()) {
+    for (const auto& stepd : node.stepds()) {
         if (stepd.job == job.id && (verdict == Verdict::ending || is_blocked(stepd.pid))) pids.push_back(stepd.pid);
     }
     std::ranges::sort(pids);
     return pids;
 }
 
-std::vector<StuckTask> examine_lasting(Node& node, const Job& job, Verdict verdict, const std::vector<Pid>& before) {
+std::vector<StuckTask> examine_lasting(LocalNode& node, const Job& job, Verdict verdict,
+                                       const std::vector<Pid>& before) {
     std::vector<Pid> lasting;
     std::ranges::set_intersection(before, suspects_in(node, job, verdict), std::back_inserter(lasting));
     lasting.resize(std::min(lasting.size(), kMostDetails));
@@ -40,12 +43,13 @@ void add_holders(JobReport& report) {
     report.holders.resize(std::min(report.holders.size(), kMostDetails));
 }
 
-JobReport report_on_present_job(Node& node, const Job& job, Verdict verdict) {
-    JobReport report{.verdict = verdict, .reaping_began = job.files.progress};
-    report.outcome = node.ledger().progress(job);
+JobReport report_on_present_job(LocalNode& node, const Job& job, Verdict verdict) {
+    const auto progress = current_progress(node, job);
+    JobReport report{.verdict = verdict, .reaping_began = progress.has_value()};
+    report.outcome = progress ? *progress : new_outcome(node, job);
     Outcome& outcome = report.outcome;
     const auto tree = node.layout().open(job.dirs);
-    if (!outcome.uid) outcome.uid = node.witness().user_of(job);
+    if (!outcome.uid) outcome.uid = node.user_of(job);
     if (!outcome.counters_read) {
         take_counters(outcome, tree->version(), tree->memory_events(), node.store().record(job.name));
     }
@@ -58,7 +62,7 @@ JobReport report_on_present_job(Node& node, const Job& job, Verdict verdict) {
 }
 
 // Takes two samples of all the jobs at once.
-std::vector<JobReport> report_on_jobs(Node& node, const Survey& survey) {
+std::vector<JobReport> report_on_jobs(LocalNode& node, const Survey& survey) {
     std::vector<std::vector<Pid>> suspects;
     suspects.reserve(survey.jobs.size());
     for (const auto& [job, verdict] : survey.jobs) suspects.push_back(suspects_in(node, job, verdict));
@@ -75,14 +79,14 @@ std::vector<JobReport> report_on_jobs(Node& node, const Survey& survey) {
 
 }  // namespace
 
-std::optional<JobReport> report_on_job(Node& node, const std::string& name) {
+std::optional<JobReport> report_on_job(LocalNode& node, const std::string& name) {
     const auto is_meant = [&](const Job& job) {
-        return job.goes_by(name) || (job.files.any() && node.ledger().progress(job).array == name);
+        return job.goes_by(name) || (job.files.any() && new_outcome(node, job).array == name);
     };
     Survey survey = survey_jobs(node, AskController::if_undecided, is_meant);
     // Without a cgroup plugin, a running job has a slurmstepd and nothing else.
     if (const auto id = parse_number<JobId>(name); id && survey.jobs.empty()) {
-        Job job = node.witness().find_job(*id);
+        Job job = node.find_job(*id);
         if (node.verdict(job) == Verdict::live) survey.jobs.push_back({std::move(job), Verdict::live});
     }
     if (!survey.jobs.empty()) return std::move(report_on_jobs(node, survey).front());
@@ -94,7 +98,7 @@ std::optional<JobReport> report_on_job(Node& node, const std::string& name) {
     return report;
 }
 
-std::vector<JobReport> report_on_troubled_jobs(Node& node) {
+std::vector<JobReport> report_on_troubled_jobs(LocalNode& node) {
     Survey survey = survey_jobs(node, AskController::never);
     std::erase_if(survey.jobs, [&](const JudgedJob& judged) {
         return !judged.job.files.progress && suspects_in(node, judged.job, judged.verdict).empty();

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include "common/jobs/local_node.h"
 #include "common/proc/shared_memory.h"
-#include "common/reap/node.h"
 
 namespace cgreap {
 
@@ -16,10 +16,10 @@ struct JobReport {
 };
 
 // By id, SLUID or array task. Asks the controller if only it can tell whether the job is over.
-std::optional<JobReport> report_on_job(Node& node, const std::string& name);
+std::optional<JobReport> report_on_job(LocalNode& node, const std::string& name);
 
 // The jobs that are over and not yet reaped, and the live ones with a stuck slurmstepd or a task that outlives SIGKILL.
-std::vector<JobReport> report_on_troubled_jobs(Node& node);
+std::vector<JobReport> report_on_troubled_jobs(LocalNode& node);
 
 // The tasks of the whole machine that are in uninterruptible sleep. Reads no cgroup and no configuration.
 std::vector<StuckTask> blocked_tasks();

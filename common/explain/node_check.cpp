@@ -5,12 +5,13 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
-#include "common/cgroup/hold.h"
 #include "common/explain/escapes.h"
 #include "common/explain/job_health.h"
-#include "common/reap/sweep.h"
+#include "common/jobs/survey.h"
+#include "common/reap/progress.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/slurmd_unit.h"
+#include "common/state/follower_lock.h"
 #include "common/sys/child.h"
 
 namespace cgreap {
@@ -20,30 +21,20 @@ constexpr Duration kTimeToCheck = 4500ms;
 constexpr Duration kBetweenSamples = 500ms;
 constexpr std::uint64_t kMemcgIds = 65535;
 
-// On v1 that is the memory directory alone.
-bool is_only_held(const Node& node, const Job& job) {
-    return std::ranges::all_of(job.dirs, [&](const JobDir& place) {
-        const auto dir = node.layout().open_dir(place);
-        if (!dir || is_set_aside(place.name)) return true;
-        const auto children = dir->subdirectories();
-        return children.size() == 1 && has_hold(*dir);
-    });
-}
-
-JobFacts facts_of(Node& node, const Job& job, Verdict verdict) {
+JobFacts facts_of(LocalNode& node, const Job& job, Verdict verdict) {
     const Occupancy occupancy = node.layout().open(job.dirs)->occupancy();
     JobFacts facts{.job = job.name, .verdict = verdict, .populated = occupancy == Occupancy::populated};
-    facts.only_held = verdict != Verdict::live && is_only_held(node, job);
+    facts.only_held = verdict != Verdict::live && has_only_hold(node.layout(), job);
     facts.lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob;
-    if (job.files.progress) facts.progress = node.store().progress(job.name);
-    if (facts.progress) facts.since_epilog = wall_clock() - facts.progress->began;
-    if (const auto mark = job.files.mark ? node.store().mark(job.name) : std::nullopt) {
-        facts.since_epilog = wall_clock() - mark->at;
-    }
+    facts.stuck = is_stuck(node, job);
+    facts.progress = current_progress(node, job);
+    if (facts.progress) facts.since_epilog = node.now() - facts.progress->began;
+    if (const auto mark = node.mark_of(job)) facts.since_epilog = node.now() - mark->at;
+    facts.has_follower = is_follower_running(node.state());
     return facts;
 }
 
-std::vector<Finding> look_at_jobs(Node& node, NodeFigures& figures) {
+std::vector<Finding> look_at_jobs(LocalNode& node, NodeFigures& figures) {
     std::vector<Finding> findings;
     figures.job_cgroups = figures.waiting_jobs = 0;
     for (const auto& [job, verdict] : survey_jobs(node, AskController::never).jobs) {
@@ -73,7 +64,7 @@ std::string encode_all(const std::vector<Finding>& findings) {
     return text;
 }
 
-std::string check_jobs(Node& node) {
+std::string check_jobs(LocalNode& node) {
     const MemcgCensus census = node.layout().count_memcgs();
     NodeFigures figures{.known = true, .live_memcgs = census.live, .dying_memcgs = census.dying};
     figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
@@ -82,18 +73,18 @@ std::string check_jobs(Node& node) {
     return to_entry("figures", figures).encode() + encode_all(findings);
 }
 
-std::string check_processes(Node& node) {
+std::string check_processes(LocalNode& node) {
     return encode_all(seen_twice([&] { return find_escapes(node); }));
 }
 
 // False if it could not be done.
 bool run_part(CheckResult& check, const Invocation& invocation, Deadline deadline, std::string_view subject,
-              std::string (*part)(Node&)) {
+              std::string (*part)(LocalNode&)) {
     Finding failure{.kind = "incomplete", .severity = Severity::unknown, .advice = "run cgreap doctor"};
     try {
         const auto text = call_in_child(deadline, [&] {
-            Recollection recollection;
-            Node node(load_config(invocation), recollection);
+            LocalNode node(load_config(invocation));
+            node.require_root();
             return part(node);
         });
         for (const auto& entry : Entry::decode(text.value_or(""))) {

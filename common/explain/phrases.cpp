@@ -15,7 +15,8 @@ std::string_view awaited_thing(Reason reason) {
         case Reason::writeback: return "its dirty pages to be written";
         case Reason::shared_cache: return "others to finish with its cache";
         case Reason::reclaim: return "a stalled reclaim to return";
-        default: return "another cgreap process";
+        case Reason::controller: return "the controller to confirm that it is over";
+        default: return "another process to unlock its directory";
     }
 }
 
@@ -61,7 +62,9 @@ std::string cleanup_phrase(const Outcome& outcome) {
 
 std::string standing_of(const Outcome& outcome) {
     switch (outcome.result) {
-        case Result::waiting: return fmt::format("waiting for {}", awaited_thing(outcome.reason));
+        case Result::waiting:
+            if (outcome.lock_holder.empty()) return fmt::format("waiting for {}", awaited_thing(outcome.reason));
+            return fmt::format("waiting for {} (process {})", awaited_thing(outcome.reason), outcome.lock_holder);
         case Result::stuck:
             if (outcome.stuck_tasks.empty()) return "stuck";
             return fmt::format("stuck on {}", cause_in_words(outcome.stuck_tasks.front().cause));

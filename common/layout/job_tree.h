@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "common/base/ids.h"
@@ -29,8 +30,10 @@ public:
 
     // Keeps other cgreap processes off, for as long as this object or a child process that has it lives.
     virtual bool try_lock() = 0;
+    virtual std::vector<Pid> lock_holders() const = 0;
 
     virtual void kill() = 0;
+    virtual void kill_only(std::span<const Pid> pids) = 0;
     virtual void wait_until_empty(Deadline deadline) const = 0;
 
     // Readies the tree for a reclaim or a wait: no slurmstepd of a later run can then remove its memory directory.
@@ -42,7 +45,7 @@ public:
 
     // Removes up to `most` directories, children first. Returns how many.
     virtual std::size_t remove(std::size_t most) = 0;
-    virtual bool removed() const = 0;
+    virtual bool is_removed() const = 0;
 };
 
 }  // namespace cgreap

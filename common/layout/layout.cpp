@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/proc/flock_holders.h"
 #include "common/slurm/cgroup_names.h"
 
 namespace cgreap {
@@ -20,6 +21,7 @@ const Hierarchy* Layout::memory_hierarchy() const {
 }
 
 bool Layout::root_is_named(std::string_view node) const {
+    if (hierarchies_.empty()) return false;
     return std::ranges::all_of(hierarchies_, [&](const Hierarchy& hierarchy) {
         const auto name = base_name(hierarchy.root.path());
         return name == fmt::format("slurm_{}", node) || name == fmt::format("{}_slurmstepd.scope", node);
@@ -41,6 +43,14 @@ std::optional<SlurmLock> Layout::try_lock() const {
         if (!cgreap::try_lock(held.back().fd())) return std::nullopt;
     }
     return held;
+}
+
+std::vector<Pid> Layout::lock_holders() const {
+    std::vector<Pid> holders;
+    for (const auto& hierarchy : hierarchies_) {
+        std::ranges::copy(flock_holders(hierarchy.locked_by_slurm), std::back_inserter(holders));
+    }
+    return holders;
 }
 
 std::optional<Dir> Layout::open_dir(const JobDir& dir) const {

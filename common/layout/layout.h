@@ -38,7 +38,7 @@ struct MemcgCensus {
 // This node's share of the cgroup filesystems. v1 and v2 differ behind it.
 class Layout {
 public:
-    // Throws if there is no Slurm root.
+    // Throws NoSlurmRoot if there is none.
     static std::unique_ptr<Layout> discover(const RootHints& hints);
 
     explicit Layout(std::vector<Hierarchy> hierarchies) : hierarchies_(std::move(hierarchies)) {}
@@ -54,8 +54,9 @@ public:
     // Removes the empty uid_N of v1.
     virtual void remove_empty_user_dirs() const = 0;
 
-    // Moves this process out of any job's cgroups. Returns whether it was in one.
-    virtual bool leave_job_cgroups() const = 0;
+    // Moves this process to the top of every hierarchy. In a job's cgroup it would keep the job busy, and in
+    // slurmd's it would keep systemd from starting slurmd again.
+    virtual void move_self_to_top() const = 0;
 
     // The memory cgroups of the whole machine.
     virtual MemcgCensus count_memcgs() const = 0;
@@ -71,6 +72,7 @@ public:
 
     void require_writable() const;
     std::optional<SlurmLock> try_lock() const;
+    std::vector<Pid> lock_holders() const;
     std::optional<Dir> open_dir(const JobDir& dir) const;
     std::string path_of(const JobDir& dir) const;
 
@@ -80,6 +82,9 @@ public:
 private:
     std::vector<Hierarchy> hierarchies_;
 };
+
+// For a node without a Slurm root. It has no hierarchy and no job.
+std::unique_ptr<Layout> empty_layout();
 
 std::unique_ptr<Layout> discover_v1(const RootHints& hints);
 std::unique_ptr<Layout> discover_v2(const RootHints& hints);

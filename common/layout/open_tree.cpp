@@ -9,6 +9,8 @@
 #include "common/cgroup/hold.h"
 #include "common/cgroup/tasks.h"
 #include "common/cgroup/walk.h"
+#include "common/proc/flock_holders.h"
+#include "common/proc/process.h"
 #include "common/slurm/cgroup_names.h"
 
 namespace cgreap {
@@ -69,6 +71,17 @@ MemoryEvents OpenTree::memory_events() const {
 
 bool OpenTree::try_lock() {
     return std::ranges::all_of(branches_, [](const Branch& branch) { return try_lock_job_dir(branch.dir); });
+}
+
+std::vector<Pid> OpenTree::lock_holders() const {
+    std::vector<Pid> holders;
+    for (const auto& branch : branches_) std::ranges::copy(flock_holders(branch.dir), std::back_inserter(holders));
+    std::erase(holders, own_pid());
+    return holders;
+}
+
+void OpenTree::kill_only(std::span<const Pid> pids) {
+    for (const auto& branch : branches_) kill_members(branch.dir, pids);
 }
 
 std::size_t OpenTree::remove(std::size_t most) {

@@ -16,8 +16,10 @@ public:
     std::optional<MemoryUsage> memory() const override;
     MemoryEvents memory_events() const override;
     bool try_lock() override;
+    std::vector<Pid> lock_holders() const override;
+    void kill_only(std::span<const Pid> pids) override;
     std::size_t remove(std::size_t most) override;
-    bool removed() const override { return branches_.empty(); }
+    bool is_removed() const override { return branches_.empty(); }
 
 protected:
     struct Branch {

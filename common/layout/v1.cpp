@@ -114,18 +114,14 @@ public:
         }
     }
 
-    bool leave_job_cgroups() const override {
-        const auto memberships = read_memberships(own_pid());
-        bool was_inside = false;
-        for (const auto& hierarchy : hierarchies()) {
-            const auto path = path_in(memberships, split_once(hierarchy.controllers, ',').first);
-            const auto job = parse_job_path(path.value_or("/"));
-            if (!job || !parse_user_dir_name(base_name(dir_name(job->to_job)))) continue;
-            const int code = hierarchy.locked_by_slurm.write("cgroup.procs", "0");
-            if (code != 0) throw SystemError(code, "leave the job's cgroup for", hierarchy.locked_by_slurm.path());
-            was_inside = true;
+    // systemd also keeps its units in hierarchies that Slurm does not use.
+    void move_self_to_top() const override {
+        if (hierarchies().empty()) return;
+        const Dir mounts = hierarchies().front().locked_by_slurm.parent();
+        for (const auto& entry : mounts.subdirectories()) {
+            const auto top = mounts.child(entry.name);
+            if (top && cgroup_version_of(*top)) top->write("cgroup.procs", "0");
         }
-        return was_inside;
     }
 
     MemcgCensus count_memcgs() const override {
@@ -157,6 +153,8 @@ public:
 
 }  // namespace
 
+std::unique_ptr<Layout> empty_layout() { return std::make_unique<V1Layout>(std::vector<Hierarchy>{}); }
+
 std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
     const auto candidates = v1_root_candidates(hints);
     std::vector<Hierarchy> hierarchies;
@@ -167,8 +165,8 @@ std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
         hierarchies.push_back({mount.controllers, std::move(*root), std::move(top)});
     }
     if (hierarchies.empty()) {
-        throw Error(fmt::format("no Slurm root found; looked for {} in each hierarchy under {}",
-                                escape(join(candidates, " and ")), escape(hints.mount)));
+        throw NoSlurmRoot(fmt::format("; looked for {} in each hierarchy under {}", escape(join(candidates, " and ")),
+                                      escape(hints.mount)));
     }
     return std::make_unique<V1Layout>(std::move(hierarchies));
 }

@@ -19,8 +19,7 @@ std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint) {
     // libcgroup's own logger prints to stdout.
     cgroup_set_logger([](void*, int, const char*, va_list) {}, CGROUP_LOG_ERROR, nullptr);
     if (const int code = cgroup_init(); code != 0) {
-        throw Error(
-            fmt::format("no Slurm root found: cannot list the cgroup v1 hierarchies: {}", cgroup_strerror(code)));
+        throw NoSlurmRoot(fmt::format(": cannot list the cgroup v1 hierarchies: {}", cgroup_strerror(code)));
     }
     std::map<dev_t, V1Mount> by_device;
     void* cursor = nullptr;

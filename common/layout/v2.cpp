@@ -63,7 +63,7 @@ public:
     // A hold that was placed a moment ago is nothing that the job has left.
     std::size_t remove(std::size_t most) override {
         const std::size_t count = OpenTree::remove(most);
-        return removed() ? count - std::min(count, own_holds_) : count;
+        return is_removed() ? count - std::min(count, own_holds_) : count;
     }
 
     bool is_held() const override {
@@ -106,14 +106,10 @@ public:
 
     void remove_empty_user_dirs() const override {}
 
-    bool leave_job_cgroups() const override {
-        if (!is_in_job(path_in(read_memberships(own_pid()), "").value_or("/"))) return false;
+    void move_self_to_top() const override {
+        if (Dir::open(mount_).write("cgroup.procs", "0") == 0) return;
         // The top of the mount takes no process in a container. `system` is where slurmstepd itself goes.
-        if (Dir::open(mount_).write("cgroup.procs", "0") != 0) {
-            const int code = root().write("system/cgroup.procs", "0");
-            if (code != 0) throw SystemError(code, "leave the job's cgroup for", root().path_of("system"));
-        }
-        return true;
+        root().write("system/cgroup.procs", "0");
     }
 
     MemcgCensus count_memcgs() const override {
@@ -138,11 +134,6 @@ public:
 private:
     const Dir& root() const { return hierarchies().front().root; }
 
-    bool is_in_job(std::string_view path) const {
-        const auto job = parse_job_path(path);
-        return job && root().has(job->job_dir);
-    }
-
     std::string mount_;
 };
 
@@ -151,7 +142,7 @@ private:
 std::unique_ptr<Layout> discover_v2(const RootHints& hints) {
     const auto candidates = v2_root_candidates(hints);
     auto root = find_root(CgroupVersion::v2, "", candidates);
-    if (!root) throw Error(fmt::format("no Slurm root found; looked for {}", escape(join(candidates, " and "))));
+    if (!root) throw NoSlurmRoot(fmt::format("; looked for {}", escape(join(candidates, " and "))));
     const std::string mount =
         hints.root.empty() ? hints.mount : mount_of(read_mounts(own_pid()), hints.root).value_or(Mount{}).point;
     std::vector<Hierarchy> hierarchies;

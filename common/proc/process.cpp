@@ -75,6 +75,14 @@ std::string read_proc_file(Pid pid, std::string_view name) {
 
 std::optional<Process> read_process(Pid pid) { return parse_process_status(read_proc_file(pid, "status")); }
 
+std::vector<Process> read_processes(std::span<const Pid> pids) {
+    std::vector<Process> processes;
+    for (const Pid pid : pids) {
+        if (auto process = read_process(pid)) processes.push_back(std::move(*process));
+    }
+    return processes;
+}
+
 std::vector<Membership> read_memberships(Pid pid) { return parse_memberships(read_proc_file(pid, "cgroup")); }
 
 std::vector<std::string> read_arguments(Pid pid) {

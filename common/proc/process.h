@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,7 @@ std::optional<std::string> path_in(const std::vector<Membership>& memberships, s
 
 std::vector<Pid> all_pids();
 std::optional<Process> read_process(Pid pid);
+std::vector<Process> read_processes(std::span<const Pid> pids);
 std::vector<Membership> read_memberships(Pid pid);
 
 // These two wait for a lock on the process's memory, which a stuck task may hold.

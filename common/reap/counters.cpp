@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/counters.h"
 
+#include "common/reap/pass.h"
+
 namespace cgreap {
 
 void take_counters(Outcome& outcome, CgroupVersion version, const MemoryEvents& events,
@@ -27,6 +29,14 @@ void take_counters(Outcome& outcome, CgroupVersion version, const MemoryEvents& 
     if (worst->oom <= Oom::none) return;
     outcome.oom_step = worst->step;
     if (worst->limit && (!outcome.limit || worst->limit < outcome.limit)) outcome.limit = worst->limit;
+}
+
+PhaseResult count_ooms(Pass& pass) {
+    if (pass.outcome.counters_read) return std::nullopt;
+    // A slurmstepd that is still at work can add to the counters, or take the directory away.
+    if (const auto stop = pass.tree.is_removed() ? std::nullopt : stop_unless_dead(pass)) return stop;
+    take_counters(pass.outcome, pass.tree.version(), pass.tree.memory_events(), pass.node.record_of(pass.job));
+    return std::nullopt;
 }
 
 }  // namespace cgreap

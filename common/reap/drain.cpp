@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/reap/progress.h"
 
 namespace cgreap {
 namespace {
@@ -25,18 +26,14 @@ DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason) {
 }
 
 bool has_stuck_job(Node& node) {
-    return std::ranges::any_of(node.witness().list_jobs(), [&](const Job& job) {
-        const auto progress = job.files.progress && !job.dirs.empty() ? node.store().progress(job.name) : std::nullopt;
-        return progress && progress->result == Result::stuck;
-    });
+    return std::ranges::any_of(node.list_jobs(), [&](const Job& job) { return is_stuck(node, job); });
 }
 
-DrainAction follow_with_drain(Node& node) {
-    if (!node.settings().drain || node.settings().dry_run) return DrainAction::none;
-    const bool stuck = has_stuck_job(node);
-    const Dir state = node.state().create();
-    if (!stuck && state.has(kNotDrained)) return DrainAction::none;
-    state.check(state.remove_file(kNotDrained), "remove", kNotDrained);
+void update_drain(Node& node, bool stuck) {
+    if (!node.settings().drain || node.settings().dry_run) return;
+    const auto state = node.state().find_if_usable();
+    if (!stuck && state && !state->read_only() && state->has(kNotDrained)) return;
+    if (state) state->remove_file(kNotDrained);
 
     const Controller controller = controller_of(node.config());
     const std::string& name = node.settings().node_name;
@@ -49,11 +46,21 @@ DrainAction follow_with_drain(Node& node) {
         // RESUME would also bring back a node that is down.
         controller.run({"scontrol", "update", "NodeName=" + name, "State=UNDRAIN"});
     }
-    if (action != DrainAction::none) node.ledger().log().info(fmt::format("node={} action={}", name, action));
+    if (action != DrainAction::none) node.log().info(fmt::format("node={} action={}", name, action));
     const bool still_ours =
         action != DrainAction::resume && shown.starts_with("drain") && contains(shown, kDrainReason);
-    if (!stuck && !still_ours && !has_stuck_job(node)) replace_file(state, kNotDrained, "");
-    return action;
+    if (stuck || still_ours || has_stuck_job(node)) return;
+    node.try_to_store([&] { replace_file(node.state().create(), kNotDrained, ""); });
+}
+
+bool try_to_update_drain(Node& node, bool stuck) {
+    try {
+        update_drain(node, stuck);
+        return true;
+    } catch (const Error& error) {
+        node.log().error(error.what());
+        return false;
+    }
 }
 
 }  // namespace cgreap

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/reap/node.h"
+#include "common/jobs/node.h"
 
 namespace cgreap {
 
@@ -17,6 +17,9 @@ bool has_stuck_job(Node& node);
 
 // With Drain=yes, drains the node while a job is stuck, and lifts that drain afterwards.
 // On a healthy node it asks the controller once after each boot.
-DrainAction follow_with_drain(Node& node);
+void update_drain(Node& node, bool stuck);
+
+// The same, but a failure is logged, and false is returned.
+bool try_to_update_drain(Node& node, bool stuck);
 
 }  // namespace cgreap

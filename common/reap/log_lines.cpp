@@ -20,15 +20,19 @@ std::string result_line(const Outcome& outcome) {
                         format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
     if (outcome.shared > Bytes{}) line += fmt::format(" shmem={}", outcome.shared);
     if (outcome.reason != Reason::none) line += fmt::format(" reason={}", outcome.reason);
+    if (!outcome.lock_holder.empty()) line += fmt::format(" lock_holder={}", outcome.lock_holder);
     if (!outcome.error.empty()) line += fmt::format(" error=\"{}\"", replace_all(outcome.error, "\"", "'"));
     return line;
+}
+
+std::string pid_and_command(const Process& process) {
+    return fmt::format("{}:{}", process.pid, field_value(process.command));
 }
 
 std::string leftovers_line(const Outcome& outcome) {
     std::vector<std::string> names;
     names.reserve(outcome.victims.size() + 1);
-    for (const auto& victim : outcome.victims)
-        names.push_back(fmt::format("{}:{}", victim.pid, field_value(victim.command)));
+    for (const auto& victim : outcome.victims) names.push_back(pid_and_command(victim));
     if (outcome.killed > names.size()) names.emplace_back("...");
     return fmt::format("job={} leftovers={}", outcome.job, join(names, ","));
 }

@@ -11,6 +11,9 @@ namespace cgreap {
 // The one line that says what became of a job.
 std::string result_line(const Outcome& outcome);
 
+// "PID:COMMAND", escaped.
+std::string pid_and_command(const Process& process);
+
 // Who was left in the tree, and killed.
 std::string leftovers_line(const Outcome& outcome);
 

@@ -4,7 +4,7 @@
 namespace cgreap {
 namespace {
 
-using Action = ReclaimPlan::Action;
+using Action = ReclaimAction;
 
 // A job is often the first to read a program or a library that others then map.
 constexpr Bytes kIncidentallyMapped = mib(4);

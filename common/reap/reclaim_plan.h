@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/cgroup/reclaim.h"
+#include "common/reap/pass.h"
 #include "common/settings/settings.h"
 #include "common/state/outcome.h"
 
@@ -21,17 +22,24 @@ struct MemoryFacts {
     bool user_has_other_job = false;
     bool clean_part_reclaimed = false;
     Duration waited{};
+    Duration empty_for{};
 };
 
-struct ReclaimPlan {
-    enum class Action { skip, wait, reclaim_clean_part, reclaim };
+enum class ReclaimAction { skip, wait, reclaim_clean_part, reclaim };
 
-    Action action = Action::skip;
+constexpr auto names(ReclaimAction /*unused*/) { return std::array{"skip", "wait", "reclaim_clean_part", "reclaim"}; }
+
+struct ReclaimPlan {
+    ReclaimAction action = ReclaimAction::skip;
     Reason reason = Reason::none;
+    std::optional<Duration> retry_in;
 
     bool operator==(const ReclaimPlan&) const = default;
 };
 
 ReclaimPlan plan_reclaim(const MemoryFacts& facts, const Settings& settings);
+
+// The same, with the facts taken from the node.
+ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage);
 
 }  // namespace cgreap

@@ -7,7 +7,7 @@
 #include "common/cgroup/hold.h"
 #include "common/cgroup/reclaim.h"
 #include "common/slurm/stepd.h"
-#include "common/state/roles.h"
+#include "common/state/plugin_lock.h"
 
 namespace cgreap {
 namespace {
@@ -82,7 +82,7 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
     if (record && !certain) return std::nullopt;
     log_.debug("job={} step={} run=new earlier_run_ended={}", job_name_, step_.step, certain);
     Run run{.uid = step_.uid,
-            .started = wall_clock(),
+            .started = Timestamp::now(),
             .array = step_.array,
             .restarts = step_.restarts,
             .allocated_memory = step_.allocated_memory};
@@ -132,7 +132,7 @@ void StepRecorder::hold_job_dir() {
 }
 
 void StepRecorder::record(std::optional<Pid> task) {
-    Step step{.id = step_.step};
+    Step step{.id = step_.step, .forked = Timestamp::now()};
     for (const auto& [controllers, path] : read_memberships(task.value_or(stepd_pid_))) {
         // In a hierarchy that Slurm does not use, the task is wherever slurmd is.
         const auto place = parse_job_path(path);

@@ -97,6 +97,7 @@ std::string settings_file_of(const Invocation& invocation) {
 
 Config load_config(const Invocation& invocation) {
     Config config;
+    config.settings_file = invocation.settings_file;
     apply_settings_file(config.settings, read_settings_file(invocation));
     // The overrides are applied twice: one of them may say where plugstack.conf is, and all come after its line.
     apply_overrides(config.settings, invocation);

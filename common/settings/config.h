@@ -27,7 +27,8 @@ struct Config {
     Settings settings;
     SlurmConf slurm;
     std::optional<PluginLine> plugin;
-    // Neither slurmd, slurm.conf nor the admin gave the name; it is only the host's.
+    std::string settings_file;  // as given with --config
+    // Neither slurmd, slurm.conf nor the admin gave the name, so it is only the host's.
     bool node_name_is_guess = false;
 };
 

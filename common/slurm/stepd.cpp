@@ -45,11 +45,15 @@ std::optional<Stepd> parse_stepd_title(Pid pid, std::string_view title) {
     return Stepd{pid, *job, std::string(rest.substr(0, rest.find_first_of("] ")))};
 }
 
+bool is_running_stepd(Pid pid) {
+    if (!read_proc_file(pid, "comm").starts_with("slurmstepd")) return false;
+    const auto process = read_process(pid);
+    return process && process->uid == kRoot && process->has_memory;
+}
+
 std::optional<Stepd> read_stepd(Pid pid) {
     // The name first: reading a command line waits for a lock that a stuck task may hold.
-    if (!read_proc_file(pid, "comm").starts_with("slurmstepd")) return std::nullopt;
-    const auto process = read_process(pid);
-    if (!process || process->uid != kRoot) return std::nullopt;
+    if (!is_running_stepd(pid)) return std::nullopt;
     return parse_stepd_title(pid, read_proc_file(pid, "cmdline"));
 }
 
@@ -104,23 +108,27 @@ Presence StepdSockets::connect_to(const std::string& name) const {
     return errno == ECONNREFUSED || errno == ENOENT ? Presence::absent : Presence::unknown;
 }
 
-StepdSockets::Probe StepdSockets::probe(JobId job, std::string_view ignored_socket) {
+StepdProbe StepdSockets::probe(JobId job, std::string_view ignored_socket) {
     refresh();
-    Probe found;
+    StepdProbe found;
     for (auto [entry, end] = sockets_.equal_range(job); entry != end; ++entry) {
         const std::string& name = entry->second;
         const auto status = name == ignored_socket ? std::nullopt : spool_.status_of(name);
         if (!status) continue;
-        found.newest = std::max(found.newest, std::optional(modified_at(*status)));
+        found.sockets.insert(modified_at(*status));
+        found.nodes.insert(name.substr(0, name.rfind('_')));
         if (found.listening != Presence::present) found.listening = std::max(found.listening, connect_to(name));
     }
     return found;
 }
 
-bool StepdSockets::any_listening() {
+std::set<JobId> StepdSockets::listening_jobs() {
     refresh();
-    return std::ranges::any_of(sockets_,
-                               [&](const auto& entry) { return connect_to(entry.second) != Presence::absent; });
+    std::set<JobId> jobs;
+    for (const auto& [job, name] : sockets_) {
+        if (!jobs.contains(job) && connect_to(name) != Presence::absent) jobs.insert(job);
+    }
+    return jobs;
 }
 
 }  // namespace cgreap

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/state/history.h"
 
+#include "common/base/format.h"
+
 namespace cgreap {
 namespace {
 
@@ -36,11 +38,15 @@ void History::flush() {
 
 std::optional<Outcome> History::find(std::string_view job) const {
     for (const char* file : {kOutcomes, kOlderOutcomes}) {
-        auto outcomes = decode_outcomes(state_.read(file).value_or(""));
-        const auto found = std::find_if(outcomes.rbegin(), outcomes.rend(), [&](const Outcome& outcome) {
-            return outcome.job == job || outcome.array == job;
-        });
-        if (found != outcomes.rend()) return std::move(*found);
+        const std::string text = state_.read(file).value_or("");
+        // Searching the text is far quicker than decoding thousands of outcomes. No value has a blank in it.
+        const char* const key = contains(job, "_") ? "array" : "outcome job";
+        const auto at = text.rfind(fmt::format(" {}={} ", key, job));
+        if (at == std::string::npos) continue;
+        const auto start = text.rfind('\n', at) + 1;
+        const auto end = text.find(" outcome ", text.find('\n', at));
+        auto outcomes = decode_outcomes(std::string_view(text).substr(start, end - start));
+        if (!outcomes.empty()) return std::move(outcomes.front());
     }
     return std::nullopt;
 }

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/state/job_store.h"
 
-#include <fcntl.h>
-
 namespace cgreap {
 namespace {
 
 // A job may have tens of thousands of steps.
 constexpr Bytes kLongRecord = kib(128);
+
+constexpr const char* kLostEpilogStamp = "old-holds.stamp";
 
 std::string record_file(const std::string& job) { return job + ".record"; }
 std::string mark_file(const std::string& job) { return job + ".ended"; }
@@ -75,7 +75,6 @@ void JobStore::note_starting_step(const std::string& job, const RunDecision& dec
     std::string text = encode(*run);
     const auto sluids = old_record ? old_record->sluids : std::vector<std::string>{};
     for (const auto& sluid : std::span(sluids).last(std::min(sluids.size(), kMostDetails))) text += encode_sluid(sluid);
-    remove_or_throw(dir, progress_file(job));
     remove_or_throw(dir, record_file(job));
     replace_file(dir, record_file(job), text);
 }
@@ -87,17 +86,8 @@ void JobStore::extend_record(const std::string& job, std::string_view lines, Wei
     if (status && static_cast<std::uint64_t>(status->st_size) < most) append_to_file(*dir, record_file(job), lines);
 }
 
-Fd JobStore::write_mark(const std::string& job, const EndedMark& mark) const {
-    const Dir dir = lock_briefly(state_.create());
-    remove_or_throw(dir, progress_file(job));
-    return replace_file(dir, mark_file(job), encode(mark));
-}
-
-std::optional<Fd> JobStore::lock_mark(const std::string& job) const {
-    const auto dir = state_.find_if_usable();
-    Fd file = dir ? dir->open_file(mark_file(job), O_RDONLY) : Fd();
-    if (file && !try_lock(file)) return std::nullopt;
-    return file;
+void JobStore::write_mark(const std::string& job, const EndedMark& mark) const {
+    replace_file(lock_briefly(state_.create()), mark_file(job), encode(mark));
 }
 
 void JobStore::save_progress(const Outcome& outcome) const {
@@ -108,7 +98,7 @@ void JobStore::drop_progress(const std::string& job) const {
     if (const auto dir = state_.find_if_usable()) remove_or_throw(*dir, progress_file(job));
 }
 
-void JobStore::forget(const std::string& job, Time known_dead_at) const {
+void JobStore::forget(const std::string& job, Timestamp known_dead_at) const {
     const auto found = state_.find_if_usable();
     if (!found) return;
     const Dir dir = lock_briefly(*found);
@@ -120,11 +110,19 @@ void JobStore::forget(const std::string& job, Time known_dead_at) const {
     if (!last_mark || last_mark->at <= known_dead_at) remove_or_throw(dir, mark_file(job));
 }
 
+bool JobStore::is_lost_epilog_search_due() const {
+    const auto dir = state_.find_if_usable();
+    const auto stamp = dir ? dir->status_of(kLostEpilogStamp) : std::nullopt;
+    return !stamp || age_of(modified_at(*stamp)) >= kLostEpilogAge;
+}
+
+void JobStore::note_lost_epilog_search() const { replace_file(state_.create(), kLostEpilogStamp, ""); }
+
 void JobStore::drop_old_drafts() const {
     const auto dir = state_.find_if_usable();
     for (const auto& entry : dir ? dir->entries() : std::vector<DirEntry>{}) {
         const auto status = entry.name.ends_with(".draft") ? dir->status_of(entry.name) : std::nullopt;
-        if (status && wall_clock() - modified_at(*status) > 1min) dir->remove_file(entry.name);
+        if (status && age_of(modified_at(*status)) > 1min) dir->remove_file(entry.name);
     }
 }
 

@@ -17,7 +17,12 @@ struct JobFiles {
     Time modified;
 
     bool any() const { return record || mark || progress; }
+    bool has_cleanup() const { return mark || progress; }
+    bool operator==(const JobFiles&) const = default;
 };
+
+// A job that has had neither a step nor an epilog for this long may have ended without one.
+inline constexpr Duration kLostEpilogAge = 1h;
 
 // JOB.record, JOB.ended and JOB.progress: the state of the jobs that are not yet reaped.
 // What cannot be read counts as missing. What cannot be written throws.
@@ -32,7 +37,7 @@ public:
     std::optional<EndedMark> mark(const std::string& job) const;
     std::optional<Outcome> progress(const std::string& job) const;
 
-    // Calls `decide` with what is stored. If it returns a run, that run replaces all of it.
+    // Calls `decide` with what is stored. If it returns a run, that run replaces the record.
     // In any case the mark is gone afterwards, since a step is starting.
     using RunDecision =
         std::function<std::optional<Run>(const std::optional<Record>&, const std::optional<EndedMark>&)>;
@@ -42,17 +47,16 @@ public:
     enum class Weight { routine, essential };
     void extend_record(const std::string& job, std::string_view lines, Weight weight) const;
 
-    // The mark is locked for as long as the descriptor is open, which tells others that a worker is on the job.
-    Fd write_mark(const std::string& job, const EndedMark& mark) const;
-
-    // Nothing if another worker has the mark; an invalid descriptor if there is none.
-    std::optional<Fd> lock_mark(const std::string& job) const;
-
+    void write_mark(const std::string& job, const EndedMark& mark) const;
     void save_progress(const Outcome& outcome) const;
     void drop_progress(const std::string& job) const;
 
     // Drops a job's files, but for a record or a mark that a run later than `known_dead_at` has made.
-    void forget(const std::string& job, Time known_dead_at) const;
+    void forget(const std::string& job, Timestamp known_dead_at) const;
+
+    // The search for jobs whose epilog was lost may ask the controller, so it is made only now and then.
+    bool is_lost_epilog_search_due() const;
+    void note_lost_epilog_search() const;
 
     // Drops what a process that was killed while writing has left.
     void drop_old_drafts() const;

@@ -8,7 +8,7 @@ namespace cgreap {
 
 enum class Result {
     waiting,   // dead, and to be tried again
-    stuck,     // dead, and a task has survived SIGKILL
+    stuck,     // dead, and a task has survived SIGKILL for longer than Timeout
     removed,   // seen to be gone
     clean,     // there was no directory
     kept,      // it has processes, and Kill=no
@@ -22,11 +22,23 @@ constexpr auto names(Result /*unused*/) {
 }
 
 // What a job waits for, or why its cache was not reclaimed.
-enum class Reason { none, tasks, slurmstepd, slurm_lock, busy, writeback, shared_cache, reclaim, swap, other_worker };
+enum class Reason {
+    none,
+    tasks,
+    slurmstepd,
+    slurm_lock,
+    busy,
+    writeback,
+    shared_cache,
+    reclaim,
+    swap,
+    other_worker,
+    controller
+};
 
 constexpr auto names(Reason /*unused*/) {
-    return std::array{"none",      "tasks",        "slurmstepd", "slurm_lock", "busy",
-                      "writeback", "shared_cache", "reclaim",    "swap",       "other_worker"};
+    return std::array{"none",         "tasks",   "slurmstepd", "slurm_lock",   "busy",      "writeback",
+                      "shared_cache", "reclaim", "swap",       "other_worker", "controller"};
 }
 
 // What became of a job's cgroups, or how far the work on them has come.
@@ -39,10 +51,15 @@ struct Outcome {
     Result result = Result::waiting;
     Reason reason = Reason::none;
     std::string error;
+    std::string lock_holder;  // "PID:COMMAND" of the process whose lock the job waits for
+    std::optional<std::uint32_t> restarts;
 
-    Time began;
-    Time updated;
-    std::optional<Time> first_kill;
+    Timestamp began;
+    Timestamp updated;
+    std::optional<Timestamp> first_kill;
+    std::optional<Timestamp> emptied;        // when the tree was first seen without a task
+    std::optional<Timestamp> waiting_since;  // for the present reason
+    std::optional<Timestamp> overdue_since;
 
     std::uint64_t dirs = 0;
     std::uint64_t killed = 0;
@@ -63,6 +80,7 @@ struct Outcome {
     std::uint64_t step_count = 0;
 
     bool is_finished() const { return result == Result::removed || result == Result::clean; }
+    bool is_waiting() const { return result == Result::waiting || result == Result::stuck; }
 
     static void each_field(auto& outcome, auto visit) {
         visit("job", outcome.job);
@@ -72,9 +90,14 @@ struct Outcome {
         visit("result", outcome.result);
         visit("reason", outcome.reason);
         visit("error", outcome.error);
+        visit("lock_holder", outcome.lock_holder);
+        visit("restarts", outcome.restarts);
         visit("began", outcome.began);
         visit("updated", outcome.updated);
         visit("first_kill", outcome.first_kill);
+        visit("emptied", outcome.emptied);
+        visit("waiting_since", outcome.waiting_since);
+        visit("overdue_since", outcome.overdue_since);
         visit("dirs", outcome.dirs);
         visit("killed", outcome.killed);
         visit("counters_read", outcome.counters_read);

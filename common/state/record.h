@@ -20,7 +20,7 @@ constexpr auto names(Oom /*unused*/) { return std::array{"unknown", "none", "nod
 // One run of a job on this node. A requeue begins another.
 struct Run {
     Uid uid{};
-    Time started;
+    Timestamp started;
     std::string array;  // "4700_11"
     std::uint32_t restarts = 0;
     std::optional<Bytes> allocated_memory;
@@ -44,6 +44,7 @@ struct Run {
 struct Step {
     std::string id;                   // "batch", "extern", "interactive", "0", "0+1"
     std::vector<Membership> cgroups;  // the step's directory in each hierarchy
+    std::optional<Timestamp> forked;  // by then slurmstepd had forked all its tasks
 };
 
 // A step's memory counters, read before Slurm removes its directory.
@@ -73,13 +74,18 @@ struct Record {
 
 // That the epilog of a job has begun.
 struct EndedMark {
-    Time at;
+    Timestamp at;
+    // When each socket that the job had then was made. Any other socket belongs to a later run.
+    std::set<Time> sockets;
+    std::optional<std::uint32_t> restarts;
     std::optional<Uid> uid;
     std::string user;
     std::string sluid;
 
     static void each_field(auto& mark, auto visit) {
         visit("at", mark.at);
+        visit("sockets", mark.sockets);
+        visit("restarts", mark.restarts);
         visit("uid", mark.uid);
         visit("user", mark.user);
         visit("sluid", mark.sluid);

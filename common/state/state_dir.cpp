@@ -75,14 +75,15 @@ std::optional<std::string> StateDir::read(const std::string& name) const {
     return dir ? dir->read(name) : std::nullopt;
 }
 
-Fd replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode) {
+void replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode) {
     const std::string draft = fmt::format("{}.{}.draft", name, ::getpid());
     // MetricsFile's folder may be another account's, so never write to a file that is there already.
     dir.remove_file(draft);
-    Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    const Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
     int code = file ? write_all(file.get(), text) : ENOENT;
-    if (code == 0) code = try_lock(file) && ::fchmod(file.get(), mode) == 0 ? dir.rename(draft, name) : errno;
-    if (code == 0) return file;
+    if (code == 0 && ::fchmod(file.get(), mode) != 0) code = errno;
+    if (code == 0) code = dir.rename(draft, name);
+    if (code == 0) return;
     dir.remove_file(draft);
     throw SystemError(code, "write", dir.path_of(name));
 }
@@ -92,6 +93,8 @@ void append_to_file(const Dir& dir, const std::string& name, std::string_view te
     const int code = file ? write_all(file.get(), text) : ENOENT;
     if (code != 0) throw SystemError(code, "write", dir.path_of(name));
 }
+
+Duration age_of(Time modified) { return std::chrono::abs(wall_clock() - modified); }
 
 Dir lock_briefly(const Dir& dir) {
     Dir locked = dir.reopen();

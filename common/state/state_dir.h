@@ -32,10 +32,13 @@ private:
     std::string node_;
 };
 
-// Replaces a file in one step. Returns the file, locked since before it had its name.
-Fd replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode = 0600);
+// Replaces a file in one step.
+void replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode = 0600);
 
 void append_to_file(const Dir& dir, const std::string& name, std::string_view text);
+
+// How long ago a file was changed. After the clock is stepped back, a time in the future counts by its distance too.
+Duration age_of(Time modified);
 
 // Orders the changes that span several files. Goes ahead after a second: nobody may hold up a job's launch.
 Dir lock_briefly(const Dir& dir);

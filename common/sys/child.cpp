@@ -151,6 +151,16 @@ int execute(const std::vector<std::string>& command, const std::vector<std::stri
     return errno;
 }
 
+void start_detached(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
+    // The child exits at once, so that init and not this process collects the program when it ends.
+    const Pid child = fork_child([&] {
+        ::setsid();
+        close_all_but(Fd());
+        if (::chdir("/") == 0) fork_child([&] { execute(command, environment); });
+    });
+    wait_for_exit(child, Deadline(1s));
+}
+
 CommandError::CommandError(std::string_view command, std::string complaint)
     : Error(fmt::format("{} failed: {}", command, complaint.empty() ? "no reason given" : excerpt(complaint, 200))),
       complaint_(std::make_shared<const std::string>(std::move(complaint))) {}

@@ -24,6 +24,9 @@ void abandon(Pid child);
 // Collects whichever children have ended since they were abandoned.
 void collect_ended_children();
 
+// Starts a program in a session of its own, which has nothing of this process and is not waited for.
+void start_detached(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+
 // Closes every descriptor above the standard three, but for one.
 void close_all_but(const Fd& kept);
 

@@ -43,6 +43,12 @@ std::optional<std::string> read_file(const std::string& path, Bytes limit) {
 
 bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 
+std::string absolute_path(const std::string& path) {
+    std::array<char, PATH_MAX> folder{};
+    if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) return path;
+    return fmt::format("{}/{}", folder.data(), path);
+}
+
 bool is_executable(const std::string& path) { return ::access(path.c_str(), X_OK) == 0; }
 
 std::vector<std::string> expand_glob(const std::string& pattern) {

@@ -26,6 +26,7 @@ Time modified_at(const struct stat& status);
 // A whole file, or nothing if there is none.
 std::optional<std::string> read_file(const std::string& path, Bytes limit = kLargestFile);
 bool path_exists(const std::string& path);
+std::string absolute_path(const std::string& path);
 bool is_executable(const std::string& path);
 std::vector<std::string> expand_glob(const std::string& pattern);
 

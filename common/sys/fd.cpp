@@ -76,10 +76,6 @@ bool wait_for(const Fd& fd, short events, Deadline deadline) {
 
 bool try_lock(const Fd& fd) { return ::flock(fd.get(), LOCK_EX | LOCK_NB) == 0; }
 
-void unlock(const Fd& fd) {
-    if (fd) ::flock(fd.get(), LOCK_UN);
-}
-
 bool try_lock_until(const Fd& fd, Deadline deadline) {
     while (!try_lock(fd)) {
         if (deadline.passed()) return false;

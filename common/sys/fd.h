@@ -64,7 +64,4 @@ bool wait_for(const Fd& fd, short events, Deadline deadline);
 bool try_lock(const Fd& fd);
 bool try_lock_until(const Fd& fd, Deadline deadline);
 
-// Ends the flock for every copy, such as that of a child which is stuck.
-void unlock(const Fd& fd);
-
 }  // namespace cgreap

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/host.h"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <sys/utsname.h>
 
 #include <csignal>
@@ -28,6 +30,11 @@ std::string full_host_name() {
 }
 
 std::string short_host_name() { return std::string(split_once(full_host_name(), '.').first); }
+
+void leave_mount_namespace() {
+    const Fd of_init(::open("/proc/1/ns/mnt", O_RDONLY | O_CLOEXEC));
+    ::setns(of_init.get(), CLONE_NEWNS);
+}
 
 void refuse_suspension() {
     for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) (void)std::signal(signal, SIG_IGN);

@@ -14,6 +14,9 @@ const std::string& boot_id();
 std::string full_host_name();
 std::string short_host_name();
 
+// Joins init's mount namespace. A process in a job's own would keep the job's private /tmp and /dev/shm alive.
+void leave_mount_namespace();
+
 // Makes Ctrl-Z do nothing, for a process that takes locks on which others wait without a timeout.
 void refuse_suspension();
 

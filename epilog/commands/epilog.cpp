@@ -1,12 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 
-#include "common/reap/job_end.h"
+#include "common/jobs/local_node.h"
+#include "common/reap/log_lines.h"
+#include "common/reap/worker.h"
+#include "common/state/plugin_lock.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
 
 namespace cgreap {
 namespace {
+
+// Even with Timeout=0, Slurm waits up to this long for the worker to leave slurmd's cgroup.
+constexpr Duration kTimeToStartWorker = 3s;
+
+// What slurmd tells an epilog.
+struct JobEnd {
+    JobId job{};
+    EndedMark mark;
+    bool from_plugin = false;
+};
 
 JobEnd job_end_from_environment() {
     const auto job = parse_number<JobId>(environment_value("SLURM_JOB_ID"));
@@ -15,25 +28,75 @@ JobEnd job_end_from_environment() {
     if (environment_value("SLURM_SCRIPT_CONTEXT") != "epilog_slurmd") {
         throw Error("SLURM_SCRIPT_CONTEXT is not epilog_slurmd; cgreap-epilog is only for Epilog=");
     }
-    return {.job = *job,
-            .mark = {.at = wall_clock(),
-                     .uid = parse_number<Uid>(environment_value("SLURM_JOB_UID")),
-                     .user = environment_value("SLURM_JOB_USER"),
-                     .sluid = environment_value("SLURM_JOB_SLUID")}};
+    JobEnd end{.job = *job};
+    end.mark.at = Timestamp::now();
+    end.mark.restarts = parse_number<std::uint32_t>(environment_value("SLURM_JOB_RESTART_COUNT"));
+    end.mark.uid = parse_number<Uid>(environment_value("SLURM_JOB_UID"));
+    end.mark.user = environment_value("SLURM_JOB_USER");
+    end.mark.sluid = environment_value("SLURM_JOB_SLUID");
+    return end;
+}
+
+// slurmd calls the plugin's epilog before Epilog=, which has then had all the time there is.
+bool plugin_went_first(const Node& node, const JobEnd& end) {
+    if (end.from_plugin || !node.config().plugin || node.config().slurm.epilog_runs_in_job()) return false;
+    return !node.state().find_if_usable() || slurmd_has_plugin(node.state());
+}
+
+void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
+    const Duration longest = std::min(node.settings().timeout, longest_epilog(node.config().slurm));
+    const Timestamp deadline = end.mark.at + longest;
+    const bool is_second = plugin_went_first(node, end);
+    const Job job = node.find_job(end.job);
+    if (is_second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
+    if (!node.has_root()) node.try_to_store([&] { node.store().forget(job.name, end.mark.at); });
+    node.require_root();
+    node.layout().require_writable();
+
+    node.layout().move_self_to_top();
+    if (node.config().slurm.epilog_runs_in_job()) leave_mount_namespace();
+    foreground.wait_at_most(is_second ? 0ms : deadline - node.now());
+    clean_ended_job(node, end.job, end.mark, foreground);
+}
+
+Log fallback_log(const Invocation& invocation) {
+    try {
+        return open_log(load_config_without_settings(invocation));
+    } catch (const Error&) {
+        return {"", "", true, false};
+    }
+}
+
+// The detached process. Its troubles go to the log and nowhere else.
+void run_worker(const JobEnd& end, const Invocation& invocation, Foreground& foreground) {
+    std::optional<Log> log;
+    try {
+        Config config = load_config(invocation);
+        log = open_log(config);
+        foreground.wait_at_most(std::min(kTimeToStartWorker, longest_epilog(config.slurm)));
+        LocalNode node(std::move(config));
+        work_on(node, end, foreground);
+    } catch (const std::exception& error) {
+        if (!log) log = fallback_log(invocation);
+        Outcome outcome{.job = to_string(end.job), .user = end.mark.user, .result = Result::failed};
+        outcome.error = error.what();
+        outcome.began = end.mark.at;
+        outcome.updated = Timestamp::now();
+        log->error(result_line(outcome));
+    }
 }
 
 int run_epilog(const Options& options) {
+    JobEnd end = job_end_from_environment();
     if (options.foreground_pipe < 0) {
-        const JobEnd end = job_end_from_environment();
-        hand_over([&](Foreground& foreground) { work_on_job_end(end, options.invocation, foreground); });
+        hand_over([&](Foreground& foreground) { run_worker(end, options.invocation, foreground); });
         return kAllWell;
     }
     // The plugin has detached this process already, and is the foreground.
     ::fcntl(options.foreground_pipe, F_SETFD, FD_CLOEXEC);
     Foreground foreground{Fd(options.foreground_pipe)};
-    JobEnd end = job_end_from_environment();
     end.from_plugin = true;
-    work_on_job_end(end, options.invocation, foreground);
+    run_worker(end, options.invocation, foreground);
     return kAllWell;
 }
 

@@ -4,8 +4,11 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/jobs/local_node.h"
+#include "common/reap/cleanup.h"
 #include "common/reap/drain.h"
-#include "common/reap/sweep.h"
+#include "common/reap/follower.h"
+#include "common/reap/lost_epilogs.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
@@ -20,13 +23,30 @@ constexpr Duration kTimeToSweep = 35s;
 constexpr Duration kTimeForMetrics = 3s;
 constexpr Duration kTimeToDrain = 12s;
 
-void sweep(const Config& config) {
-    Recollection recollection;
-    Node node(config, recollection);
+// Returns whether a job is stuck, which StateDir may be unable to say.
+bool sweep(const Config& config) {
+    LocalNode node(config);
+    if (config.settings.dry_run) {
+        node.require_root();
+        return false;
+    }
+    const bool searches = begin_lost_epilog_search(node);
+    node.require_root();
     node.layout().require_writable();
-    const Survey survey = survey_jobs(node, AskController::if_undecided);
-    if (!config.settings.dry_run) reap_surveyed(node, survey, [](const Outcome&) {});
-    if (!survey.controller_error.empty()) throw Error(survey.controller_error);
+    // This process, or a reclaim that it starts, may outlive the health check that slurmd runs.
+    node.layout().move_self_to_top();
+    const auto is_in_doubt = [&](const Job& job) {
+        const bool is_between_steps = job.files.record && !job.files.has_cleanup() && has_only_hold(node.layout(), job);
+        return !is_between_steps || (searches && may_have_lost_epilog(job.files));
+    };
+    Survey survey = survey_jobs(node, AskController::if_undecided, is_in_doubt);
+    const std::string controller_error = survey.controller_error;
+    bool stuck = false;
+    clean_jobs(node, jobs_to_clean(std::move(survey)), time_to_see_stuck(config.settings), {},
+               [&](const CleanupResult& result) { stuck = stuck || result.outcome.result == Result::stuck; });
+    hand_over_to_follower(node);
+    if (!controller_error.empty()) throw Error(controller_error);
+    return stuck;
 }
 
 void write_metrics(const Settings& settings, const CheckResult& check, bool swept) {
@@ -36,10 +56,9 @@ void write_metrics(const Settings& settings, const CheckResult& check, bool swep
                  metrics_text(check, totals, swept, wall_clock()), 0644);
 }
 
-void drain_or_resume(const Config& config) {
-    Recollection recollection;
-    Node node(config, recollection);
-    follow_with_drain(node);
+void drain_or_resume(const Config& config, bool sweep_saw_stuck_job) {
+    LocalNode node(config);
+    update_drain(node, sweep_saw_stuck_job || has_stuck_job(node));
 }
 
 int run_health(const Options& options) {
@@ -47,24 +66,33 @@ int run_health(const Options& options) {
     Log log = open_log(config);
     std::vector<std::string> errors;
     // Each part runs whatever became of the one before.
-    const auto run_part = [&](std::string_view name, Duration limit, const std::function<void()>& part) {
+    const auto run_part = [&](std::string_view name, Duration limit, const std::function<std::string()>& part) {
+        std::optional<std::string> answer;
         try {
-            const Deadline deadline(limit);
-            if (supervise_child(part, [&] { return !deadline.passed(); })) return true;
+            answer = call_in_child(Deadline(limit), part);
+            if (answer) return answer;
             errors.push_back(fmt::format("{}: not done within {}", name, format_duration(limit)));
         } catch (const Error& error) {
             errors.push_back(fmt::format("{}: {}", name, error.what()));
         }
         log.error("health: " + errors.back());
-        return false;
+        return answer;
     };
 
-    const bool swept = run_part("sweep", kTimeToSweep, [&] { sweep(config); });
+    const auto swept = run_part("sweep", kTimeToSweep, [&] { return sweep(config) ? "stuck" : ""; });
     const CheckResult check = check_node(options.invocation);
     if (!config.settings.metrics_file.empty()) {
-        run_part("metrics", kTimeForMetrics, [&] { write_metrics(config.settings, check, swept); });
+        run_part("metrics", kTimeForMetrics, [&] {
+            write_metrics(config.settings, check, swept.has_value());
+            return "";
+        });
     }
-    if (config.settings.drain) run_part("drain", kTimeToDrain, [&] { drain_or_resume(config); });
+    if (config.settings.drain) {
+        run_part("drain", kTimeToDrain, [&] {
+            drain_or_resume(config, swept == "stuck");
+            return "";
+        });
+    }
 
     if (!check.findings.empty()) log.error(fmt::format("health: {}; see cgreap why", check_summary(check)));
     if (options.json) {

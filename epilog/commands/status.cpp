@@ -2,7 +2,9 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/explain/phrases.h"
-#include "common/reap/sweep.h"
+#include "common/jobs/local_node.h"
+#include "common/jobs/survey.h"
+#include "common/reap/progress.h"
 #include "common/sys/name_service.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
@@ -27,15 +29,15 @@ struct NodeStatus {
     std::string controller_error;
 };
 
-JobStatus status_of(Node& node, const JudgedJob& judged) {
+JobStatus status_of(LocalNode& node, const JudgedJob& judged) {
     const Job& job = judged.job;
     JobStatus status{.job = job.name, .verdict = judged.verdict};
     try {
         const auto tree = node.layout().open(job.dirs);
         if (tree->occupancy() == Occupancy::populated) status.processes = tree->processes().size();
         if (const auto usage = tree->memory()) status.memory = usage->total;
-        if (job.uid || job.files.any() || status.processes > 0) status.uid = node.witness().user_of(job);
-        const auto progress = job.files.progress ? node.store().progress(job.name) : std::nullopt;
+        if (job.uid || job.files.any() || status.processes > 0) status.uid = node.user_of(job);
+        const auto progress = current_progress(node, job);
         if (progress) status.note = standing_of(*progress);
     } catch (const Error& error) {
         status.note = error.what();
@@ -43,7 +45,7 @@ JobStatus status_of(Node& node, const JudgedJob& judged) {
     return status;
 }
 
-NodeStatus take_status(Node& node) {
+NodeStatus take_status(LocalNode& node) {
     const Survey survey =
         survey_jobs(node, AskController::if_undecided, [](const Job& job) { return !job.dirs.empty(); });
     NodeStatus status;
@@ -113,8 +115,8 @@ void print_status_totals(const NodeStatus& status) {
 }
 
 int run_status(const Options& options) {
-    Recollection recollection;
-    Node node(load_config(options.invocation), recollection);
+    LocalNode node(load_config(options.invocation));
+    node.require_root();
     const NodeStatus status = take_status(node);
     if (options.json) {
         print_status_json(status, node.layout());

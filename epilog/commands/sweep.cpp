@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/reap/sweep.h"
-
+#include "common/reap/cleanup.h"
+#include "common/reap/follower.h"
+#include "common/reap/stranded.h"
+#include "common/sys/host.h"
 #include "epilog/commands/command.h"
+#include "epilog/commands/follow.h"
 #include "epilog/render/sweep_report.h"
 
 namespace cgreap {
@@ -13,43 +16,56 @@ bool is_chosen(const Job& job, const std::vector<std::string>& chosen) {
 
 Outcome dry_run_or_fail(Node& node, const Job& job) {
     try {
-        return node.dry_run(job);
+        return dry_run_cleanup(node, job);
     } catch (const Error& error) {
         return {.job = job.name, .result = Result::failed, .error = error.what()};
     }
 }
 
-int run_sweep(const Options& options) {
-    if (options.stranded && !options.jobs.empty())
-        throw UsageError("--stranded is for the whole node, so it does not go with --jobs");
-    Recollection recollection;
-    Node node(load_config(options.invocation), recollection);
-    const bool dry_run = options.dry_run || node.settings().dry_run;
-    node.layout().require_writable();
+void clean_and_report(Node& node, std::vector<Job> jobs, SweepReport& report) {
+    refuse_suspension();
+    const std::size_t total = jobs.size();
+    std::size_t done = 0;
+    ProgressLine progress;
+    progress.update(done, total);
+    clean_jobs(node, std::move(jobs), time_to_see_stuck(node.settings()), {}, [&](const CleanupResult& result) {
+        report.add(result.outcome);
+        progress.update(++done, total);
+    });
+    hand_over_to_follower(node);
+}
 
-    const Survey survey =
+int run_sweep(const Options& options) {
+    if (options.follow) {
+        if (options.particular_flags.size() > 1 || !options.invocation.overrides.empty()) {
+            throw UsageError(
+                "--follow works for the whole node, by its settings, so it takes no other option but --config");
+        }
+        run_follower(options.invocation);
+        return kAllWell;
+    }
+    if (options.stranded && !options.jobs.empty()) {
+        throw UsageError("--stranded is for the whole node, so it does not go with --jobs");
+    }
+    LocalNode node(load_config(options.invocation));
+    node.require_root();
+    node.layout().require_writable();
+    const bool dry_run = options.dry_run || node.settings().dry_run;
+
+    Survey survey =
         survey_jobs(node, AskController::if_undecided, [&](const Job& job) { return is_chosen(job, options.jobs); });
     SweepReport report(options, dry_run);
     report.set_controller_error(survey.controller_error);
-    std::size_t total = 0;
     for (const auto& [job, verdict] : survey.jobs) {
         if (verdict == Verdict::live) report.add_live();
         if (verdict == Verdict::unknown && !job.dirs.empty()) report.add_unknown(job.name);
-        if (is_over(verdict)) ++total;
         if (is_over(verdict) && dry_run) report.add(dry_run_or_fail(node, job));
     }
-    if (!dry_run) {
-        ProgressLine progress;
-        std::size_t done = 0;
-        progress.update(done, total);
-        reap_surveyed(node, survey, [&](const Outcome& outcome) {
-            report.add(outcome);
-            progress.update(++done, total);
-        });
-    }
+    std::erase_if(survey.jobs, [](const JudgedJob& judged) { return !is_over(judged.verdict); });
+    if (!dry_run) clean_and_report(node, jobs_to_clean(std::move(survey)), report);
     if (options.stranded) {
         try {
-            report.set_stranded(reclaim_stranded(node, survey, dry_run));
+            report.set_stranded(reclaim_stranded(node, dry_run));
         } catch (const Error& error) {
             report.set_stranded_error(error.what());
         }
@@ -67,10 +83,12 @@ const Command kSweepCommand{
 
 Reaps every dead job on this node: kills its processes, reclaims its cache and removes its cgroups.
 Live jobs are not touched, nor is a job that may be live. It is safe to run at any time.
+A job that has to wait is left to the follower, a background process that exits when nothing waits.
 
       --dry-run    list what would be done, and write nothing
   -j, --jobs IDS   only these jobs, as in 4711,4712
       --stranded   also reclaim the memory that is outside any job; only while no job is live
+      --follow     be the node's follower; cgreap starts it when it is needed
   -P, --parsable2  one row for each job, separated by "|"
   -n, --noheader   print only the rows
 
@@ -80,7 +98,7 @@ Examples:
   cgreap sweep --dry-run
   cgreap sweep -j 4711 -o ShareGrace=0    do not wait for those who share its cache
 )",
-    .flags = "dry-run,jobs,stranded,parsable2,noheader",
+    .flags = "dry-run,jobs,stranded,follow,parsable2,noheader",
     .run = run_sweep,
 };
 

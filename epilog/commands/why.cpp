@@ -24,10 +24,10 @@ std::string job_operand(const std::string& word) {
 
 // The text, or the JSON of the reports. Empty if there is none.
 std::string tell(const Options& options, const std::string& job) {
-    Recollection recollection;
     Config config = load_config(options.invocation);
     config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 2);
-    Node node(std::move(config), recollection);
+    LocalNode node(std::move(config));
+    node.require_root();
     std::vector<JobReport> reports;
     if (job.empty()) {
         reports = report_on_troubled_jobs(node);

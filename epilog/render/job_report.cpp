@@ -27,12 +27,12 @@ std::string standing_in(const JobReport& report) {
         if (report.verdict == Verdict::unknown) return "has no slurmstepd, and the controller cannot say if it is over";
         return report.verdict == Verdict::ending ? "is ending" : "is over, and has not been reaped";
     }
-    const std::string when = format_time(outcome.updated);
+    const std::string when = format_time(outcome.updated.wall);
     if (outcome.result == Result::removed) {
         return fmt::format("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
     }
     if (outcome.result == Result::clean) return fmt::format("had no cgroup left when it ended at {}", when);
-    return fmt::format("ended at {}, and its cleanup {}", format_time(outcome.began), cleanup_phrase(outcome));
+    return fmt::format("ended at {}, and its cleanup {}", format_time(outcome.began.wall), cleanup_phrase(outcome));
 }
 
 std::string advice_for(const JobReport& report) {

@@ -55,6 +55,7 @@ Json json_of(const Outcome& outcome) {
             {"result", to_string(outcome.result)},
             {"reason", outcome.reason == Reason::none ? Json() : Json(to_string(outcome.reason))},
             {"error", json_of(outcome.error)},
+            {"lock_holder", json_of(outcome.lock_holder)},
             {"dirs", outcome.dirs},
             {"killed", outcome.killed},
             {"reclaimed_bytes", outcome.reclaimed.count},

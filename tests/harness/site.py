@@ -43,7 +43,6 @@ class Site:
         self.controller_has()
 
     def close(self) -> None:
-        """A worker ends by itself once its job is gone."""
         (self.top / "cgroup.kill").write_text("1")
         for process in self._processes:
             process.kill()
@@ -55,6 +54,15 @@ class Site:
     def write(self, name: str, text: str) -> None:
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
+
+    def add_settings(self, **settings: str) -> None:
+        with (self.home / "cgreap.conf").open("a") as conf:
+            conf.writelines(f"{key}={value}\n" for key, value in settings.items())
+
+    def background_processes(self) -> list[int]:
+        """This site's workers and its follower."""
+        found = subprocess.run(["pgrep", "-f", f"config={self.home}/"], capture_output=True, text=True)
+        return [int(pid) for pid in found.stdout.split()]
 
     def command(self, name: str, script: str) -> None:
         """Stands in for one of Slurm's commands."""

@@ -38,13 +38,14 @@ def test_many_waiting_jobs_are_left_to_one_process(site):
     wait_until(lambda: not list(site.root.glob("job_*")), timeout=60)
 
 
-def test_the_keeper_outlasts_a_typo_and_a_controller_that_is_away(site):
+def test_the_follower_outlasts_a_typo_and_a_controller_that_is_away(site):
     job, task = site.busy_job(7)
     site.record(7)
     stepd = site.exiting_stepd(7)
     site.command("sinfo", "exit 1")
     site.command("scontrol", f'echo "$@" >{site.home}/update')
-    site.epilog(7, "-oTimeout=0", "-oDrain=yes")
+    site.add_settings(Timeout="0", Drain="yes")
+    site.epilog(7)
     wait_until(lambda: "sinfo failed" in site.log())
 
     settings = (site.home / "cgreap.conf").read_text()

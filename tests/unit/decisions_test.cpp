@@ -1,34 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/jobs/verdict.h"
 #include "common/reap/counters.h"
 #include "common/reap/drain.h"
 #include "common/reap/reclaim_plan.h"
-#include "common/reap/verdict.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
 
-TEST_CASE("is the job over?") {
-    const Time then{100s};
-    const ControllerAnswer has_it{then, true};
-    const ControllerAnswer lacks_it{then, false};
-    CHECK(judge({Presence::present}) == Verdict::live);
-    CHECK(judge({Presence::present, {}, lacks_it}) == Verdict::live);
-    CHECK(judge({Presence::present, then}) == Verdict::ending);
-    CHECK(judge({Presence::absent, then, has_it}) == Verdict::dead);
-    CHECK(judge({Presence::absent, {}, has_it}) == Verdict::live);
-    CHECK(judge({Presence::absent, {}, lacks_it}) == Verdict::dead);
-    CHECK(judge({Presence::absent}) == Verdict::unknown);
-    CHECK(judge({Presence::unknown, then, lacks_it}) == Verdict::unknown);
+namespace {
 
-    SECTION("word of its end is void once it has started again") {
-        CHECK(judge({Presence::present, then, {}, then + 1s}) == Verdict::live);
-        CHECK(judge({Presence::absent, then, {}, then + 1s}) == Verdict::unknown);
-        CHECK(judge({Presence::absent, {}, lacks_it, then + 1s}) == Verdict::unknown);
+Timestamp seconds_after_boot(int seconds) { return {Time(100s), std::chrono::seconds(seconds), false}; }
+
+}  // namespace
+
+TEST_CASE("is the job over?") {
+    const EndedMark end{.at = seconds_after_boot(10)};
+    const ControllerAnswer has_it{end, true};
+    const ControllerAnswer lacks_it{end, false};
+    const StepdProbe present{Presence::present};
+    const StepdProbe absent{Presence::absent};
+
+    CHECK(judge({present}) == Verdict::live);
+    CHECK(judge({.stepds = present, .controller = lacks_it}) == Verdict::live);
+    CHECK(judge({present, end, true}) == Verdict::ending);
+    CHECK(judge({absent, end, true, has_it}) == Verdict::dead);
+    CHECK(judge({absent, end, false}) == Verdict::unknown);
+    CHECK(judge({.stepds = absent, .controller = has_it}) == Verdict::live);
+    CHECK(judge({.stepds = absent, .controller = lacks_it}) == Verdict::dead);
+    CHECK(judge({absent}) == Verdict::unknown);
+    CHECK(judge({{Presence::unknown}, end, true, lacks_it}) == Verdict::unknown);
+
+    SECTION("news of its end is void once it has started again") {
+        CHECK(judge({present, end, true, {}, end.at + 1s}) == Verdict::live);
+        CHECK(judge({absent, end, true, {}, end.at + 1s}) == Verdict::unknown);
+        CHECK(judge({absent, {}, false, lacks_it, end.at + 1s}) == Verdict::unknown);
+        CHECK(judge({{Presence::absent, {Time(1s)}}, end, true}) == Verdict::unknown);
     }
+    SECTION("a clock that was stepped back does not make the run later than its end") {
+        const Timestamp started{end.at.wall + 1h, end.at.uptime - 1s, false};
+        CHECK(judge({absent, end, true, {}, started}) == Verdict::dead);
+        CHECK_FALSE(is_requeued({absent, end, true, {}, started}, end.at));
+    }
+    SECTION("a job of which nothing is known is not requeued") { CHECK_FALSE(is_requeued({absent}, end.at)); }
 }
 
 TEST_CASE("reclaim waits while it would do harm") {
-    using Plan = ReclaimPlan::Action;
+    using Plan = ReclaimAction;
     const Settings settings;
     MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
                       .node = {.dirty = mib(50), .writeback = mib(50)}};

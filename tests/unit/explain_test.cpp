@@ -48,9 +48,9 @@ TEST_CASE("which jobs check reports") {
     CHECK(kind_of({.populated = true}) == "leak");
     CHECK(kind_of({.verdict = Verdict::dead, .since_epilog = 1s}).empty());
     CHECK(kind_of({.verdict = Verdict::dead, .since_epilog = 5min}) == "leak");
-    CHECK(kind_of({.verdict = Verdict::dead, .since_epilog = 5min, .progress = sharing}).empty());
-    CHECK(kind_of({.verdict = Verdict::ending, .since_epilog = 5min}) == "stuck");
-    CHECK(kind_of({.populated = true, .progress = Outcome{.result = Result::stuck}}) == "stuck");
+    CHECK(kind_of({.verdict = Verdict::dead, .has_follower = true, .since_epilog = 5min, .progress = sharing}).empty());
+    CHECK(kind_of({.verdict = Verdict::ending, .since_epilog = 5min}) == "leak");
+    CHECK(kind_of({.populated = true, .stuck = true, .progress = Outcome{.result = Result::stuck}}) == "stuck");
     CHECK_FALSE(judge_memcg_ids({100, 30000}, {}));
     CHECK(judge_memcg_ids({100, 40000}, {}).value_or(Finding{}).kind == "cgroup_ids");
 }

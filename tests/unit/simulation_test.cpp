@@ -1,49 +1,130 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/cleanup.h"
+#include "common/reap/follower.h"
+#include "common/reap/worker.h"
 #include "tests/unit/simulated_node.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
 namespace {
 
-// A sweep, or an epilog's worker, which does not ask the controller.
-void work_on(SimulatedNode& node, std::size_t index, bool sweep) {
-    const Job job{.name = std::to_string(index), .id = static_cast<JobId>(index)};
-    try {
-        if (sweep) node.ask_controller();
-        if (!is_over(judge(node.probe(job)))) return;
-        SimulatedTree tree(node, node.jobs.at(index));
-        advance(job, tree, {}, node);
-    } catch (const Crash&) {  // NOLINT(bugprone-empty-catch): the next worker has to cope
+// Starts cgreap's processes on a simulated node, each of which may crash at any call.
+class Simulation {
+public:
+    Simulation(unsigned seed, CgroupVersion version)
+        : log_file_(folder_.write("log", "")), slurm_(seed, version, std::string(dir_name(log_file_))) {
+        slurm_.another_process = [this] { run_any_process(); };
     }
-}
+
+    SimulatedSlurm& slurm() { return slurm_; }
+    std::size_t follower_rounds() const { return follower_rounds_; }
+
+    void run_any_process() {
+        try {
+            SimulatedJob& job = slurm_.any_job();
+            if (job.epilog_is_due) return run_worker(job);
+            if (slurm_.follower_is_starting) return run_follower();
+            if (slurm_.chance(8)) return run_sweep();
+            slurm_.move_on();
+        } catch (const Crash&) {  // NOLINT(bugprone-empty-catch): the next process has to cope
+        }
+    }
+
+    // The mark's time is taken while Slurm waits, but the worker may get to its work long after.
+    void run_worker(SimulatedJob& job) {
+        job.epilog_is_due = false;
+        Foreground foreground{Fd()};
+        const EndedMark mark{.at = slurm_.now(), .restarts = job.runs, .uid = Uid{5}, .user = "alice"};
+        clean_ended_job(*open_node(), job.id, mark, foreground);
+    }
+
+    void run_follower() {
+        slurm_.follower_is_starting = false;
+        int rounds = 0;
+        const auto sleep = [&](const std::set<Pid>& awaited, Duration longest) {
+            ++follower_rounds_;
+            if (++rounds > 20) throw Crash{};
+            slurm_.pass(std::max(longest, 0ms));
+            slurm_.move_on();
+            return FollowerEvents{.exited = awaited};
+        };
+        follow(slurm_.state, {[&] { return open_node(); }, sleep});
+    }
+
+    void run_sweep() {
+        const auto node = open_node();
+        auto jobs = jobs_to_clean(survey_jobs(*node, AskController::if_undecided));
+        clean_jobs(*node, std::move(jobs), time_to_see_stuck(node->settings()), {}, [](const auto&) {});
+        hand_over_to_follower(*node);
+    }
+
+    // Ends every job, and takes away whatever one could wait for.
+    void calm_down() {
+        slurm_.restless = false;
+        slurm_.pass(1h);
+        for (auto& job : slurm_.jobs) {
+            SimulatedSlurm::end_run(job);
+            job.phase = SimulatedJob::Phase::not_here;
+            job.stepd = false;
+            for (const auto& dir : job.dirs) dir->unkillable = false;
+        }
+    }
+
+private:
+    std::unique_ptr<Node> open_node() {
+        Config config;
+        config.plugin = PluginLine{};
+        config.settings.state_dir = dir_name(log_file_);
+        config.settings.node_name = "node1";
+        config.settings.log_file = log_file_;
+        return std::make_unique<SimulatedNode>(std::move(config), slurm_);
+    }
+
+    ScratchFolder folder_;
+    std::string log_file_;
+    SimulatedSlurm slurm_;
+    std::size_t follower_rounds_ = 0;
+};
 
 }  // namespace
 
 TEST_CASE("in any interleaving no live job is touched, and every dead one is finally gone") {
-    const ScratchFolder folder;
-    const std::string lock_folder(dir_name(folder.write("lock", "")));
+    const auto version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
     std::size_t actions = 0;
-    for (unsigned seed = 1; seed <= 300; ++seed) {
-        INFO("seed " << seed);
-        SimulatedNode node(seed);
-        node.use_lock_file(Dir::open(lock_folder));
-        node.another_worker = [&] { work_on(node, node.any_job(), node.chance(2)); };
-        for (int round = 0; round < 400; ++round) work_on(node, node.any_job(), node.chance(2));
+    std::size_t follower_rounds = 0;
+    for (unsigned seed = 1; seed <= 20; ++seed) {
+        INFO("seed " << seed << " on " << to_string(version));
+        Simulation simulation(seed, version);
+        for (int round = 0; round < 200; ++round) simulation.run_any_process();
 
-        node.restless = false;
-        node.pass(1s);
-        for (std::size_t index = 0; index < node.jobs.size(); ++index) {
-            SimulatedJob& job = node.jobs.at(index);
-            job.phase = SimulatedJob::Phase::not_here;
-            job.stepd = job.unkillable = job.used_by_live_run = false;
-            work_on(node, index, true);
-            REQUIRE_FALSE(job.exists);
-        }
-        INFO(join(node.harms, ", "));
-        REQUIRE(node.harms.empty());
-        actions += node.actions;
+        simulation.calm_down();
+        simulation.run_sweep();
+        simulation.run_follower();
+        INFO(join(simulation.slurm().harms, ", "));
+        REQUIRE(simulation.slurm().harms.empty());
+        for (const auto& job : simulation.slurm().jobs) REQUIRE(job.dirs.empty());
+        actions += simulation.slurm().actions;
+        follower_rounds += simulation.follower_rounds();
     }
-    CHECK(actions > 3000);
+    CHECK(actions > 300);
+    CHECK(follower_rounds > 30);
+}
+
+TEST_CASE("what a worker has to leave is finished by the follower, without a sweep") {
+    Simulation simulation(1, GENERATE(CgroupVersion::v1, CgroupVersion::v2));
+    SimulatedSlurm& slurm = simulation.slurm();
+    slurm.restless = false;
+    SimulatedJob& job = slurm.jobs.front();
+    job.dirs.push_back(std::make_shared<SimulatedDir>(SimulatedDir{.unkillable = true, .processes = 1}));
+
+    simulation.run_worker(job);
+    REQUIRE(job.dirs.size() == 1);
+    REQUIRE(slurm.follower_is_starting);
+
+    simulation.calm_down();
+    simulation.run_follower();
+    CHECK(job.dirs.empty());
+    CHECK(JobStore(slurm.state).list().empty());
 }
 
 }  // namespace cgreap

@@ -45,7 +45,7 @@ TEST_CASE("a record that is torn anywhere gives only whole lines") {
 
 TEST_CASE("what a later release adds is passed over") {
     const auto mark = decode_mark("1 novelty a=b .\n2 ended at=9 .\n1 ended at=5 colour=red .\n");
-    CHECK(mark.value_or(EndedMark{}).at == Time(5ms));
+    CHECK(mark.value_or(EndedMark{}).at.wall == Time(5ms));
 }
 
 TEST_CASE("the log lines") {

@@ -3,9 +3,8 @@
 
 #include <optional>
 
-#include "common/base/clock.h"
-#include "common/base/names.h"
 #include "common/slurm/stepd.h"
+#include "common/state/record.h"
 
 namespace cgreap {
 
@@ -14,22 +13,22 @@ enum class Verdict { live, ending, dead, unknown };
 constexpr auto names(Verdict /*unused*/) { return std::array{"live", "ending", "dead", "unknown"}; }
 
 struct ControllerAnswer {
-    Time asked;
+    EndedMark asked;  // when it was asked, and which sockets the job had then
     bool has_job_here = true;
 };
 
 struct Evidence {
-    Presence stepd = Presence::unknown;
-    std::optional<Time> epilog;                  // when an epilog began, if its mark can be relied on
+    StepdProbe stepds;
+    std::optional<EndedMark> mark;
+    bool mark_is_trusted = false;
     std::optional<ControllerAnswer> controller;  // nothing if it was not asked, or could not say
-    std::optional<Time> latest_start;            // of a run or a slurmstepd of the job
+    std::optional<Timestamp> run_started;        // as the plugin recorded
 };
 
-// A requeue reuses the job id, so word of a job's end is void once anything of the job has started after it.
 Verdict judge(const Evidence& evidence);
 
-// Whether a new run has begun since the job was found dead.
-bool has_restarted(const Evidence& evidence, Time found_dead);
+// Whether a new run has begun since a cleanup did.
+bool is_requeued(const Evidence& evidence, Timestamp cleanup_began);
 
 inline bool is_over(Verdict verdict) { return verdict == Verdict::dead || verdict == Verdict::ending; }
 

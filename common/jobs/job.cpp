@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/reap/job.h"
+#include "common/jobs/job.h"
 
 #include <algorithm>
 
+#include "common/cgroup/hold.h"
 #include "common/slurm/cgroup_names.h"
 
 namespace cgreap {
+
+bool has_only_hold(const Layout& layout, const Job& job) {
+    return std::ranges::all_of(job.dirs, [&](const JobDir& place) {
+        const auto dir = layout.open_dir(place);
+        if (!dir || is_set_aside(place.name)) return true;
+        return has_hold(*dir) && dir->subdirectories().size() == 1;
+    });
+}
 
 std::vector<Job> group_by_job(std::vector<JobDir> dirs, const std::map<std::string, JobFiles>& files,
                               const std::map<std::string, JobId>& ids) {

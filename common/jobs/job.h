@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,15 @@ struct Job {
     bool goes_by(const std::string& word) const {
         return name == word || std::ranges::count(dirs, word, &JobDir::name) > 0;
     }
+
+    bool is_among(const std::set<std::string, std::less<>>& names) const {
+        return names.contains(name) ||
+               std::ranges::any_of(dirs, [&](const auto& dir) { return names.contains(dir.name); });
+    }
 };
+
+// Whether nothing is left of the job's cgroups but what cgreap holds on purpose. On v1 that is in one hierarchy.
+bool has_only_hold(const Layout& layout, const Job& job);
 
 // Gathers directories and state files by job, in order of id. A SLUID goes with the id that `ids` gives it.
 std::vector<Job> group_by_job(std::vector<JobDir> dirs, const std::map<std::string, JobFiles>& files,

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/jobs/local_node.h"
+
+#include <thread>
+
+#include "common/base/format.h"
+#include "common/jobs/stuck_tasks.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/slurm/node_name.h"
+#include "common/sys/child.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Duration kWaitForSlurmLock = 500ms;
+
+// For more jobs than this, one request for all is the lighter load on the controller.
+constexpr std::size_t kMostJobsAskedSingly = 8;
+
+bool has_sluid(const Job& job) {
+    return std::ranges::any_of(job.dirs, [](const JobDir& dir) { return is_sluid(dir.name); });
+}
+
+}  // namespace
+
+LocalNode::LocalNode(Config config)
+    : Node(std::move(config)),
+      layout_(discover_layout()),
+      node_filter_(layout_->root_is_named(settings().node_name) ? settings().node_name : ""),
+      sockets_(settings().spool_dir, node_filter_) {}
+
+std::unique_ptr<Layout> LocalNode::discover_layout() {
+    try {
+        return Layout::discover(root_hints(config()));
+    } catch (const NoSlurmRoot& error) {
+        missing_root_ = error;
+        return empty_layout();
+    }
+}
+
+void LocalNode::require_root() const {
+    if (missing_root_) throw NoSlurmRoot(*missing_root_);
+}
+
+const std::vector<Stepd>& LocalNode::stepds() {
+    if (!stepds_) stepds_ = find_stepds(node_filter_);
+    return *stepds_;
+}
+
+bool LocalNode::has_any_stepd() { return !sockets_.listening_jobs().empty() || !find_stepds(node_filter_).empty(); }
+
+void LocalNode::sleep(Duration time) { std::this_thread::sleep_for(time); }
+
+std::vector<std::string> LocalNode::sluids_of(const Job& job) const {
+    std::vector<std::string> sluids = record_of(job).value_or(Record{}).sluids;
+    const std::string of_epilog = mark_of(job).value_or(EndedMark{}).sluid;
+    if (is_sluid(of_epilog) && std::ranges::count(sluids, of_epilog) == 0) sluids.push_back(of_epilog);
+    return sluids;
+}
+
+std::vector<Job> LocalNode::list_jobs() {
+    auto dirs = layout_->list_job_dirs();
+    const auto files = store().list();
+    stepds_.reset();
+    std::map<std::string, JobId> ids;
+    if (std::ranges::any_of(dirs, [](const JobDir& dir) { return is_sluid(dir.name); })) {
+        for (const auto& [name, job_files] : files) {
+            const auto id = parse_number<JobId>(name);
+            if (!id) continue;
+            for (const auto& sluid : sluids_of({.name = name, .files = job_files})) ids[sluid] = *id;
+        }
+        for (const auto& stepd : stepds()) ids[stepd.sluid] = stepd.job;
+    }
+    return group_by_job(std::move(dirs), files, ids);
+}
+
+Job LocalNode::find_job(JobId id) {
+    Job job{.name = to_string(id), .id = id};
+    job.files = store().files_of(job.name);
+    job.dirs = layout_->find_job_dirs(id, sluids_of(job));
+    if (!job.dirs.empty()) job.uid = job.dirs.front().user_dir;
+    return job;
+}
+
+std::unique_ptr<JobTree> LocalNode::open_tree(const Job& job) {
+    require_root();
+    auto tree = layout_->open(job.dirs);
+    // Another process may have renamed a directory since the listing, so "gone" has to be seen anew.
+    if (tree->is_removed() && job.id && !job.dirs.empty()) return layout_->open(find_job(*job.id).dirs);
+    return tree;
+}
+
+std::optional<SlurmLock> LocalNode::try_lock_slurm() {
+    // The probe under the lock needs the slurmstepds, and /proc must not be searched while steps wait for the lock.
+    stepds();
+    // After one wait in vain no more are made, or a sweep would wait for each of its jobs in turn.
+    const Deadline deadline(slurm_lock_was_stuck_ ? 0ms : kWaitForSlurmLock);
+    auto lock = layout_->try_lock();
+    while (!lock && !deadline.passed()) {
+        sleep(5ms);
+        lock = layout_->try_lock();
+    }
+    slurm_lock_was_stuck_ = !lock;
+    return lock;
+}
+
+std::optional<Pid> LocalNode::find_stepd_among(std::span<const Pid> pids) {
+    const auto found = std::ranges::find_if(pids, [](Pid pid) { return read_stepd(pid).has_value(); });
+    return found == pids.end() ? std::nullopt : std::optional(*found);
+}
+
+std::vector<StuckTask> LocalNode::examine(std::span<const Pid> pids) { return examine_tasks(pids); }
+
+bool LocalNode::supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting) {
+    return supervise_child(work, keep_waiting);
+}
+
+StepdProbe LocalNode::probe_stepds(JobId job) {
+    StepdProbe probe = sockets_.probe(job);
+    for (const auto& stepd : stepds()) {
+        if (stepd.job == job && is_running_stepd(stepd.pid)) probe.process = stepd.pid;
+    }
+    return probe;
+}
+
+Allocations LocalNode::fetch_allocations(std::span<const Job> jobs) {
+    const bool with_sluids = std::ranges::any_of(jobs, has_sluid);
+    std::vector<JobId> ids;
+    for (const auto& job : jobs) {
+        if (job.id) ids.push_back(*job.id);
+    }
+    const Controller controller = controller_of(config());
+    if (ids.size() < jobs.size() || ids.size() > kMostJobsAskedSingly)
+        return controller.all_allocations(settings().node_name, with_sluids);
+    return controller.allocations_of(ids, settings().node_name, with_sluids);
+}
+
+bool LocalNode::is_node_name_confirmed(const StepdProbe& stepds) {
+    const std::set<std::string> only_this_name{settings().node_name};
+    if (layout_->root_is_named(settings().node_name)) return true;
+    if (!stepds.nodes.empty()) return stepds.nodes == only_this_name;
+    return node_names_of(find_slurmds(), config().slurm, names_of_this_host()) == only_this_name;
+}
+
+std::optional<Uid> LocalNode::user_of(const Job& job) const {
+    if (job.uid) return job.uid;
+    if (const auto record = record_of(job)) return record->run.uid;
+    if (const auto mark = mark_of(job)) return mark->uid;
+    // v2 has no level for the user, so without a record only the tasks can tell.
+    std::optional<Uid> uid;
+    for (const Pid pid : layout_->open(job.dirs)->processes()) {
+        const auto process = read_process(pid);
+        if (process) uid = process->uid;
+        if (uid > kRoot) break;
+    }
+    return uid;
+}
+
+bool LocalNode::user_has_other_job(const Job& job, Uid uid) {
+    return std::ranges::any_of(sockets_.listening_jobs(),
+                               [&](JobId id) { return id != job.id && user_of(find_job(id)) == uid; });
+}
+
+void LocalNode::start_follower() { start_follower_for(config()); }
+
+void start_follower_for(const Config& config) {
+    std::vector<std::string> command{read_program_path(own_pid()), "sweep", "--follow"};
+    if (!config.settings_file.empty()) command.push_back("--config=" + absolute_path(config.settings_file));
+    std::vector<std::string> environment{"SLURMD_NODENAME=" + config.settings.node_name};
+    if (!config.slurm.path().empty()) environment.push_back("SLURM_CONF=" + absolute_path(config.slurm.path()));
+    start_detached(command, environment);
+}
+
+}  // namespace cgreap

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/jobs/node.h"
+
+namespace cgreap {
+
+// The node that this process runs on.
+class LocalNode final : public Node {
+public:
+    explicit LocalNode(Config config);
+
+    // Without a Slurm root the layout is empty. That is an error for whatever would call the node clean.
+    const Layout& layout() const { return *layout_; }
+    bool has_root() const { return !missing_root_; }
+    void require_root() const;
+
+    // /proc is searched once for each listing of the jobs. A slurmstepd that starts later shows by its socket.
+    const std::vector<Stepd>& stepds();
+    bool has_any_stepd();
+    std::optional<Uid> user_of(const Job& job) const;
+
+    Timestamp now() override { return Timestamp::now(); }
+    void sleep(Duration time) override;
+    std::vector<Job> list_jobs() override;
+    Job find_job(JobId id) override;
+    std::unique_ptr<JobTree> open_tree(const Job& job) override;
+    void remove_empty_user_dirs() override { layout_->remove_empty_user_dirs(); }
+    std::optional<SlurmLock> try_lock_slurm() override;
+    std::vector<Pid> slurm_lock_holders() override { return layout_->lock_holders(); }
+    std::optional<Pid> find_stepd_among(std::span<const Pid> pids) override;
+    std::vector<Process> describe(std::span<const Pid> pids) override { return read_processes(pids); }
+    std::vector<StuckTask> examine(std::span<const Pid> pids) override;
+    bool user_has_other_job(const Job& job, Uid uid) override;
+    NodeMemory node_memory() override { return read_node_memory(); }
+    bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting) override;
+    void start_follower() override;
+
+private:
+    StepdProbe probe_stepds(JobId job) override;
+    Allocations fetch_allocations(std::span<const Job> jobs) override;
+    bool is_node_name_confirmed(const StepdProbe& stepds) override;
+
+    std::unique_ptr<Layout> discover_layout();
+    std::vector<std::string> sluids_of(const Job& job) const;
+
+    std::optional<NoSlurmRoot> missing_root_;
+    std::unique_ptr<Layout> layout_;
+    std::string node_filter_;  // empty where no other slurmd can share the host
+    StepdSockets sockets_;
+    std::optional<std::vector<Stepd>> stepds_;
+    bool slurm_lock_was_stuck_ = false;
+};
+
+// Starts this program anew as `cgreap sweep --follow`, which is told only where the settings are and which node it is.
+void start_follower_for(const Config& config);
+
+}  // namespace cgreap

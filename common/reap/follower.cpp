@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/follower.h"
+
+#include <bit>
+
+#include "common/reap/cleanup.h"
+#include "common/reap/drain.h"
+#include "common/reap/lost_epilogs.h"
+#include "common/state/follower_lock.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Duration kShortestPoll = 500ms;
+constexpr Duration kLongestPoll = 64s;
+constexpr Duration kLongestSleep = 10min;
+constexpr Duration kRetryAfterTrouble = 15s;
+constexpr Duration kLongestReclaimInOneRound = 10s;
+
+// When a waiting job is looked at again.
+struct Wakeup {
+    Stop stop;
+    JobFiles files;
+    Duration waited{};
+    Timestamp at;
+};
+
+// For a wait that no event ends. The pause grows with the wait and with the number of such jobs. It is a power of
+// two, counted from boot, so that the jobs come due together.
+Timestamp next_poll(Timestamp now, Duration waited, std::size_t polled_jobs) {
+    const auto wanted =
+        std::max<std::size_t>(static_cast<std::size_t>(std::max(waited, 0ms) / 4 / kShortestPoll), polled_jobs);
+    const Duration pause =
+        std::min<Duration>(kShortestPoll * std::bit_floor(std::max<std::size_t>(wanted, 1)), kLongestPoll);
+    return now + (pause - now.uptime % pause);
+}
+
+// A job that was kept may have been so by a Kill=no that only its worker or sweep was given.
+bool is_kept(const Node& node, const std::string& job) {
+    const auto progress = node.store().progress(job);
+    return progress && progress->result == Result::kept;
+}
+
+class Follower {
+public:
+    // Makes a pass over each job that is due. Returns whether anything still waits.
+    bool run_round(Node& node, const FollowerEvents& events) {
+        if (node.settings().dry_run) return false;
+        const bool searches = begin_lost_epilog_search(node);
+        std::map<std::string, Wakeup> waiting;
+        const auto is_wanted = [&](const Job& job) {
+            if (!job.files.has_cleanup()) return searches && may_have_lost_epilog(job.files);
+            if (is_due(job, node.now(), events)) return !is_kept(node, job.name);
+            waiting.insert(wakeups_.extract(job.name));
+            return false;
+        };
+        Survey survey = survey_jobs(node, AskController::if_undecided, is_wanted);
+        std::map<std::string, Wakeup> tried;
+        for (const auto& [job, verdict] : survey.jobs) {
+            // The job's worker died before it stored anything, and the controller is away.
+            if (verdict == Verdict::unknown && job.files.mark)
+                tried[job.name] = {wait_for(Reason::controller), job.files, kLongestPoll};
+        }
+        const PassOptions options{.reclaim_until = node.now() + kLongestReclaimInOneRound};
+        clean_jobs(node, jobs_to_clean(std::move(survey)), 0ms, options, [&](const CleanupResult& result) {
+            const Outcome& outcome = result.outcome;
+            tried.erase(outcome.job);
+            if (!outcome.is_waiting()) return;
+            const Duration waited = node.now() - outcome.waiting_since.value_or(node.now());
+            tried[outcome.job] = {result.stop, node.store().files_of(outcome.job), waited};
+        });
+        wakeups_ = std::move(waiting);
+        schedule(std::move(tried), node.now());
+        follow_with_drain(node);
+        now_ = node.now();
+        return !wakeups_.empty() || drain_retry_;
+    }
+
+    std::set<Pid> awaited_processes() const {
+        std::set<Pid> pids;
+        for (const auto& [job, wakeup] : wakeups_) {
+            if (wakeup.stop.awaited) pids.insert(*wakeup.stop.awaited);
+        }
+        return pids;
+    }
+
+    Duration time_to_sleep() const {
+        Timestamp earliest = drain_retry_.value_or(now_ + kLongestSleep);
+        for (const auto& [job, wakeup] : wakeups_) earliest = std::min(earliest, wakeup.at);
+        return earliest - now_;
+    }
+
+private:
+    bool is_due(const Job& job, Timestamp now, const FollowerEvents& events) const {
+        const auto found = wakeups_.find(job.name);
+        if (found == wakeups_.end()) return true;
+        const auto& [stop, files, waited, at] = found->second;
+        if (now >= at || files != job.files) return true;
+        if (stop.awaited && events.exited.contains(*stop.awaited)) return true;
+        // Other jobs decide whether a cache is wanted, and a worker that had the job locked ends with a request.
+        const bool depends_on_others = stop.reason == Reason::shared_cache || stop.reason == Reason::other_worker;
+        return events.settings_changed || (depends_on_others && events.jobs_changed);
+    }
+
+    void schedule(std::map<std::string, Wakeup> tried, Timestamp now) {
+        const auto is_polled = [](const auto& entry) {
+            return !entry.second.stop.awaited && !entry.second.stop.retry_in;
+        };
+        const auto polled = std::ranges::count_if(tried, is_polled) + std::ranges::count_if(wakeups_, is_polled);
+        for (auto& entry : tried) {
+            Wakeup& wakeup = entry.second;
+            wakeup.at = is_polled(entry) ? next_poll(now, wakeup.waited, static_cast<std::size_t>(polled))
+                                         : now + wakeup.stop.retry_in.value_or(kLongestSleep);
+        }
+        wakeups_.merge(tried);
+    }
+
+    // The controller hears only of changes.
+    void follow_with_drain(Node& node) {
+        if (!node.settings().drain) return drain_retry_.reset();
+        const bool stuck = has_stuck_job(node);
+        if (drain_retry_ ? node.now() < *drain_retry_ : told_stuck_ == stuck) return;
+        told_stuck_ = stuck;
+        drain_retry_.reset();
+        if (!try_to_update_drain(node, stuck)) drain_retry_ = node.now() + kRetryAfterTrouble;
+    }
+
+    std::map<std::string, Wakeup> wakeups_;
+    std::optional<bool> told_stuck_;
+    std::optional<Timestamp> drain_retry_;
+    Timestamp now_;
+};
+
+void follow_while_jobs_wait(const StateDir& state, const FollowerHooks& hooks) {
+    Follower follower;
+    for (FollowerEvents events;;) {
+        remove_follower_request(state);
+        auto node = hooks.open_node();
+        if (!node) {
+            if (!state.find_if_usable()) return;
+            hooks.sleep({}, kRetryAfterTrouble);
+            events.settings_changed = true;
+            continue;
+        }
+        if (!follower.run_round(*node, events)) return;
+        node.reset();
+        events = hooks.sleep(follower.awaited_processes(), follower.time_to_sleep());
+    }
+}
+
+}  // namespace
+
+void hand_over_to_follower(Node& node) {
+    const auto is_left = [&](const auto& entry) {
+        const auto& [job, files] = entry;
+        if (files.has_cleanup()) return !node.job_locks().is_locked_by_another(job) && !is_kept(node, job);
+        return may_have_lost_epilog(files) && node.store().is_lost_epilog_search_due();
+    };
+    if (std::ranges::none_of(node.store().list(), is_left)) return;
+    node.try_to_store([&] {
+        request_follower(node.state());
+        if (!is_follower_running(node.state())) node.start_follower();
+    });
+}
+
+void follow(const StateDir& state, const FollowerHooks& hooks) {
+    do {
+        const Fd lock = try_lock_follower(state);
+        if (!lock) return;
+        follow_while_jobs_wait(state, hooks);
+    } while (has_follower_request(state));
+}
+
+}  // namespace cgreap

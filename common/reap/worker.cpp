@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/reap/worker.h"
+
+#include "common/base/error.h"
+#include "common/reap/cleanup.h"
+#include "common/reap/drain.h"
+#include "common/reap/follower.h"
+#include "common/reap/log_lines.h"
+#include "common/reap/progress.h"
+
+namespace cgreap {
+namespace {
+
+// Before 26.05, slurmd runs a job's epilog again if its report to the controller was lost.
+constexpr Duration kLatestRepeatedEpilog = 1h;
+
+// The time that the controller takes to hear that the epilog has returned.
+constexpr Duration kControllerLag = 2s;
+
+void wait_until(Node& node, Timestamp deadline, const std::function<bool()>& condition) {
+    while (!condition() && node.now() < deadline) node.sleep(20ms);
+}
+
+bool is_repeated_epilog(Node& node, const Job& job, const EndedMark& mark) {
+    if (job.files.any() || !job.dirs.empty()) return false;
+    const auto last = node.history().find(job.name);
+    if (!last || !last->is_finished() || mark.restarts > last->restarts.value_or(0)) return false;
+    return mark.at - last->updated < kLatestRepeatedEpilog;
+}
+
+// slurmd waits for a job's sockets to close before the epilog, unless it aborts the job. So while one listens,
+// this may be the late epilog of an earlier run, and only the controller can tell.
+void clean_if_controller_agrees(Node& node, const Job& job, const EndedMark& mark) {
+    wait_until(node, mark.at + node.settings().timeout,
+               [&] { return node.probe(job).stepds.presence() == Presence::absent; });
+    node.sleep(kControllerLag);
+    Outcome outcome{.job = job.name, .user = mark.user, .reason = Reason::controller};
+    try {
+        node.ask_controller({&job, 1});
+    } catch (const Error& error) {
+        outcome.error = error.what();
+    }
+    const Evidence evidence = node.probe(job);
+    if (is_over(judge(evidence)))
+        return clean_jobs(node, {job}, time_to_see_stuck(node.settings()), {}, [](const auto&) {});
+    if (evidence.controller) outcome.reason = Reason::slurmstepd;
+    if (evidence.controller && evidence.controller->has_job_here)
+        outcome = {.job = job.name, .user = mark.user, .result = Result::requeued};
+    node.log().info(result_line(outcome));
+}
+
+void log_dry_run(Node& node, JobId id, const EndedMark& mark) {
+    node.set_own_epilog({to_string(id), mark});
+    const Job job = node.find_job(id);
+    wait_until(node, mark.at + node.settings().timeout, [&] { return node.verdict(job) != Verdict::ending; });
+    node.log().info(result_line(dry_run_cleanup(node, job)));
+    if (job.files.record) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
+}
+
+Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreground& foreground) {
+    const Settings& settings = node.settings();
+    const Timestamp slurm_deadline = began + longest_epilog(node.config().slurm);
+    std::optional<Timestamp> slurm_waits_until;
+    PassOptions options{.reclaim_until = began + time_to_see_stuck(settings) + settings.reclaim_wait};
+    options.on_empty = [&] {
+        if (slurm_waits_until) return;
+        slurm_waits_until = std::min(node.now() + settings.reclaim_wait, slurm_deadline);
+        foreground.wait_at_most(*slurm_waits_until - node.now());
+    };
+    options.awaits_writeback = [&] { return slurm_waits_until && node.now() < *slurm_waits_until; };
+    Outcome outcome;
+    clean_jobs(node, {job}, time_to_see_stuck(settings) + settings.reclaim_wait, options,
+               [&](const auto& result) { outcome = result.outcome; });
+    return outcome;
+}
+
+void mark_and_clean(Node& node, JobId id, const EndedMark& mark, Foreground& foreground) {
+    Job job = node.find_job(id);
+    close_if_requeued(node, job);
+    node.set_own_epilog({job.name, mark, false});
+    if (is_repeated_epilog(node, node.find_job(id), mark)) return;
+    const bool is_stored = node.try_to_store([&] { node.store().write_mark(job.name, mark); });
+    node.set_own_epilog({job.name, mark, is_stored});
+
+    Outcome outcome = clean_within_deadline(node, node.find_job(id), mark.at, foreground);
+    foreground.release();
+    if (!outcome.is_waiting() || node.store().files_of(job.name).progress) return;
+    // Without StateDir no follower can take over, so this is the last that is heard of the job until a sweep.
+    if (outcome.user.empty()) outcome.user = mark.user;
+    if (outcome.result == Result::waiting) node.log().error(result_line(outcome));
+    if (outcome.result == Result::stuck) try_to_update_drain(node, true);
+}
+
+}  // namespace
+
+void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foreground) {
+    const Job job = node.find_job(id);
+    const StepdProbe stepds = node.probe(job).stepds;
+    mark.sockets = stepds.sockets;
+    const bool runs_in_job = node.config().slurm.epilog_runs_in_job();
+    const bool may_be_late = stepds.listening == Presence::present && !runs_in_job;
+    // With RunInJob, the slurmstepd that runs this epilog cannot exit before the epilog has returned.
+    if (node.settings().dry_run || may_be_late || runs_in_job) foreground.release();
+    if (node.settings().dry_run) return log_dry_run(node, id, mark);
+
+    if (may_be_late) {
+        clean_if_controller_agrees(node, job, mark);
+    } else {
+        const auto work = [&] { mark_and_clean(node, id, mark, foreground); };
+        bool has_worked = false;
+        wait_until(node, mark.at + time_to_see_stuck(node.settings()),
+                   [&] { return has_worked = node.job_locks().try_with_lock(job.name, work); });
+        // Another process is still at work on an earlier run. The follower finds this one by its mark.
+        if (!has_worked) node.try_to_store([&] { node.store().write_mark(job.name, mark); });
+    }
+    foreground.release();
+    hand_over_to_follower(node);
+}
+
+}  // namespace cgreap

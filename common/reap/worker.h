@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/jobs/node.h"
+#include "common/sys/handover.h"
+
+namespace cgreap {
+
+// The work of an epilog's detached process: it marks its job as ended, cleans it for a bounded time, releases Slurm
+// on the way, and leaves whatever is unfinished to the follower.
+void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foreground);
+
+}  // namespace cgreap

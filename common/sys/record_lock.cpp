@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/sys/record_lock.h"
+
+#include <fcntl.h>
+
+namespace cgreap {
+namespace {
+
+struct flock one_byte(short type, off_t byte) {
+    struct flock lock {};
+    lock.l_type = type;
+    lock.l_start = byte;
+    lock.l_len = 1;
+    return lock;
+}
+
+}  // namespace
+
+bool set_record_lock(const Fd& file, short type, off_t byte) {
+    auto lock = one_byte(type, byte);
+    return ::fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
+}
+
+bool is_record_locked(const Fd& file, off_t byte) {
+    auto lock = one_byte(F_WRLCK, byte);
+    return file && ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "epilog/commands/follow.h"
+
+#include <thread>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/jobs/local_node.h"
+#include "common/reap/follower.h"
+#include "common/state/follower_lock.h"
+#include "common/sys/child.h"
+#include "common/sys/event_waiter.h"
+#include "common/sys/host.h"
+
+namespace cgreap {
+namespace {
+
+// Lets the events of a burst of jobs gather, and a file that is being written be finished.
+constexpr Duration kShortestSleep = 200ms;
+constexpr Duration kTimeToInstall = 2s;
+
+// Tells one version of a file from the next.
+std::optional<std::pair<ino_t, Time>> version_of(const std::string& path) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+    return std::pair{status.st_ino, modified_at(status)};
+}
+
+// Ends the follower, which another process then replaces.
+struct GiveWay {};
+
+class FollowerProcess {
+public:
+    explicit FollowerProcess(const Invocation& invocation)
+        : invocation_(invocation),
+          config_(load_config(invocation)),
+          state_(config_.settings.state_dir, config_.settings.node_name),
+          program_(read_program_path(own_pid())) {}
+
+    void run() {
+        LocalNode(config_).layout().move_self_to_top();
+        waiter_.watch(state_.create().path(), {kFollowerRequest, ".record", ".ended"});
+        for (const auto& file : {settings_file_of(invocation_), plugstack_path(config_.slurm), program_}) {
+            waiter_.watch(std::string(dir_name(file)), {std::string(base_name(file))});
+        }
+        try {
+            follow(state_,
+                   {[&] { return open_node(); }, [&](const auto& pids, Duration time) { return sleep(pids, time); }});
+        } catch (const GiveWay&) {
+            std::this_thread::sleep_for(kTimeToInstall);
+            // After an uninstall there is no program to start, and so no follower.
+            start_follower_for(config_);
+        } catch (const Error& error) {
+            open_log(config_).error(fmt::format("follower: {}", error.what()));
+            throw;
+        }
+    }
+
+private:
+    std::unique_ptr<Node> open_node() {
+        if (version_of(program_) != version_of("/proc/self/exe")) throw GiveWay{};
+        collect_ended_children();
+        try {
+            config_ = load_config(invocation_);
+            auto node = std::make_unique<LocalNode>(config_);
+            if (node->state().path() != state_.path()) throw GiveWay{};
+            last_error_.clear();
+            return node;
+        } catch (const Error& error) {
+            if (last_error_ != error.what()) open_log(config_).error(fmt::format("follower: {}", error.what()));
+            last_error_ = error.what();
+            return nullptr;
+        }
+    }
+
+    FollowerEvents sleep(const std::set<Pid>& awaited, Duration longest) {
+        std::this_thread::sleep_for(kShortestSleep);
+        const Events events = waiter_.wait(awaited, longest - kShortestSleep);
+        FollowerEvents news{.exited = events.exited};
+        for (const auto& file : events.changed_files) {
+            (dir_name(file) == state_.path() ? news.jobs_changed : news.settings_changed) = true;
+        }
+        return news;
+    }
+
+    const Invocation& invocation_;
+    Config config_;
+    StateDir state_;
+    std::string program_;
+    EventWaiter waiter_;
+    std::string last_error_;
+};
+
+}  // namespace
+
+void run_follower(const Invocation& invocation) {
+    refuse_suspension();
+    FollowerProcess(invocation).run();
+}
+
+}  // namespace cgreap
