@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 
@@ -15,9 +16,9 @@ NodeMemory parse_meminfo(std::string_view text) {
 }
 
 NodeMemory read_node_memory() {
-    const auto text = read_file("/proc/meminfo");
-    if (!text) throw SystemError(ENOENT, "read", "/proc/meminfo");
-    return parse_meminfo(*text);
+    NodeMemory memory = parse_meminfo(read_file("/proc/meminfo").value_or(""));
+    memory.cgroup_stats_catch_up = is_kernel_at_least(5, 15);
+    return memory;
 }
 
 }  // namespace cgreap

@@ -6,6 +6,12 @@ namespace {
 
 using Action = ReclaimAction;
 
+constexpr Duration kStatsLag = 2500ms;
+constexpr Duration kLongestWaitForQuietNode = 20s;
+
+// On v1 the kernel's own objects for a job's exited tasks come to this much for a while.
+constexpr Bytes kNegligibleSlab = mib(2);
+
 // A job is often the first to read a program or a library that others then map.
 constexpr Bytes kIncidentallyMapped = mib(4);
 
@@ -18,12 +24,23 @@ bool flush_is_coming(const MemoryFacts& facts) {
     return facts.waited < kLongestDirtyWait || std::min(facts.usage.writeback, facts.node.writeback) > Bytes{};
 }
 
+// A job's memory.stat can hide 32 MiB of unflushed pages on 128 CPUs, so its zero is not believed at once.
+ReclaimPlan plan_v1_without_unflushed_pages(const MemoryFacts& facts) {
+    if (facts.node.dirty + facts.node.writeback == Bytes{}) return {Action::reclaim};
+    if (facts.empty_for < kStatsLag) return {Action::wait, Reason::writeback, kStatsLag - facts.empty_for};
+    if (facts.node.cgroup_stats_catch_up || facts.node.writeback == Bytes{}) return {Action::reclaim};
+    return {facts.empty_for < kLongestWaitForQuietNode ? Action::wait : Action::skip, Reason::writeback};
+}
+
 // force_empty waits for writeback in D state, so one unflushed page rules it out.
 ReclaimPlan plan_v1(const MemoryFacts& facts) {
     if (force_empty_would_swap(facts.usage, facts.node)) return {Action::skip, Reason::swap};
-    if (unflushed(facts.usage, facts.node) == Bytes{}) return {Action::reclaim};
-    if (facts.usage.cache <= kNegligible && facts.usage.slab <= kNegligible) return {Action::skip};
-    return {flush_is_coming(facts) ? Action::wait : Action::skip, Reason::writeback};
+    const bool is_flushed = unflushed(facts.usage, facts.node) == Bytes{};
+    const ReclaimPlan plan = is_flushed
+                                 ? plan_v1_without_unflushed_pages(facts)
+                                 : ReclaimPlan{flush_is_coming(facts) ? Action::wait : Action::skip, Reason::writeback};
+    const bool is_worth_a_wait = facts.usage.cache > kNegligible || facts.usage.slab > kNegligibleSlab;
+    return plan.action == Action::reclaim || is_worth_a_wait ? plan : ReclaimPlan{Action::skip};
 }
 
 // memory.reclaim passes over unflushed pages, so they take a second round.

@@ -40,4 +40,14 @@ void refuse_suspension() {
     for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) (void)std::signal(signal, SIG_IGN);
 }
 
+bool is_kernel_at_least(unsigned major, unsigned minor) {
+    utsname system{};
+    ::uname(&system);
+    const auto numbers = split(system.release, ".-");
+    if (numbers.size() < 2) return false;
+    const std::pair running{parse_number<unsigned>(numbers[0]).value_or(0),
+                            parse_number<unsigned>(numbers[1]).value_or(0)};
+    return running >= std::pair{major, minor};
+}
+
 }  // namespace cgreap

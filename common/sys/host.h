@@ -11,6 +11,8 @@ std::string environment_value(const char* name);
 // Differs after each boot.
 const std::string& boot_id();
 
+bool is_kernel_at_least(unsigned major, unsigned minor);
+
 std::string full_host_name();
 std::string short_host_name();
 

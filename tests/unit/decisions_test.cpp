@@ -49,6 +49,7 @@ TEST_CASE("reclaim waits while it would do harm") {
     const Settings settings;
     MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
                       .node = {.dirty = mib(50), .writeback = mib(50)}};
+    facts.empty_for = 3s;
     facts.version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
     const bool v1 = facts.version == CgroupVersion::v1;
     CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::reclaim});
@@ -65,6 +66,20 @@ TEST_CASE("reclaim waits while it would do harm") {
         facts.usage.writeback = mib(20);
         facts.waited = 100h;
         CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
+    }
+    SECTION("on v1, until the statistics have caught up") {
+        facts.empty_for = 1s;
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim));
+        facts.node = {};
+        CHECK(plan_reclaim(facts, settings).action == Plan::reclaim);
+    }
+    SECTION("on v1 where they never do, until the whole node has no writeback") {
+        facts.node.cgroup_stats_catch_up = false;
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim));
+        facts.empty_for = 1min;
+        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::skip : Plan::reclaim));
+        facts.node.writeback = {};
+        CHECK(plan_reclaim(facts, settings).action == Plan::reclaim);
     }
     SECTION("v1 does not force-empty what it would swap") {
         facts.usage.shared = mib(1);
