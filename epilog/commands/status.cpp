@@ -59,22 +59,21 @@ NodeStatus take_status(LocalNode& node) {
 std::string user_of(const JobStatus& job) { return job.uid ? user_name(*job.uid) : ""; }
 
 void print_status_json(const NodeStatus& status, const Layout& layout) {
-    std::vector<std::string> jobs;
-    jobs.reserve(status.jobs.size());
+    Json jobs = Json::array();
     for (const auto& job : status.jobs) {
-        jobs.push_back(json_text({{"job", job.job},
-                                  {"uid", json_of(job.uid)},
-                                  {"user", json_of(user_of(job))},
-                                  {"verdict", to_string(job.verdict)},
-                                  {"processes", job.processes},
-                                  {"memory_bytes", json_of(job.memory)},
-                                  {"note", json_of(job.note)}}));
+        jobs.push_back({{"job", job.job},
+                        {"uid", json_of(job.uid)},
+                        {"user", json_of(user_of(job))},
+                        {"verdict", to_string(job.verdict)},
+                        {"processes", job.processes},
+                        {"memory_bytes", json_of(job.memory)},
+                        {"note", json_of(job.note)}});
     }
     print_json({{"cgroup_version", to_string(layout.version())},
                 {"stranded_bytes", json_of(status.stranded)},
                 {"dying_memory_cgroups", status.dying_memcgs},
-                {"controller_error", json_of(status.controller_error)}},
-               "jobs", jobs);
+                {"controller_error", json_of(status.controller_error)},
+                {"jobs", std::move(jobs)}});
 }
 
 void print_status_table(const NodeStatus& status, const Options& options) {

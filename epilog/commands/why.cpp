@@ -34,10 +34,14 @@ std::string tell(const Options& options, const std::string& job) {
     } else if (auto report = report_on_job(node, job)) {
         reports.push_back(std::move(*report));
     }
+    if (reports.empty()) return "";
+    Json all = Json::array();
     std::vector<std::string> texts;
-    texts.reserve(reports.size());
-    for (const auto& report : reports) texts.push_back(options.json ? json_text(json_of(report)) : report_text(report));
-    return join(texts, options.json ? "," : "\n");
+    for (const auto& report : reports) {
+        all.push_back(json_of(report));
+        texts.push_back(report_text(report));
+    }
+    return options.json ? json_text(all) : join(texts, "\n");
 }
 
 int report_stalled_node(const Options& options) {
@@ -61,7 +65,7 @@ int run_why(const Options& options) {
     const auto findings = job.empty() ? check_node(options.invocation).findings : std::vector<Finding>{};
 
     if (options.json) {
-        print_json({{"findings", json_of(findings)}}, "jobs", {&*told, told->empty() ? 0U : 1U});
+        print_json({{"findings", json_of(findings)}, {"jobs", told->empty() ? Json::array() : Json::parse(*told)}});
     } else if (!told->empty() || !findings.empty()) {
         print(fmt::format("{}{}{}", findings_text(findings), findings.empty() || told->empty() ? "" : "\n", *told));
     } else if (job.empty()) {

@@ -6,29 +6,12 @@
 #include "epilog/render/output.h"
 
 namespace cgreap {
-namespace {
-
-std::string document_text(const Json& document) {
-    Json versioned{{"schema_version", kJsonSchemaVersion}};
-    for (const auto& field : document.items()) versioned[field.key()] = field.value();
-    return json_text(versioned);
-}
-
-}  // namespace
-
 std::string json_text(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
-void print_json(const Json& document) { print(document_text(document) + "\n"); }
-
-void print_json(const Json& document, std::string_view array_name, std::span<const std::string> items) {
-    std::string head = document_text(document);
-    head.pop_back();
-    print(fmt::format("{},{}:[", head, json_text(array_name)));
-    for (const auto& item : items) {
-        if (&item != items.data()) print(",");
-        print(item);
-    }
-    print("]}\n");
+void print_json(Json document) {
+    Json versioned{{"schema_version", kJsonSchemaVersion}};
+    for (const auto& field : document.items()) versioned[field.key()] = std::move(field.value());
+    print(json_text(versioned) + "\n");
 }
 
 Json json_of(std::optional<Bytes> size) { return size ? Json(size->count) : Json(); }

@@ -16,10 +16,7 @@ inline constexpr int kJsonSchemaVersion = 1;
 std::string json_text(const Json& value);
 
 // Prints an object, led by the schema version.
-void print_json(const Json& document);
-
-// The same with one more field, an array whose items are already text: ten thousand would be large as values.
-void print_json(const Json& document, std::string_view array_name, std::span<const std::string> items);
+void print_json(Json document);
 
 // Null where there is no value.
 Json json_of(std::optional<Bytes> size);

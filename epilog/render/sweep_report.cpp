@@ -56,7 +56,7 @@ void SweepReport::add_row(const Outcome& outcome, std::string_view result, std::
     if (options_.json) {
         Json job = json_of(outcome);
         job["result"] = result;
-        json_jobs_.push_back(json_text(job));
+        json_jobs_.push_back(std::move(job));
         return;
     }
     has_rows_ = true;
@@ -104,8 +104,8 @@ void SweepReport::print() const {
              {"unknown", unknown_},
              {"controller_error", json_of(controller_error_)},
              {"stranded_reclaimed_bytes", json_of(stranded_)},
-             {"stranded_error", json_of(stranded_error_)}},
-            "jobs", json_jobs_);
+             {"stranded_error", json_of(stranded_error_)},
+             {"jobs", json_jobs_}});
         return;
     }
     if (wants_rows_only(options_)) {

@@ -6,6 +6,7 @@
 
 #include "common/state/outcome.h"
 #include "epilog/options.h"
+#include "epilog/render/json.h"
 #include "epilog/render/table.h"
 
 namespace cgreap {
@@ -33,7 +34,7 @@ private:
     bool dry_run_;
     Table table_;
     bool has_rows_ = false;
-    std::vector<std::string> json_jobs_;
+    Json json_jobs_ = Json::array();
 
     std::uint64_t reaped_ = 0;
     std::uint64_t dirs_ = 0;
