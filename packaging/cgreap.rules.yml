@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: "An ended job on {{ $labels.instance }} has a task that survives SIGKILL; run cgreap why there"
       - alert: CgreapEscape
-        expr: cgreap_escaped_processes > 0
+        expr: cgreap_escaped_processes > 0 and ignoring (kind) cgreap_check_status == 2
         for: 10m
         labels: {severity: critical}
         annotations:

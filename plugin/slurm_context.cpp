@@ -8,6 +8,7 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/slurm/gres_devices.h"
 #include "common/slurm/stepd.h"
 
 namespace cgreap {
@@ -73,6 +74,14 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
     invocation.spool_dir = dir_name(socket);
     invocation.node_name = parse_socket_name(step.socket).value_or(SocketName{}).node;
     return step;
+}
+
+std::string gpus_of_step(spank_t spank) {
+    std::array<char, 256> list{};
+    for (const char* variable : kGpuVariables) {
+        if (spank_getenv(spank, variable, list.data(), list.size()) == ESPANK_SUCCESS) return list.data();
+    }
+    return "";
 }
 
 }  // namespace cgreap

@@ -14,4 +14,7 @@ namespace cgreap {
 // In slurmstepd. Nothing for `srun --no-allocate`, whose job has no epilog.
 std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation);
 
+// As in SLURM_JOB_GPUS. Not for the extern step, which has no environment.
+std::string gpus_of_step(spank_t spank);
+
 }  // namespace cgreap

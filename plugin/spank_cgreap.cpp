@@ -100,7 +100,8 @@ int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*
         if (std::exchange(step->recorded, true)) return;
         pid_t task = 0;
         const bool has_task = spank_get_item(spank, S_TASK_PID, &task) == ESPANK_SUCCESS;
-        step->recorder.record(has_task ? std::optional(cgreap::Pid{task}) : std::nullopt);
+        if (!has_task) return step->recorder.record(std::nullopt, "");
+        step->recorder.record(cgreap::Pid{task}, cgreap::gpus_of_step(spank));
     });
 }
 

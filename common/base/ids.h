@@ -13,6 +13,9 @@ enum class Pid : std::int32_t {};
 
 inline constexpr Uid kRoot{0};
 
+// Root, the accounts of daemons, and nobody.
+constexpr bool is_system_account(Uid uid) { return uid < Uid{1000} || uid == Uid{65534}; }
+
 template <class Id>
 constexpr auto raw(Id id) {
     return static_cast<std::underlying_type_t<Id>>(id);

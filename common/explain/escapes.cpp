@@ -1,30 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/explain/escapes.h"
 
-#include <sys/stat.h>
+#include <algorithm>
 
-#include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/slurm/cgroup_names.h"
-#include "common/slurm/gres_conf.h"
 
 namespace cgreap {
 namespace {
 
-constexpr Uid kFirstUserAccount{1000};
-constexpr std::size_t kLongestCommand = 15;
-
-using ProcessTable = std::map<Pid, Process>;
-
-// On v1 a task that is exiting shows in the top cgroup of every hierarchy.
-ProcessTable running_processes() {
-    ProcessTable table;
-    for (const Pid pid : all_pids()) {
-        if (auto process = read_process(pid); process && process->has_memory) table.emplace(pid, std::move(*process));
-    }
-    return table;
-}
+using Children = std::multimap<Pid, Pid>;
 
 // Those that the record names. Without one, those in which the job has a directory.
 std::vector<std::string> confining_hierarchies(const LocalNode& node, const Job& job) {
@@ -39,95 +25,76 @@ std::vector<std::string> confining_hierarchies(const LocalNode& node, const Job&
     return {hierarchies.begin(), hierarchies.end()};
 }
 
+std::vector<Pid> with_descendants(Pid ancestor, const Children& children) {
+    std::vector<Pid> family{ancestor};
+    // The bound ends a cycle, which reused pids could make.
+    for (std::size_t i = 0; i < family.size() && i <= children.size(); ++i) {
+        for (auto [child, end] = children.equal_range(family[i]); child != end; ++child)
+            family.push_back(child->second);
+    }
+    return family;
+}
+
 // Whoever is in the job's tree in some hierarchy, or descends from one of its slurmstepds.
-std::set<Pid> processes_of(LocalNode& node, const Job& job, const std::multimap<Pid, Pid>& children) {
+std::set<Pid> processes_of(LocalNode& node, const Job& job, const Children& children) {
     const auto in_tree = node.layout().open(job.dirs)->processes();
     std::set<Pid> pids(in_tree.begin(), in_tree.end());
     for (const auto& stepd : node.stepds()) {
         if (stepd.job != job.id) continue;
-        std::vector<Pid> family{stepd.pid};
-        for (std::size_t i = 0; i < family.size() && i <= children.size(); ++i) {
-            for (auto [child, end] = children.equal_range(family[i]); child != end; ++child) {
-                family.push_back(child->second);
+        for (const Pid pid : with_descendants(stepd.pid, children)) {
+            // The extern step's own sleep is in some hierarchies only.
+            if (stepd.step == "extern") {
+                pids.erase(pid);
+            } else {
+                pids.insert(pid);
             }
         }
-        // The extern step's own sleep is in some hierarchies only.
-        for (const Pid pid : family) stepd.step == "extern" ? void(pids.erase(pid)) : void(pids.insert(pid));
     }
     return pids;
 }
 
-std::string name_of(const Process& process) {
-    return fmt::format("process {} ({}) of uid {}", process.pid, escape(process.command), process.uid);
+std::string place_in_words(const Membership& place) {
+    const std::string path = excerpt(place.path, 200);
+    return place.controllers.empty() ? path : fmt::format("{}:{}", place.controllers, path);
 }
 
-void add_strays(LocalNode& node, const ProcessTable& processes, std::vector<Finding>& findings) {
-    std::multimap<Pid, Pid> children;
-    for (const auto& [pid, process] : processes) children.emplace(process.parent, pid);
-    for (const auto& job : node.list_jobs()) {
-        const auto uid = node.verdict(job) == Verdict::live ? node.user_of(job) : std::nullopt;
-        if (!uid) continue;
-        const auto hierarchies = confining_hierarchies(node, job);
-        for (const Pid pid : processes_of(node, job, children)) {
-            const auto process = processes.find(pid);
-            if (process == processes.end() || process->second.uid != *uid) continue;
-            if (*uid == kRoot && process->second.command == "slurmstepd") continue;
-            std::vector<std::string> places;
-            for (const auto& [controllers, path] : places_outside(job, hierarchies, read_memberships(pid))) {
-                places.push_back(
-                    fmt::format("{}{}{}", controllers, controllers.empty() ? "" : ":", excerpt(path, 200)));
-            }
-            if (places.empty()) continue;
-            findings.push_back(
-                {"escape", Severity::critical, job.name, pid,
-                 fmt::format("{} has left job {} for {}", name_of(process->second), job.name, join(places, " and ")),
-                 "the job's limits no longer bind it; find what moved it, and requeue the job"});
+// A slurmstepd's children are its tasks, and later the task epilogs.
+bool is_task(Pid child, const Stepd& stepd, const std::optional<Record>& record) {
+    for (const auto& step : record ? record->steps : std::vector<Step>{}) {
+        if (step.id == stepd.step && step.forked) return read_start_time(child) <= step.forked->uptime;
+    }
+    return read_environment_value(child, "SLURM_SCRIPT_CONTEXT") != "epilog_task";
+}
+
+// On v1 Slurm leaves a task epilog where its slurmstepd is, in some hierarchies. Such a place is no escape for as
+// long as no task is there.
+std::set<std::string> places_for_task_epilogs(LocalNode& node, const Job& job, const Children& children) {
+    std::set<std::string> of_stepds;
+    std::set<std::string> of_tasks;
+    const auto add_places = [](std::set<std::string>& places, Pid pid) {
+        for (const auto& place : read_memberships(pid)) places.insert(place_in_words(place));
+    };
+    const auto record = node.record_of(job);
+    for (const auto& stepd : node.stepds()) {
+        if (stepd.job != job.id || stepd.step == "extern") continue;
+        add_places(of_stepds, stepd.pid);
+        for (auto [child, end] = children.equal_range(stepd.pid); child != end; ++child) {
+            if (is_task(child->second, stepd, record)) add_places(of_tasks, child->second);
         }
     }
+    std::erase_if(of_stepds, [&](const std::string& place) { return of_tasks.contains(place); });
+    return of_stepds;
 }
 
-// Only what is named below /dev is looked at, since a stat elsewhere could hang.
-std::optional<std::string> device_held_by(Pid pid, const std::map<dev_t, std::string>& devices) {
-    try {
-        const auto files = Dir::find(fmt::format("/proc/{}/fd", pid));
-        for (const auto& entry : files ? files->entries() : std::vector<DirEntry>{}) {
-            if (!files->read_link(entry.name).value_or("").starts_with("/dev/")) continue;
-            struct stat status {};
-            if (::fstatat(files->fd().get(), entry.name.c_str(), &status, 0) != 0 || !S_ISCHR(status.st_mode)) continue;
-            if (const auto device = devices.find(status.st_rdev); device != devices.end()) return device->second;
-        }
-    } catch (const SystemError& error) {
-        if (error.code() != EACCES) throw;
-    }
-    return std::nullopt;
-}
-
-// Users can make cgroups of any name in their own slice.
-bool is_in_some_job(const Membership& membership) {
-    const auto place = parse_job_path(membership.path);
-    return place && !contains(place->to_job, "/user.slice/");
-}
-
-void add_device_holders(const LocalNode& node, const ProcessTable& processes, std::vector<Finding>& findings) {
-    std::map<dev_t, std::string> devices;
-    const auto lines = read_conf_lines(node.config().slurm.sibling("gres.conf"));
-    for (const auto& pattern : gres_device_patterns(lines, node.settings().node_name)) {
-        for (const auto& path : expand_glob(pattern)) {
-            struct stat status {};
-            if (::stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode)) devices.emplace(status.st_rdev, path);
-        }
-    }
-    if (devices.empty()) return;
-    for (const auto& [pid, process] : processes) {
-        if (is_allowed_daemon(process, node.settings().device_daemons)) continue;
-        const auto device = device_held_by(pid, devices);
-        const auto memberships = device ? read_memberships(pid) : std::vector<Membership>{};
-        if (memberships.empty() || std::ranges::any_of(memberships, is_in_some_job)) continue;
-        findings.push_back({"device_holder", Severity::critical, "", pid,
-                            fmt::format("{} holds {} from outside every job, in {}", name_of(process), escape(*device),
-                                        excerpt(path_in(memberships, "").value_or(memberships.front().path), 200)),
-                            "end it, or add it to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs"});
-    }
+Finding escape_finding(const Job& job, const Process& process, const std::vector<Membership>& places) {
+    std::vector<std::string> names;
+    std::ranges::transform(places, std::back_inserter(names), place_in_words);
+    Finding finding{"escape", severity_of_escape(places), job.name, process.pid};
+    finding.text = fmt::format("{} has left job {} for {}", process_in_words(process), job.name, join(names, " and "));
+    finding.advice = finding.severity == Severity::critical
+                         ? "the job's limits no longer bind it; find what moved it, and requeue the job"
+                         : "its user moved it, as systemd-run --user does, and the job's limits no longer bind it";
+    return finding;
 }
 
 }  // namespace
@@ -145,19 +112,33 @@ std::vector<Membership> places_outside(const Job& job, std::span<const std::stri
     return outside;
 }
 
-bool is_allowed_daemon(const Process& process, std::string_view allowed) {
-    return std::ranges::any_of(split(allowed, ","), [&](std::string_view entry) {
-        const auto [name, uid] = split_once(trim(entry), ':');
-        const bool account_fits = uid.empty() ? process.uid < kFirstUserAccount : parse_number<Uid>(uid) == process.uid;
-        return account_fits && name.substr(0, kLongestCommand) == process.command;
-    });
+Severity severity_of_escape(std::span<const Membership> places) {
+    const auto is_users_own = [](const Membership& place) { return contains(place.path, "/user.slice/"); };
+    return std::ranges::all_of(places, is_users_own) ? Severity::warning : Severity::critical;
 }
 
 std::vector<Finding> find_escapes(LocalNode& node) {
-    const ProcessTable processes = running_processes();
+    const auto processes = running_processes();
+    Children children;
+    for (const auto& [pid, process] : processes) children.emplace(process.parent, pid);
+
     std::vector<Finding> findings;
-    add_strays(node, processes, findings);
-    add_device_holders(node, processes, findings);
+    for (const auto& job : node.list_jobs()) {
+        const auto uid = node.verdict(job) == Verdict::live ? node.user_of(job) : std::nullopt;
+        if (!uid) continue;
+        const auto hierarchies = confining_hierarchies(node, job);
+        std::optional<std::set<std::string>> excused;
+        for (const Pid pid : processes_of(node, job, children)) {
+            const auto process = processes.find(pid);
+            if (process == processes.end() || process->second.uid != *uid) continue;
+            if (*uid == kRoot && process->second.command == "slurmstepd") continue;
+            auto places = places_outside(job, hierarchies, read_memberships(pid));
+            if (places.empty()) continue;
+            if (!excused) excused = places_for_task_epilogs(node, job, children);
+            std::erase_if(places, [&](const Membership& place) { return excused->contains(place_in_words(place)); });
+            if (!places.empty()) findings.push_back(escape_finding(job, process->second, places));
+        }
+    }
     return findings;
 }
 

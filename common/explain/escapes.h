@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <span>
+
 #include "common/explain/finding.h"
 #include "common/jobs/local_node.h"
 
@@ -10,11 +12,10 @@ namespace cgreap {
 std::vector<Membership> places_outside(const Job& job, std::span<const std::string> hierarchies,
                                        const std::vector<Membership>& memberships);
 
-// Whether DeviceDaemons lists the process. Anyone can take any name, so a bare name is for system accounts only.
-bool is_allowed_daemon(const Process& process, std::string_view allowed);
+// Users can move their own processes to their slice, as with `systemd-run --user --scope`. That must not drain a node.
+Severity severity_of_escape(std::span<const Membership> places);
 
-// Processes of running jobs that are outside their cgroups ("escape"), and processes outside every job that have a
-// GRES device open ("device_holder"). Reads /proc, and so can block.
+// Processes of running jobs that are outside their cgroups. Reads /proc, and so can block.
 std::vector<Finding> find_escapes(LocalNode& node);
 
 }  // namespace cgreap

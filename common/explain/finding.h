@@ -6,8 +6,11 @@
 #include <span>
 #include <string>
 
+#include "common/base/format.h"
 #include "common/base/ids.h"
 #include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/proc/process.h"
 
 namespace cgreap {
 
@@ -33,6 +36,11 @@ struct Finding {
         visit("advice", finding.advice);
     }
 };
+
+// "process 42 (python) of uid 1001", for a finding's text.
+inline std::string process_in_words(const Process& process) {
+    return fmt::format("process {} ({}) of uid {}", process.pid, escape(process.command), process.uid);
+}
 
 inline Severity worst_of(std::span<const Finding> findings) {
     Severity worst = Severity::ok;

@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/explain/device_holders.h"
 #include "common/explain/escapes.h"
 #include "common/explain/job_health.h"
 #include "common/jobs/survey.h"
@@ -74,7 +75,11 @@ std::string check_jobs(LocalNode& node) {
 }
 
 std::string check_processes(LocalNode& node) {
-    return encode_all(seen_twice([&] { return find_escapes(node); }));
+    return encode_all(seen_twice([&] {
+        auto findings = find_escapes(node);
+        std::ranges::move(find_device_holders(node), std::back_inserter(findings));
+        return findings;
+    }));
 }
 
 // False if it could not be done.
@@ -125,7 +130,7 @@ CheckResult check_node(const Invocation& invocation) {
     }
     if (check.count("escape") > 0 && slurmd_lacks_delegation(deadline.left())) {
         for (auto& finding : check.findings) {
-            if (finding.kind != "escape") continue;
+            if (finding.kind != "escape" || finding.severity != Severity::critical) continue;
             finding.text += "; slurmd.service lacks Delegate=yes, so systemd moves jobs when it reloads";
             finding.advice = kDelegateAdvice;
         }

@@ -109,4 +109,23 @@ std::string read_program_path(Pid pid) {
 
 Pid own_pid() { return Pid{::getpid()}; }
 
+std::optional<Duration> read_start_time(Pid pid) {
+    // Counted from the state, which follows the command. The command may have blanks and brackets in it.
+    constexpr std::size_t kStartTimeField = 19;
+    const std::string stat = read_proc_file(pid, "stat");
+    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1));
+    const auto ticks = fields.size() > kStartTimeField ? parse_number<long>(fields[kStartTimeField]) : std::nullopt;
+    if (!ticks) return std::nullopt;
+    return Duration(*ticks * 1000 / ::sysconf(_SC_CLK_TCK));
+}
+
+std::map<Pid, Process> running_processes() {
+    std::map<Pid, Process> table;
+    for (const Pid pid : all_pids()) {
+        auto process = read_process(pid);
+        if (process && process->has_memory) table.emplace(pid, std::move(*process));
+    }
+    return table;
+}
+
 }  // namespace cgreap

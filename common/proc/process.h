@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,6 +41,9 @@ std::optional<Process> read_process(Pid pid);
 std::vector<Process> read_processes(std::span<const Pid> pids);
 std::vector<Membership> read_memberships(Pid pid);
 
+// How long after boot the process was forked, to a hundredth of a second.
+std::optional<Duration> read_start_time(Pid pid);
+
 // These two wait for a lock on the process's memory, which a stuck task may hold.
 std::vector<std::string> read_arguments(Pid pid);
 std::string read_environment_value(Pid pid, std::string_view name);
@@ -49,6 +53,10 @@ std::string read_program_path(Pid pid);
 
 // A file below /proc/PID. Empty if the process is gone or the kernel withholds it.
 std::string read_proc_file(Pid pid, std::string_view name);
+
+// On v1 a task that is exiting shows in the top cgroup of every hierarchy, so those are left out, as are kernel
+// threads.
+std::map<Pid, Process> running_processes();
 
 Pid own_pid();
 

@@ -5,6 +5,7 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/proc/open_files.h"
 #include "common/sys/dir.h"
 
 namespace cgreap {
@@ -56,13 +57,10 @@ std::vector<std::string> points_of_kind(const std::vector<Mount>& mounts, const 
 
 std::vector<Mount> mounts_used_by(Pid pid, const std::vector<Mount>& mounts) {
     std::vector<Mount> used;
-    const auto files = Dir::find(fmt::format("/proc/{}/fd", pid));
-    if (!files) return used;
-    auto entries = files->entries();
-    entries.resize(std::min(entries.size(), kMostOpenFiles));
-    for (const auto& entry : entries) {
-        if (auto mount = mount_of(mounts, files->read_link(entry.name).value_or(""))) used.push_back(std::move(*mount));
-    }
+    for_each_open_file(pid, [&](const Dir& /*descriptors*/, const std::string& /*name*/, const std::string& path) {
+        auto mount = used.size() < kMostOpenFiles ? mount_of(mounts, path) : std::nullopt;
+        if (mount) used.push_back(std::move(*mount));
+    });
     return used;
 }
 

@@ -131,8 +131,8 @@ void StepRecorder::hold_job_dir() {
     log_.debug("job={} step={} hold=yes", job_name_, step_.step);
 }
 
-void StepRecorder::record(std::optional<Pid> task) {
-    Step step{.id = step_.step, .forked = Timestamp::now()};
+void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
+    Step step{.id = step_.step, .forked = Timestamp::now(), .gpus = std::move(gpus)};
     for (const auto& [controllers, path] : read_memberships(task.value_or(stepd_pid_))) {
         // In a hierarchy that Slurm does not use, the task is wherever slurmd is.
         const auto place = parse_job_path(path);

@@ -30,7 +30,7 @@ public:
     void prepare();
 
     // Once a task is in its cgroups: records them, and places the hold. The extern step has no task.
-    void record(std::optional<Pid> task);
+    void record(std::optional<Pid> task, std::string gpus);
 
     // After the last task, while the step's directories are still there.
     void finish();

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/cgroup_names.h"
 
+#include <algorithm>
+
 #include "common/base/format.h"
 #include "common/base/text.h"
 
@@ -72,6 +74,14 @@ std::optional<JobPath> parse_job_path(std::string_view path) {
         return found;
     }
     return std::nullopt;
+}
+
+bool is_in_some_job(const std::vector<Membership>& memberships) {
+    return std::ranges::any_of(memberships, [](const Membership& membership) {
+        const auto place = parse_job_path(membership.path);
+        // Users can make cgroups of any name in their own slice.
+        return place && !contains(place->to_job, "/user.slice/");
+    });
 }
 
 }  // namespace cgreap

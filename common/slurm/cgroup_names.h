@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/base/ids.h"
+#include "common/proc/process.h"
 
 namespace cgreap {
 
@@ -46,5 +47,8 @@ struct JobPath {
 
 // The highest job directory counts: below it, a job names things as it likes.
 std::optional<JobPath> parse_job_path(std::string_view path);
+
+// Whether a process with these cgroups is inside a job of any slurmd on this host, in some hierarchy.
+bool is_in_some_job(const std::vector<Membership>& memberships);
 
 }  // namespace cgreap

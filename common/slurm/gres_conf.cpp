@@ -18,7 +18,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kDetected
 
 }  // namespace
 
-std::vector<std::string> gres_device_patterns(const std::vector<ConfLine>& lines, std::string_view node) {
+std::vector<std::string> gres_device_patterns(const std::vector<ConfLine>& lines, std::string_view node,
+                                              std::string_view name) {
     std::vector<std::string> patterns;
     std::string detection;
     std::string own_detection;
@@ -28,6 +29,7 @@ std::vector<std::string> gres_device_patterns(const std::vector<ConfLine>& lines
         const bool names_nodes = values.contains("nodename");
         if (names_nodes && !position_in_hostlist(values["nodename"], node)) continue;
         if (values.contains("autodetect")) (names_nodes ? own_detection : detection) = values["autodetect"];
+        if (!name.empty() && !same_ignoring_case(values["name"], name)) continue;
         for (const char* key : {"file", "files", "multiplefiles"}) {
             for (auto& file : expand_hostlist(values[key])) patterns.push_back(std::move(file));
         }

@@ -45,6 +45,7 @@ struct Step {
     std::string id;                   // "batch", "extern", "interactive", "0", "0+1"
     std::vector<Membership> cgroups;  // the step's directory in each hierarchy
     std::optional<Timestamp> forked;  // by then slurmstepd had forked all its tasks
+    std::string gpus;                 // as in SLURM_JOB_GPUS
 };
 
 // A step's memory counters, read before Slurm removes its directory.

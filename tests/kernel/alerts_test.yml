@@ -1,12 +1,13 @@
 rule_files: [../../packaging/cgreap.rules.yml]
 evaluation_interval: 5m
 tests:
-  - name: a healthy node raises nothing
+  - name: passing faults and mere warnings raise nothing
     interval: 5m
     input_series:
       - {series: 'cgreap_stuck_jobs{instance="a"}', values: 0 1 0x12}
       - {series: 'cgreap_leaked_jobs{instance="a"}', values: 0 1 1 0x12}
-      - {series: 'cgreap_check_status{instance="a"}', values: 0x14}
+      - {series: 'cgreap_check_status{instance="a"}', values: 1x14}
+      - {series: 'cgreap_escaped_processes{instance="a",kind="cgroup"}', values: 1x14}
       - {series: 'cgreap_last_run_timestamp_seconds{instance="a"}', values: 0+300x14}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 10m, exp_samples: []}
@@ -17,7 +18,8 @@ tests:
       - {series: 'cgreap_stuck_jobs{instance="a"}', values: 1x14}
       - {series: 'cgreap_leaked_jobs{instance="a"}', values: 1x14}
       - {series: 'cgreap_unrecorded_jobs{instance="a"}', values: 1x14}
-      - {series: 'cgreap_escaped_processes{instance="a",kind="device"}', values: 1x14}
+      - {series: 'cgreap_escaped_processes{instance="b",kind="device"}', values: 1x14}
+      - {series: 'cgreap_check_status{instance="b"}', values: 2x14}
       - {series: 'cgreap_memory_cgroups{instance="a",state="live"}', values: 20000x14}
       - {series: 'cgreap_memory_cgroups{instance="a",state="dying"}', values: 20000x14}
       - {series: 'cgreap_check_status{instance="a"}', values: 3x14}

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/device_holders.h"
 #include "common/explain/escapes.h"
 #include "common/explain/installation.h"
 #include "common/explain/job_health.h"
@@ -72,3 +73,16 @@ TEST_CASE("doctor reads releases") {
 }
 
 }  // namespace cgreap
+
+TEST_CASE("only what the system did, or a device that is somebody else's, is critical") {
+    CHECK(severity_of_escape(parse_memberships("0::/user.slice/user-5.slice/run.scope")) == Severity::warning);
+    CHECK(severity_of_escape(parse_memberships("0::/system.slice/slurmd.service")) == Severity::critical);
+
+    CHECK(judge_device_holder({.user_has_job = true, .user_has_device = true}) == Severity::ok);
+    CHECK(judge_device_holder({.is_system_account = true, .another_user_has_device = true}) == Severity::warning);
+    CHECK(judge_device_holder({.user_has_job = true}) == Severity::warning);
+    CHECK(judge_device_holder({.user_has_job = true, .another_user_has_device = true}) == Severity::critical);
+    CHECK(judge_device_holder({.has_listed_name = true, .user_has_job = true, .another_user_has_device = true}) ==
+          Severity::warning);
+    CHECK(judge_device_holder({.has_listed_name = true}) == Severity::critical);
+}

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/device_holders.h"
+
+#include <algorithm>
+
+#include "common/proc/open_files.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/slurm/gres_devices.h"
+
+namespace cgreap {
+namespace {
+
+constexpr std::size_t kLongestCommand = 15;
+
+// Each user who has a job here that may be live, with the devices that those jobs were given or have open.
+using DevicesByUser = std::map<Uid, std::set<dev_t>>;
+
+DevicesByUser devices_of_jobs(LocalNode& node, const GresDevices& devices) {
+    DevicesByUser by_user;
+    for (const auto& job : node.list_jobs()) {
+        const auto uid = is_over(node.verdict(job)) ? std::nullopt : node.user_of(job);
+        if (!uid) continue;
+        std::set<dev_t>& owned = by_user[*uid];
+        if (const auto record = node.record_of(job)) {
+            for (const auto& step : record->steps) owned.merge(gpus_in_list(devices, step.gpus));
+        }
+        for (const Pid pid : node.layout().open(job.dirs)->processes()) {
+            owned.merge(open_devices(pid));
+            if (job.files.record) continue;
+            for (const char* variable : kGpuVariables)
+                owned.merge(gpus_in_list(devices, read_environment_value(pid, variable)));
+        }
+    }
+    return by_user;
+}
+
+HolderFacts facts_of_holder(const Process& process, dev_t device, const DevicesByUser& by_user,
+                            const Settings& settings) {
+    HolderFacts facts{.is_system_account = is_system_account(process.uid)};
+    facts.has_listed_name = is_allowed_daemon({.uid = kRoot, .command = process.command}, settings.device_daemons);
+    facts.user_has_job = by_user.contains(process.uid);
+    for (const auto& [uid, owned] : by_user) {
+        if (!owned.contains(device)) continue;
+        (uid == process.uid ? facts.user_has_device : facts.another_user_has_device) = true;
+    }
+    return facts;
+}
+
+}  // namespace
+
+Severity judge_device_holder(const HolderFacts& facts) {
+    if (facts.user_has_device) return Severity::ok;
+    if (facts.is_system_account) return Severity::warning;
+    if (!facts.user_has_job) return Severity::critical;
+    // Over ssh, nvidia-smi and its like open every GPU, and not only those of their user's job.
+    return facts.another_user_has_device && !facts.has_listed_name ? Severity::critical : Severity::warning;
+}
+
+bool is_allowed_daemon(const Process& process, std::string_view allowed) {
+    return std::ranges::any_of(split(allowed, ","), [&](std::string_view entry) {
+        const auto [name, uid] = split_once(trim(entry), ':');
+        const bool account_fits = uid.empty() ? is_system_account(process.uid) : parse_number<Uid>(uid) == process.uid;
+        return account_fits && name.substr(0, kLongestCommand) == process.command;
+    });
+}
+
+std::vector<Finding> find_device_holders(LocalNode& node) {
+    const GresDevices devices = find_gres_devices(node.config().slurm, node.settings().node_name);
+    if (devices.empty()) return {};
+    std::optional<DevicesByUser> by_user;
+    std::vector<Finding> findings;
+    for (const auto& [pid, process] : running_processes()) {
+        if (is_allowed_daemon(process, node.settings().device_daemons)) continue;
+        auto held = open_devices(pid);
+        std::erase_if(held, [&](dev_t number) { return !devices.contains(number); });
+        const auto memberships = held.empty() ? std::vector<Membership>{} : read_memberships(pid);
+        if (memberships.empty() || is_in_some_job(memberships)) continue;
+
+        if (!by_user) by_user = devices_of_jobs(node, devices);
+        Finding worst{"device_holder", Severity::ok, "", pid};
+        worst.advice = "end it, or add it to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs";
+        for (const dev_t number : held) {
+            const Severity severity = judge_device_holder(facts_of_holder(process, number, *by_user, node.settings()));
+            if (severity <= worst.severity) continue;
+            worst.severity = severity;
+            worst.text = fmt::format("{} holds {} from outside every job, in {}", process_in_words(process),
+                                     escape(devices.at(number).path),
+                                     excerpt(path_in(memberships, "").value_or(memberships.front().path), 200));
+        }
+        if (worst.severity != Severity::ok) findings.push_back(std::move(worst));
+    }
+    return findings;
+}
+
+}  // namespace cgreap

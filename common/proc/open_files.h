@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "common/base/ids.h"
+#include "common/sys/dir.h"
+
+namespace cgreap {
+
+// Visits each descriptor of a process, by its name in `descriptors` and the path that it shows.
+// Neither comes from the file's own filesystem, so a stalled one cannot block this.
+using OpenFileVisitor = std::function<void(const Dir& descriptors, const std::string& name, const std::string& path)>;
+void for_each_open_file(Pid pid, const OpenFileVisitor& visit);
+
+// The numbers of the character devices that a process has open.
+std::set<dev_t> open_devices(Pid pid);
+
+}  // namespace cgreap
