@@ -7,15 +7,16 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/explain/node_check.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
 
-enum LongOnly : int { kJson = 256, kConfig, kDryRun, kStranded, kFollow, kForegroundPipe };
+enum LongOnly : int { kJson = 256, kConfig, kDryRun, kStranded, kFollow, kOnly, kIgnore, kForegroundPipe };
 
-constexpr std::array<option, 13> kOptions{{
+constexpr std::array<option, 15> kOptions{{
     {"help", no_argument, nullptr, 'h'},
     {"version", no_argument, nullptr, 'V'},
     {"json", no_argument, nullptr, kJson},
@@ -26,6 +27,8 @@ constexpr std::array<option, 13> kOptions{{
     {"dry-run", no_argument, nullptr, kDryRun},
     {"stranded", no_argument, nullptr, kStranded},
     {"follow", no_argument, nullptr, kFollow},
+    {"only", required_argument, nullptr, kOnly},
+    {"ignore", required_argument, nullptr, kIgnore},
     {"jobs", required_argument, nullptr, 'j'},
     {"foreground-pipe", required_argument, nullptr, kForegroundPipe},
     {},
@@ -43,6 +46,18 @@ void add_jobs(Options& options, std::string_view list) {
     }
 }
 
+void add_kinds(std::set<std::string>& kinds, std::string_view list) {
+    const auto names = split(list, ", \t\r\n");
+    if (names.empty()) throw UsageError("--only and --ignore need at least one kind of finding");
+    for (const auto name : names) {
+        if (std::ranges::count(kCheckKinds, lower(name)) == 0) {
+            throw UsageError(
+                fmt::format("unknown kind \"{}\"; the nearest is {}", excerpt(name), nearest(name, kCheckKinds)));
+        }
+        kinds.insert(lower(name));
+    }
+}
+
 void take_option(Options& options, int code) {
     switch (code) {
         case 'h': options.help = true; return;
@@ -55,6 +70,8 @@ void take_option(Options& options, int code) {
         case kDryRun: options.dry_run = true; break;
         case kStranded: options.stranded = true; break;
         case kFollow: options.follow = true; break;
+        case kOnly: add_kinds(options.only_kinds, optarg); break;
+        case kIgnore: add_kinds(options.ignored_kinds, optarg); break;
         case 'j': add_jobs(options, optarg); break;
         default: options.foreground_pipe = parse_number<int>(optarg).value_or(-1); break;
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,8 @@ struct Options {
     bool stranded = false;
     bool follow = false;
     std::vector<std::string> jobs;
+    std::set<std::string> only_kinds;
+    std::set<std::string> ignored_kinds;
     int foreground_pipe = -1;  // from the plugin
 
     // The long names of the flags that were given and that only some commands take.

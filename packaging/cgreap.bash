@@ -10,7 +10,8 @@ _cgreap() {
             status | gres | doctor) words="$common --parsable2 --noheader" ;;
             sweep) words="$common --dry-run --jobs --stranded --follow --parsable2 --noheader" ;;
             release) words="$common --dry-run" ;;
-            why | check) words=$common ;;
+            check) words="$common --only --ignore" ;;
+            why) words=$common ;;
         esac
     done
     case $previous in
@@ -24,6 +25,7 @@ _cgreap() {
                 StateDir= ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName=
                 LogFile= SlurmBinDir= SlurmConf='
             ;;
+        --only | --ignore) words='stuck escape device_holder leak unrecorded cgroup_ids incomplete' ;;
         -j | --jobs | =) words= ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

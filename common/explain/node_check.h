@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <array>
+
 #include "common/explain/finding.h"
 #include "common/layout/layout.h"
 #include "common/settings/config.h"
 
 namespace cgreap {
+
+inline constexpr auto kCheckKinds = std::to_array<std::string_view>(
+    {"stuck", "escape", "device_holder", "leak", "unrecorded", "cgroup_ids", "incomplete"});
 
 struct NodeFigures {
     bool known = false;

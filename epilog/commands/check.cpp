@@ -19,17 +19,26 @@ std::string performance_data(const CheckResult& check) {
                        figures.stranded.count, figures.live_memcgs + figures.dying_memcgs);
 }
 
+// A node that could not be checked has not passed, so --only does not hide that.
+bool is_left_out(const Finding& finding, const Options& options) {
+    if (options.ignored_kinds.contains(finding.kind)) return true;
+    return !options.only_kinds.empty() && !options.only_kinds.contains(finding.kind) && finding.kind != "incomplete";
+}
+
 int run_check(const Options& options) {
-    const CheckResult check = check_node(options.invocation);
+    CheckResult check = check_node(options.invocation);
+    const std::string figures = performance_data(check);
+    const auto left_out =
+        std::erase_if(check.findings, [&](const Finding& finding) { return is_left_out(finding, options); });
+    const bool hides_all = left_out > 0 && check.findings.empty();
+    const std::string summary = hides_all ? "no finding of the chosen kinds" : check_summary(check);
     const Severity worst = worst_of(check.findings);
     const int status = nagios_status(worst);
     if (options.json) {
-        print_json(
-            {{"status", to_string(worst)}, {"summary", check_summary(check)}, {"findings", json_of(check.findings)}});
+        print_json({{"status", to_string(worst)}, {"summary", summary}, {"findings", json_of(check.findings)}});
         return status;
     }
-    print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), check_summary(check),
-                      performance_data(check)));
+    print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), summary, figures));
     // Nagios takes whatever follows a bar for performance data.
     print(replace_all(findings_text(check.findings), "|", "\\x7c"));
     return status;
@@ -40,14 +49,16 @@ int run_check(const Options& options) {
 const Command kCheckCommand{
     .name = "check",
     .summary = "look for leaks, stuck jobs and escapes, as a Nagios check",
-    .help = R"(Usage: cgreap check
-
+    .help = R"(Usage: cgreap check [--only KINDS] [--ignore KINDS]
 Prints a Nagios line, and then each finding with what to do about it. Changes nothing, never
 asks the controller, and ends within 5 seconds.
-
-Exits with 0 (ok), 1 (a leak, an unrecorded job, memory cgroup ids running out),
-2 (a stuck job, an escape) or 3 (could not check).
+      --only KINDS    report only these kinds, as in stuck,escape
+      --ignore KINDS  report all kinds but these
+The kinds are stuck, escape, device_holder, leak, unrecorded, cgroup_ids and incomplete.
+Exits with 0 (ok), 1 (a warning, such as a leak), 2 (critical: a stuck job, an escape that the
+system caused, a holder of somebody else's device) or 3 (could not check).
 )",
+    .flags = "only,ignore",
     .failure_status = kNagiosUnknown,
     .run = run_check,
 };

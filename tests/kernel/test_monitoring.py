@@ -63,3 +63,20 @@ def test_completion_offers_commands_flags_and_settings(site):
 def test_the_manual_has_every_setting(site):
     manual = (PACKAGING.parent / "docs/man/cgreap.conf.5").read_text()
     assert [row["key"] for row in site.cgreap_json("doctor")["settings"] if f" {row['key']} " not in manual] == []
+
+
+def test_findings_can_be_chosen_by_kind_also_through_nhc(site):
+    site.busy_job(7)
+    statuses = {
+        (): 1,
+        ("--only", "Leak,stuck"): 1,
+        ("--only", "stuck"): 0,
+        ("--ignore", "leak"): 0,
+        ("--ignore", "leek"): 3,
+        ("--only", "stuck", "-oNodeName=node9"): 3,
+    }
+    assert {arguments: site.cgreap("check", *arguments).returncode for arguments in statuses} == statuses
+
+    nhc = f"die() {{ :; }}; . {PACKAGING}/cgreap.nhc; CGREAP={site.build}/cgreap check_cgreap -w --config={site.home}/cgreap.conf"
+    assert site.run(["bash", "-c", nhc]).returncode == 1
+    assert site.run(["bash", "-c", f"{nhc} --ignore leak"]).returncode == 0
