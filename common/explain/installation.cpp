@@ -4,7 +4,9 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/explain/site_habits.h"
 #include "common/layout/layout.h"
+#include "common/slurm/node_name.h"
 #include "common/slurm/slurmd_unit.h"
 #include "common/slurm/stepd.h"
 #include "common/state/plugin_lock.h"
@@ -22,8 +24,10 @@ public:
         attempt("state_dir", "make it root's with mode 0700, on a filesystem that can be written",
                 [&] { state_dir(); });
         attempt("plugin_missing", "correct the path, or install the plugin", [&] { plugin(); });
+        node_name();
         hooks();
         timeouts();
+        std::ranges::move(examine_site_habits(config_), std::back_inserter(findings_));
         attempt("no_slurm_root", "start slurmd and, on cgroup v1, run one job; or set CgroupRoot", [&] { kernel(); });
         if (slurmd_lacks_delegation(5s)) {
             add("no_delegate", Severity::critical,
@@ -98,6 +102,13 @@ private:
                             line.place),
                 "write \"optional\"");
         }
+        if (!line.required_ahead.empty()) {
+            add("plugin_order", Severity::warning,
+                fmt::format(
+                    "the required plugin {} comes before cgreap's, and when its epilog fails Slurm skips cgreap's",
+                    escape(join(line.required_ahead, " and "))),
+                fmt::format("move cgreap's line from {} to the top of plugstack.conf, and restart slurmd", line.place));
+        }
         const auto file = plugin_file(line);
         if (file && !plugin_build(line, *file)) return;
         if (!slurmd_has_plugin(state())) {
@@ -105,6 +116,23 @@ private:
                 "slurmd has not loaded the plugin, so it is not called at job end",
                 "restart slurmd; running jobs go on");
         }
+    }
+
+    void node_name() {
+        const char* const advice = "set NodeName in cgreap.conf to the name that sinfo shows for this node";
+        const std::string name = escape(settings_.node_name);
+        if (config_.node_name_is_guess) {
+            return add(
+                "node_name", Severity::warning,
+                fmt::format(
+                    "the node's name {} is a guess, since neither slurmd nor slurm.conf gives one for this host", name),
+                advice);
+        }
+        const auto running = node_names_of(find_slurmds(), config_.slurm, names_of_this_host());
+        if (running.empty() || running.contains("") || running.contains(settings_.node_name)) return;
+        add("node_name", Severity::critical,
+            fmt::format("cgreap takes this node for {}, and slurmd runs as {}", name, escape(*running.begin())),
+            advice);
     }
 
     void hooks() {
@@ -121,7 +149,7 @@ private:
                 fmt::format("add Epilog={} to slurm.conf, or call it from your epilog", CGREAP_EPILOG));
         } else if (!config_.plugin) {
             add("not_enabled", Severity::warning, "Slurm calls cgreap neither as a plugin nor from Epilog=",
-                fmt::format("add \"optional {}\" to {}, and restart slurmd", CGREAP_PLUGIN_PATH,
+                fmt::format("add \"optional {}\" as the first line of {}, and restart slurmd", CGREAP_PLUGIN_PATH,
                             escape(plugstack_path(config_.slurm))));
         }
     }
@@ -157,6 +185,25 @@ private:
     std::vector<Finding>& findings_;
 };
 
+// These two are looked for at each use, so the settings do not have them.
+void show_found_values(Config& config) {
+    Settings& settings = config.settings;
+    if (settings.slurm_bin_dir.empty()) {
+        settings.slurm_bin_dir = slurm_bin_dir_of(config);
+        settings.sources["SlurmBinDir"] = "found";
+    }
+    if (!settings.cgroup_root.empty()) return;
+    try {
+        const auto layout = Layout::discover(root_hints(config));
+        const Hierarchy* const memory = layout->memory_hierarchy();
+        settings.cgroup_root = (memory != nullptr ? *memory : layout->hierarchies().front()).root.path();
+        settings.sources["CgroupRoot"] = "found";
+    } catch (const Error&) {
+        // The finding no_slurm_root tells of it.
+        return;
+    }
+}
+
 }  // namespace
 
 std::optional<PluginBuild> parse_plugin_build(std::string_view binary) {
@@ -191,10 +238,11 @@ Diagnosis examine_installation(const Invocation& invocation) {
         diagnosis.findings.push_back({.kind = "no_slurm_conf",
                                       .severity = Severity::critical,
                                       .text = "no slurm.conf was found",
-                                      .advice = "set SLURM_CONF; on a configless node, start slurmd"});
+                                      .advice = "set SlurmConf in cgreap.conf; on a configless node, start slurmd"});
         return diagnosis;
     }
     Doctor(diagnosis.config, diagnosis.findings).examine();
+    show_found_values(diagnosis.config);
     std::ranges::stable_sort(diagnosis.findings, std::greater{}, &Finding::severity);
     return diagnosis;
 }

@@ -13,18 +13,35 @@ namespace {
 
 constexpr std::string_view kEpilogName = "cgreap-epilog";
 
+// Empty unless the program is a script.
+std::string text_of_script(const std::string& program) {
+    std::string script;
+    read_all(Fd(::open(program.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), script, kib(256));
+    return script.starts_with("#!") ? script : "";
+}
+
+std::vector<std::string> epilog_programs(const SlurmConf& conf) {
+    std::vector<std::string> programs;
+    for (const auto& pattern : conf.values("Epilog")) {
+        std::ranges::copy_if(expand_glob(conf.sibling(pattern)), std::back_inserter(programs), is_executable);
+    }
+    return programs;
+}
+
 bool runs_cgreap(const std::string& program) {
-    if (!is_executable(program)) return false;
     if (base_name(program) == kEpilogName) return true;
     const auto directory = Dir::find(std::string(dir_name(program)));
     const auto target = directory ? directory->read_link(std::string(base_name(program))) : std::nullopt;
     if (target && base_name(*target) == kEpilogName) return true;
+    const std::string script = text_of_script(program);
+    return std::ranges::any_of(split(script, "\n"),
+                               [](auto line) { return contains(split_once(line, '#').first, kEpilogName); });
+}
 
-    std::string script;
-    read_all(Fd(::open(program.c_str(), O_RDONLY | O_CLOEXEC)), script, kib(256));
-    return script.starts_with("#!") && std::ranges::any_of(split(script, "\n"), [](auto line) {
-               return contains(split_once(line, '#').first, kEpilogName);
-           });
+bool is_user_option(std::string_view word) {
+    const bool is_short = word.starts_with('-') && !word.starts_with("--");
+    if (is_short) return word.starts_with("-u") || word.starts_with("-U") || word.ends_with('u');
+    return list_has("--user,--uid,--euid", split_once(word, '=').first);
 }
 
 }  // namespace
@@ -34,13 +51,19 @@ std::string plugstack_path(const SlurmConf& conf) {
 }
 
 std::optional<PluginLine> find_plugin_line(const std::vector<ConfLine>& plugstack) {
+    std::vector<std::string> required_ahead;
     for (const auto& line : plugstack) {
         const auto words = split(line.text);
-        if (words.size() < 2 || base_name(words[1]) != "spank_cgreap.so") continue;
+        if (words.size() < 2) continue;
+        if (base_name(words[1]) != "spank_cgreap.so") {
+            if (same_ignoring_case(words[0], "required")) required_ahead.emplace_back(base_name(words[1]));
+            continue;
+        }
         return PluginLine{.place = place_of(line),
                           .required = same_ignoring_case(words[0], "required"),
                           .path = std::string(words[1]),
-                          .arguments = {words.begin() + 2, words.end()}};
+                          .arguments = {words.begin() + 2, words.end()},
+                          .required_ahead = required_ahead};
     }
     return std::nullopt;
 }
@@ -50,10 +73,32 @@ std::optional<PluginLine> read_plugin_line(const SlurmConf& conf) {
     return find_plugin_line(read_conf_lines(plugstack_path(conf)));
 }
 
-bool epilog_runs_cgreap(const SlurmConf& conf) {
-    return std::ranges::any_of(conf.values("Epilog"), [&](const auto& pattern) {
-        return std::ranges::any_of(expand_glob(conf.sibling(pattern)), runs_cgreap);
-    });
+bool epilog_runs_cgreap(const SlurmConf& conf) { return std::ranges::any_of(epilog_programs(conf), runs_cgreap); }
+
+bool drops_caches(std::string_view line) { return contains(line, "drop_caches"); }
+
+bool kills_by_user(std::string_view line) {
+    const auto words = split(line, " \t\r;|&()`");
+    const auto has = [&](std::string_view list) {
+        return std::ranges::any_of(words, [&](auto word) { return list_has(list, base_name(word)); });
+    };
+    if (has("slay,terminate-user,kill-user")) return true;
+    const bool kills = has("pkill,killall,skill") || (has("kill") && has("pgrep,ps"));
+    return kills && std::ranges::any_of(words, is_user_option);
+}
+
+std::vector<ConfLine> epilog_script_lines(const SlurmConf& conf) {
+    std::vector<ConfLine> lines;
+    for (const auto& program : epilog_programs(conf)) {
+        const std::string script = text_of_script(program);
+        std::string_view rest = script;
+        for (std::size_t number = 1; !rest.empty(); ++number) {
+            const auto [line, after] = split_once(rest, '\n');
+            lines.push_back({std::string(split_once(line, '#').first), program, number});
+            rest = after;
+        }
+    }
+    return lines;
 }
 
 }  // namespace cgreap

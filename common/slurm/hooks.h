@@ -16,6 +16,8 @@ struct PluginLine {
     bool required = false;
     std::string path;
     std::vector<std::string> arguments;
+    // When the epilog of one of these plugins fails, Slurm skips those of all later ones.
+    std::vector<std::string> required_ahead;
 };
 
 std::string plugstack_path(const SlurmConf& conf);
@@ -25,5 +27,10 @@ std::optional<PluginLine> read_plugin_line(const SlurmConf& conf);
 
 // Whether an Epilog= is cgreap-epilog, or a script with a line that runs it.
 bool epilog_runs_cgreap(const SlurmConf& conf);
+
+// The lines of each script that Epilog= names, without their comments.
+std::vector<ConfLine> epilog_script_lines(const SlurmConf& conf);
+bool drops_caches(std::string_view line);
+bool kills_by_user(std::string_view line);
 
 }  // namespace cgreap

@@ -16,7 +16,7 @@ int run_doctor(const Options& options) {
     Json settings = Json::array();
     for (const auto& [key, value, source] :
          has_settings ? show_settings(diagnosis.config.settings) : std::vector<ShownSetting>{}) {
-        table.add({{key}, {source}, {value}});
+        table.add({{key}, {source}, {value.empty() && !wants_rows_only(options) ? "(none)" : value}});
         settings.push_back({{"key", key}, {"value", value}, {"source", source}});
     }
     if (options.json) {
@@ -24,9 +24,9 @@ int run_doctor(const Options& options) {
     } else if (wants_rows_only(options)) {
         print(table.render(options));
     } else {
-        if (has_settings) print(table.render(options) + "\n");
         print(findings_text(diagnosis.findings));
         if (healthy) print("No fault found.\n");
+        if (has_settings) print("\n" + table.render(options));
     }
     return healthy ? kAllWell : kFoundTrouble;
 }
@@ -38,7 +38,7 @@ const Command kDoctorCommand{
     .summary = "check the installation, and show each setting with its source",
     .help = R"(Usage: cgreap doctor [-P] [-n]
 
-Shows each setting with its source, then each fault of the installation and how to mend it.
+Shows each fault of the installation and how to fix it, and then each setting with its source.
 Changes nothing. Exits with 0 when there is no fault, and 1 when there is one.
 
   -P, --parsable2  print only the settings, separated by "|"

@@ -59,6 +59,10 @@ class Site:
         with (self.home / "cgreap.conf").open("a") as conf:
             conf.writelines(f"{key}={value}\n" for key, value in settings.items())
 
+    def add_to_slurm_conf(self, line: str) -> None:
+        with (self.home / "slurm.conf").open("a") as conf:
+            conf.write(f"{line}\n")
+
     def background_processes(self) -> list[int]:
         """This site's workers and its follower."""
         found = subprocess.run(["pgrep", "-f", f"config={self.home}/"], capture_output=True, text=True)

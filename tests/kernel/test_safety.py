@@ -152,8 +152,7 @@ def test_the_epilog_returns_while_its_worker_is_blocked(site):
 
 def test_an_epilog_that_starts_inside_the_job_leaves_it_first(site):
     job, orphan = site.busy_job(7)
-    with (site.home / "slurm.conf").open("a") as conf:
-        conf.write("PrologFlags=RunInJob\n")
+    site.add_to_slurm_conf("PrologFlags=RunInJob")
     inside = ["sh", "-c", f'echo 0 >{job}/step_0/slurm/cgroup.procs; exec "$@"', "sh"]
     with site.stepd_socket(7):
         assert site.epilog(7, under=inside).returncode == 0

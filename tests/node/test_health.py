@@ -63,7 +63,7 @@ def test_a_stuck_job_drains_the_node_and_an_admins_drain_is_never_touched(node):
 def faults(node):
     diagnosis = node.cgreap_json("doctor")
     assert all(finding["advice"] for finding in diagnosis["findings"])
-    return [finding["kind"] for finding in diagnosis["findings"]]
+    return [finding["kind"] for finding in diagnosis["findings"] if finding["severity"] != "note"]
 
 
 @pytest.mark.thorough
@@ -71,7 +71,7 @@ def test_doctor_finds_each_planted_fault_and_is_quiet_otherwise(node):
     node.configure(plugin=True)
     node.complete("true")
     assert faults(node) == []
-    assert node.run("cgreap doctor").endswith("No fault found.")
+    assert "No fault found." in node.run("cgreap doctor")
 
     unit = "/etc/systemd/system/slurmd.service.d"
     mend = f"cp -r /root/slurm/. /etc/slurm; ln -sf cgreap {EPILOG}"

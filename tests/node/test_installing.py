@@ -47,7 +47,7 @@ def install_as_documented(node, build, install):
     node.leak()
     node.wait_until_clean()
     assert not node.processes()
-    assert node.run(install[-1]).endswith("No fault found.")
+    assert "No fault found." in node.run(install[-1])
 
 
 @pytest.mark.only("24.11")

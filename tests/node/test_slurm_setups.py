@@ -30,7 +30,7 @@ def test_run_in_job(node):
     node.complete(f"head -c 20M /dev/zero >{WORK}/stock")
     node.wait_until_clean()
     assert node.cached(f"{WORK}/stock") == 20 * MIB, "nothing is held, since nothing would release it"
-    assert [finding["kind"] for finding in node.cgreap_json("doctor")["findings"]] == ["run_in_job"]
+    assert "run_in_job" in [finding["kind"] for finding in node.cgreap_json("doctor")["findings"]]
 
     node.configure(plugin=True, slurm={"PrologFlags": "RunInJob", "Epilog": EPILOG})
     assert_job_is_reaped(node)

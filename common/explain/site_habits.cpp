@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/explain/site_habits.h"
+
+#include "common/base/error.h"
+#include "common/slurm/hooks.h"
+#include "common/sys/child.h"
+
+namespace cgreap {
+namespace {
+
+Finding habit(const char* kind, Severity severity, std::string text, std::string advice) {
+    return {.kind = kind, .severity = severity, .text = std::move(text), .advice = std::move(advice)};
+}
+
+bool logind_removes_ipc() {
+    try {
+        return trim(run_command({"/bin/loginctl", "show-session", "-pRemoveIPC"}, {}, 5s)) == "RemoveIPC=yes";
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+}  // namespace
+
+std::vector<Finding> examine_site_habits(const Config& config) {
+    std::vector<Finding> findings;
+    const std::string tracking = config.slurm.value("ProctrackType", "proctrack/cgroup");
+    if (!contains(lower(tracking), "cgroup") && !contains(lower(tracking), "cray")) {
+        findings.push_back(
+            habit("no_cgroup_tracking", Severity::warning,
+                  fmt::format("Slurm tracks jobs with {}, which loses a process that leaves its parent or its group",
+                              escape(tracking)),
+                  "set ProctrackType=proctrack/cgroup and TaskPlugin=task/cgroup in slurm.conf, on a drained node"));
+    }
+    // It is systemd's default, and harms only where users log in to nodes.
+    if (logind_removes_ipc()) {
+        findings.push_back(
+            habit("remove_ipc", Severity::note,
+                  "logind has RemoveIPC=yes, so when a user logs out it deletes the shared memory of that user's "
+                  "running jobs",
+                  "set RemoveIPC=no in /etc/systemd/logind.conf, and run systemctl restart systemd-logind"));
+    }
+    for (const auto& line : epilog_script_lines(config.slurm)) {
+        if (drops_caches(line.text)) {
+            findings.push_back(habit(
+                "epilog_drops_caches", Severity::warning,
+                fmt::format("{} drops the page cache of the whole node, that of running jobs included", place_of(line)),
+                "delete that line; cgreap frees the cache of the job that has ended"));
+        }
+        if (kills_by_user(line.text)) {
+            findings.push_back(
+                habit("epilog_kills_by_user", Severity::warning,
+                      fmt::format("{} kills by user, which can hit that user's other jobs and logins", place_of(line)),
+                      "delete that line; cgreap kills what is left in the cgroup of the job that has ended"));
+        }
+    }
+    return findings;
+}
+
+}  // namespace cgreap
