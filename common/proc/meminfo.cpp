@@ -16,7 +16,9 @@ NodeMemory parse_meminfo(std::string_view text) {
 }
 
 NodeMemory read_node_memory() {
-    NodeMemory memory = parse_meminfo(read_file("/proc/meminfo").value_or(""));
+    const auto text = read_file("/proc/meminfo");
+    if (!text) throw SystemError(ENOENT, "read", "/proc/meminfo");
+    NodeMemory memory = parse_meminfo(*text);
     memory.cgroup_stats_catch_up = is_kernel_at_least(5, 15);
     return memory;
 }
