@@ -3,11 +3,12 @@
 
 import fcntl
 import os
+import re
 import shutil
 import socket
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +23,13 @@ class Configuration:
     slurm: str
     cgroup: str
     suite: str
+    # A Slurm that was built from source. It has plain root names, and takes the place of Debian's.
+    own_slurm: Path | None = None
+
+    def with_own_slurm(self, folder: Path) -> "Configuration":
+        header = (folder / "include/slurm/slurm_version.h").read_text()
+        number = int(re.findall(r"#define SLURM_VERSION_NUMBER +(\w+)", header)[0], 16)
+        return replace(self, slurm=f"{number >> 16}.{number >> 8 & 255:02}", own_slurm=folder)
 
     @property
     def name(self) -> str:
@@ -79,6 +87,8 @@ class Guest:
         self._qemu = subprocess.Popen(self._qemu_command(), stdin=subprocess.DEVNULL)
         try:
             wait_until(self._is_up, timeout=400, pause=1)
+            if configuration.own_slurm:
+                self.install_own_slurm(configuration.own_slurm)
         except BaseException:
             print(self.console())
             self.stop()
@@ -132,9 +142,24 @@ class Guest:
         data = content.encode() if isinstance(content, str) else content
         self.run(f"install -D -m {mode} /dev/stdin {path}", stdin=data)
 
+    def install_own_slurm(self, folder: Path) -> None:
+        """Under the prefix that it was built for. /etc/slurm becomes a link to its configuration."""
+        prefix = re.findall(r"ExecStart=(\S+)/sbin/slurmd", (folder / "slurmd.service").read_text())[0]
+        archive = subprocess.check_output(["tar", "-C", folder, "--exclude=share", "-c", "."])
+        self.run(f"mkdir -p {prefix}/etc; tar -C {prefix} -x", stdin=archive, timeout=300)
+        self.run(f"""
+            rm $(dpkg -L slurmd slurmctld slurm-client | grep bin/) {{/usr,}}/lib/systemd/system/slurm*.service -f
+            rm -r /etc/slurm; ln -s {prefix}/etc /etc/slurm
+            ln -s {prefix}/{{,s}}bin/* /usr/local/bin
+            cp {prefix}/slurm{{,ctl}}d.service /etc/systemd/system
+            sed -i '/^User=/d; /^Group=/d' /etc/systemd/system/slurmctld.service
+            systemctl daemon-reload
+        """)
+
     def install_cgreap(self) -> None:
         """What scripts/guest-build has built, under /usr/local."""
-        archive = SOURCE / "build" / self.configuration.suite / "cgreap.tar"
+        name = "cgreap-own-slurm.tar" if self.configuration.own_slurm else "cgreap.tar"
+        archive = SOURCE / "build" / self.configuration.suite / name
         self.run("tar -C / --no-overwrite-dir -xf -", stdin=archive.read_bytes())
 
     def stop(self) -> None:

@@ -33,11 +33,13 @@ class Node:
         self.run, self.attempt, self.succeeds, self.write = guest.run, guest.attempt, guest.succeeds, guest.write
         self.slurm = guest.configuration.slurm
         self.v1 = guest.configuration.cgroup == "v1"
-        # The hierarchy with the memory controller.
-        self.root = (
-            "/sys/fs/cgroup/memory/slurm_node1" if self.v1 else "/sys/fs/cgroup/system.slice/node1_slurmstepd.scope"
+        self.has_plain_roots = guest.configuration.own_slurm is not None
+        v1_name, v2_name = (
+            ("slurm", "slurmstepd.scope") if self.has_plain_roots else ("slurm_node1", "node1_slurmstepd.scope")
         )
-        self._roots = "/sys/fs/cgroup/{freezer,cpuset,memory,devices,cpuacct}/slurm_node1" if self.v1 else self.root
+        # The hierarchy with the memory controller.
+        self.root = f"/sys/fs/cgroup/memory/{v1_name}" if self.v1 else f"/sys/fs/cgroup/system.slice/{v2_name}"
+        self._roots = f"/sys/fs/cgroup/{{freezer,cpuset,memory,devices,cpuacct}}/{v1_name}" if self.v1 else self.root
         self._files: dict[str, str] = {}
         self._plugin_loaded = False
         self._directories: dict[int, str] = {}
@@ -47,7 +49,7 @@ class Node:
             {devices}
             install -d -m 1777 {WORK}
             mkdir -p /var/spool/slurmd/node{{1,2}}
-            echo 'SLURMD_OPTIONS="-N node1"' >/etc/default/slurmd
+            echo 'SLURMD_OPTIONS="{"" if self.has_plain_roots else "-N node1"}"' >/etc/default/slurmd
             sysctl -q vm.dirty_expire_centisecs=200 vm.dirty_writeback_centisecs=100
             sysctl -q fs.protected_fifos=0 fs.protected_regular=0
             systemctl start munge
@@ -91,6 +93,14 @@ class Node:
         for number in range(1, nodes + 1):
             self.wait_for(f"ss -Hltn sport = {17000 + number} | grep -q .")
         self.wait_for(f"[ $(sinfo -h -N -p main -o %T | grep -cE '^(idle|mixed|allocated|drain[a-z]*)$') = {nodes} ]")
+
+    def start_user_manager(self) -> None:
+        """alice's own systemd, as a login would start it."""
+        self.afterwards("systemctl stop user@1001")
+        self.write(
+            "/etc/systemd/system/user@.service.d/runtime.conf", "[Service]\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\n"
+        )
+        self.run("systemctl daemon-reload; systemctl start user@1001")
 
     def forget_configuration(self) -> None:
         """For a test that changed Slurm's files or daemons by itself."""

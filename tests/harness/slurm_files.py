@@ -21,6 +21,7 @@ _SLURM_CONF = {
     "SlurmdSpoolDir": "/var/spool/slurmd/%n",
     "SlurmdLogFile": "/var/log/slurm/%n.log",
     "SlurmdPidFile": "/run/slurmd-%n.pid",
+    "SlurmdPort": "17001",
     "SlurmdParameters": "config_overrides",
     "ProctrackType": "proctrack/cgroup",
     "TaskPlugin": "task/cgroup",

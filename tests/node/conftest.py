@@ -1,20 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One guest for all node tests of a run, set back to an idle node after each."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.guest import CONFIGURATIONS, Guest
 from harness.node import LOG, Node
 
 
+def chosen_configuration(config):
+    configuration = CONFIGURATIONS[config.getoption("configuration")]
+    own_slurm = config.getoption("slurm")
+    return configuration.with_own_slurm(Path(own_slurm)) if own_slurm else configuration
+
+
 def pytest_collection_modifyitems(config, items):
     """A test that does not apply to this configuration is left out, which is not a skip."""
-    chosen = CONFIGURATIONS[config.getoption("configuration")]
+    chosen = chosen_configuration(config)
+    traits = {chosen.name, chosen.cgroup, chosen.slurm, "own-slurm" if chosen.own_slurm else "debian"}
 
     def applies(item):
         if item.get_closest_marker("thorough") and not config.getoption("thorough"):
             return False
-        return all({chosen.name, chosen.cgroup, chosen.slurm} & set(mark.args) for mark in item.iter_markers("only"))
+        return all(traits & set(mark.args) for mark in item.iter_markers("only"))
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
@@ -43,7 +52,7 @@ class Machine:
 
 @pytest.fixture(scope="session")
 def machine(request):
-    machine = Machine(CONFIGURATIONS[request.config.getoption("configuration")])
+    machine = Machine(chosen_configuration(request.config))
     yield machine
     machine.discard()
 

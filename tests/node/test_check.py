@@ -92,6 +92,7 @@ def test_a_missing_delegate_is_named_as_the_cause_of_an_escape(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.only("debian")
 def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
     node.configure(plugin=True, nodes=2)
     node.start(options="-N2 -n2 --gpus-per-task=1")

@@ -24,6 +24,7 @@ mount -o remount,ro /sys/fs/cgroup
 
 @pytest.mark.only("v1")
 @pytest.mark.parametrize("mounts", ["", RHEL7_MOUNTS], ids=["debian", "rhel7"])
+@pytest.mark.only("debian")
 def test_plain_root_names_and_co_mounted_controllers(node, mounts):
     roots = "/sys/fs/cgroup/{cpuacct,memory,freezer,devices}/slurm"
     node.afterwards(f"find {roots} -depth -type d -delete; rm -r /tmp/site")

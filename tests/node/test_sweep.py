@@ -84,6 +84,7 @@ def test_nothing_undecided_is_touched_while_the_controller_is_down(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.only("debian")
 def test_two_slurmd_on_one_host_and_a_het_job(node):
     node.configure(plugin=True, nodes=2)
     other_root = node.root.replace("node1", "node2")
