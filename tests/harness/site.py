@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A pretend Slurm node on this machine's own kernel, inside a private cgroup that is removed again."""
 
+import contextlib
+import fcntl
 import json
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,20 @@ class Site:
         """This site's workers and its follower."""
         found = subprocess.run(["pgrep", "-f", f"config={self.home}/"], capture_output=True, text=True)
         return [int(pid) for pid in found.stdout.split()]
+
+    def followers(self) -> list[int]:
+        found = subprocess.run(["pgrep", "-f", f"sweep --follow --config={self.home}/"], capture_output=True, text=True)
+        return [int(pid) for pid in found.stdout.split()]
+
+    def use_plain_root(self) -> None:
+        """As a Slurm from source names it, without the node's name."""
+        (self.root / "system").rmdir()
+        self.root.rmdir()
+        self.root = self.root.with_name("slurmstepd.scope")
+        (self.root / "system").mkdir(parents=True)
+
+    def results(self, job: int) -> list[str]:
+        return [entry["result"] for entry in log_entries(self.log(), job)]
 
     def command(self, name: str, script: str) -> None:
         """Stands in for one of Slurm's commands."""
@@ -140,6 +156,25 @@ class Site:
 
     def outcome(self, job: int) -> dict[str, str]:
         return wait_until(lambda: log_entries(self.log(), job), timeout=20, pause=0.02)[-1]
+
+
+@contextlib.contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def in_own_mounts(script: str) -> list[str]:
+    """Put before a command, runs it after the script in a mount namespace of its own."""
+    return ["unshare", "-m", "sh", "-c", f'{script}; exec "$@"', "sh"]
+
+
+def in_cgroup(cgroup: Path) -> list[str]:
+    return ["sh", "-c", f'echo 0 >{cgroup}/cgroup.procs; exec "$@"', "sh"]
 
 
 def epilog_variables(job: int) -> dict[str, str]:
