@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The safety rules, as far as a kernel without Slurm can show them. tests/guards takes each guard out in turn."""
 
-import contextlib
-import fcntl
 import os
 import re
 import signal
@@ -11,20 +9,12 @@ import time
 
 import pytest
 
-from harness.site import STEP_DIRS
+from harness.site import STEP_DIRS, in_cgroup, locked
 from harness.waiting import wait_until
 
 
 def is_untouched(directory, task):
     return task.poll() is None and all((directory / name).is_dir() for name in STEP_DIRS)
-
-
-@contextlib.contextmanager
-def locked(directory):
-    descriptor = os.open(directory, os.O_RDONLY)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    yield
-    os.close(descriptor)
 
 
 def test_a_job_with_a_slurmstepd_is_live_whatever_the_controller_says(site):
@@ -96,14 +86,35 @@ def test_the_mark_of_an_earlier_run_does_not_make_a_new_run_dead(site):
 
 def test_a_waiting_worker_lets_go_when_a_new_run_clears_the_mark(site):
     job = site.busy_job(7)
+    site.record(7)
     site.controller_has("7|node1|")
     stepd = site.exiting_stepd(7)
     site.epilog(7)
     (site.state / "7.ended").unlink()
     stepd.kill()
     stepd.wait()
-    assert site.outcome(7)["result"] in ("requeued", "failed")
+    assert site.outcome(7)["result"] == "requeued"
     assert is_untouched(*job)
+
+
+def test_a_name_that_nothing_confirms_makes_no_job_dead(site):
+    site.use_plain_root()
+    live = site.busy_job(7)
+    site.stepd_socket(7).close()
+    site.controller_has("7|node1|")
+    for source in ("-o", "environment", "settings"):
+        if source == "settings":
+            site.add_settings(NodeName="n1.cluster")
+        arguments = ["-oNodeName=n1.cluster"] * (source == "-o")
+        variables = {"SLURMD_NODENAME": "n1.cluster"} if source == "environment" else {}
+        done = site.run(site.cgreap_command("sweep", *arguments), **variables)
+        assert done.returncode == 1 and "nothing confirms that name" in done.stderr
+        assert is_untouched(*live)
+
+    # Here the socket confirms the name, so the job has moved to another node.
+    site.controller_has("7|node2|")
+    assert site.cgreap("sweep", "-oNodeName=node1").returncode == 0
+    assert not live[0].exists()
 
 
 @pytest.mark.parametrize("requeued", [True, False], ids=["late", "aborted"])
@@ -153,7 +164,7 @@ def test_the_epilog_returns_while_its_worker_is_blocked(site):
 def test_an_epilog_that_starts_inside_the_job_leaves_it_first(site):
     job, orphan = site.busy_job(7)
     site.add_to_slurm_conf("PrologFlags=RunInJob")
-    inside = ["sh", "-c", f'echo 0 >{job}/step_0/slurm/cgroup.procs; exec "$@"', "sh"]
+    inside = in_cgroup(job / "step_0/slurm")
     with site.stepd_socket(7):
         assert site.epilog(7, under=inside).returncode == 0
     assert site.outcome(7)["result"] == "removed"

@@ -8,6 +8,8 @@ import subprocess
 
 import pytest
 
+from harness.site import in_own_mounts
+
 SLUIDS = ["s8CM2BS1FZ3W00", "s8CM2BS1FZ3W01"]
 
 
@@ -95,10 +97,6 @@ def test_colour_and_progress_are_for_terminals(site):
         assert expected in os.read(ours, 4096)
         os.close(ours)
         os.close(theirs)
-
-
-def in_own_mounts(script):
-    return ["unshare", "-m", "sh", "-c", f'{script}; exec "$@"', "sh"]
 
 
 @pytest.mark.parametrize("fault", ["not root", "no root", "read-only", "no spool"])

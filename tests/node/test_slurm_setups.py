@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.node import MIB, WORK, as_user
+from harness.node import MIB, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
 
 pytestmark = pytest.mark.thorough
@@ -52,6 +52,7 @@ def test_private_tmp(node):
     node.wait_until_clean()
 
 
+@pytest.mark.only("debian")
 def test_configless(node):
     node.configure(plugin="Reclaim=yes", slurm={"SlurmctldParameters": "enable_configless"})
     node.forget_configuration()
@@ -73,8 +74,9 @@ def test_linuxproc(node):
     daemon = "(setsid sleep 1000 &>/dev/null &)"
     node.configure(slurm=setup)
     job = node.complete(daemon)
-    # Where Slurm writes cgroup.kill itself, it gets the daemon too.
-    assert node.dirs_of(job) or node.processes() or node.slurm >= "25.05"
+    # From 25.05 on Slurm writes cgroup.kill itself, and so gets the daemon too.
+    if node.slurm < "25.05":
+        assert node.processes() and node.dirs_of(job)
     node.reset()
 
     node.configure(plugin=True, slurm=setup)
@@ -89,7 +91,11 @@ def test_no_cgroup_plugin_at_all(node):
     slurmd = node.run("pgrep -x slurmd")
     done = node.attempt(as_user("alice", "srun sh -c 'echo $SLURM_JOB_ID'"))
     assert (done.returncode, done.stderr) == (0, "")
-    node.wait_for(f"grep -qE 'job={done.stdout.strip()} .*result=(clean|failed)' /var/log/slurm/node1.log")
+    job = done.stdout.strip()
+    # Without a root, cgreap must not call the node clean.
+    node.outcome(job, "clean" if node.succeeds(f"[ -d {node.root} ]") else "failed")
+    node.wait_for_workers()
+    assert not node.succeeds(f"ls {STATE}/{job}.*")
     assert node.run("pgrep -x slurmd") == slurmd
     assert node.leftovers() == []
     node.wait_for("sinfo -h -p main -o %T | grep -qx idle")

@@ -148,3 +148,29 @@ def test_slurms_own_hung_force_empty_is_shown(node):
     assert (task["pid"], task["cause"], task["mount"]) == (int(stepd), "nfs", NFS)
     nfs.mend()
     node.wait_until_clean(timeout=120)
+
+
+@pytest.mark.only("v1")
+def test_nothing_is_removed_behind_cgreaps_own_stalled_reclaim(node):
+    node.configure(plugin=True, settings={"Timeout": "1s"})
+    nfs = Nfs(node)
+    job = start_job_with_pages_for_stalled_nfs(node, nfs)
+    # The node's own figures are made to say that no page is unflushed, so cgreap writes force_empty.
+    node.afterwards("umount /proc/meminfo")
+    node.run(
+        f"grep -vE 'Dirty|Writeback|Unstable' /proc/meminfo >{WORK}/meminfo; mount --bind {WORK}/meminfo /proc/meminfo"
+    )
+    node.run(f"setsid sync {NFS}/data &>/dev/null &")
+    assert node.finish(job) == "COMPLETED"
+    node.wait_for("grep -q force_empty $(pgrep '^cgreap' | sed 's,.*,/proc/&/stack,') /dev/null")
+
+    assert node.outcome(job, "waiting")["reason"] == "reclaim"
+    assert node.cgreap("sweep").returncode == 1
+    assert node.cgreap("release").returncode == 1
+    # An rmdir behind that reclaim would block each of these.
+    node.run("timeout 10 cat /proc/self/cgroup")
+    assert node.wait_for_end(node.submit("true", user="bob")) == "COMPLETED"
+    assert any(path.endswith("step_cgreap_hold") for path in node.dirs_of(job))
+
+    nfs.mend()
+    node.wait_until_clean(timeout=120)

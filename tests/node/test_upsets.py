@@ -139,6 +139,6 @@ def test_a_hold_whose_epilog_never_came_is_picked_up_by_a_later_worker(node):
     job = node.start()
     lose_epilog(node, f"scancel {job}", job)
     assert has_hold(node, job)
-    node.run(f"touch -d '1 hour ago' {STATE}/*")
+    node.run(f"touch -d '2 hours ago' {STATE}/*")
     node.complete("true")
     node.wait_until_clean()
