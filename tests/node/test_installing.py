@@ -5,14 +5,14 @@ Compiling happens in a chroot of the guest's own root, since it would take an ho
 """
 
 import re
-import subprocess
 
 import pytest
 
+from harness.chroot import in_root
 from harness.guest import CONFIGURATIONS, SOURCE, Guest
 from harness.node import WORK, Node
 
-pytestmark = pytest.mark.thorough
+pytestmark = [pytest.mark.thorough, pytest.mark.only("debian")]
 
 CLONE = "cd /build; rm -rf checkout; git clone -q file:///src checkout; cd checkout"
 
@@ -22,11 +22,6 @@ def documented(page, first_words):
     blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
     [block] = [block for block in blocks if block.startswith(first_words)]
     return block.replace("sudo ", "").splitlines()
-
-
-def in_root(suite, script):
-    command = ["bash", "-ec", '. scripts/lib.sh; in_root "$@"', "bash", suite, "bash", "-ec", script]
-    return subprocess.run(command, cwd=SOURCE, check=True, stdout=subprocess.PIPE).stdout
 
 
 @pytest.fixture

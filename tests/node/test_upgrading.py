@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From the first release to this one, with jobs on the node."""
+
+import subprocess
+
+import pytest
+
+from harness.chroot import in_root
+from harness.faults import StalledFuse
+from harness.guest import SOURCE
+
+FIRST_RELEASE = "b7e503a"
+
+
+def first_release(suite):
+    """Its installed files, as an archive."""
+    source = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=SOURCE)
+    build = "tar -x; cmake -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None; DESTDIR=../stage ninja -C build install"
+    script = f"mkdir -p /build/first-release; cd /build/first-release; ({build}) >&2; tar -C stage -c usr"
+    return in_root(suite, script, stdin=source)
+
+
+def shown(node, job):
+    [report] = node.cgreap_json(f"why {job}")["jobs"]
+    return report
+
+
+@pytest.mark.thorough
+@pytest.mark.only("debian")
+def test_an_upgrade_loses_no_finished_running_or_stuck_job(node):
+    node.run("tar -C / --no-overwrite-dir -x", stdin=first_release(node.guest.configuration.suite))
+    try:
+        node.configure(plugin="Timeout=2s", restart=True)
+        finished = node.submit("workload use 200", "--mem=100")
+        node.outcome(finished)
+        before = shown(node, finished)
+        fuse = StalledFuse(node)
+        stuck = node.leak(fuse.TRAP)
+        node.outcome(stuck, "stuck")
+        data = node.cold_file("data", 20)
+        running = node.start(f"cat {data} >/dev/null", user="bob")
+        assert f"{node.job_dir(running, 'bob')}/cgreap.hold" in node.dirs_of(running)
+    finally:
+        node.guest.install_cgreap()
+        node.configure(plugin="Timeout=2s", restart=True)
+
+    after = shown(node, finished)
+    assert before["oom"] == "job_limit" and {key: after[key] for key in before} == before
+    assert shown(node, stuck)["stuck_tasks"][0]["cause"] == "fuse"
+    assert node.cgreap("check").stdout.startswith("CGREAP CRITICAL - 1 stuck job |")
+    assert [step["step"] for step in shown(node, running)["steps"]] == ["batch"]
+
+    assert node.finish(running) == "COMPLETED"
+    fuse.release()
+    node.wait_until_clean()
+    assert node.cached(data) == 0
+    assert node.outcome(stuck)["killed"] == "2"
