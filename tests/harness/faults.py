@@ -40,12 +40,12 @@ class StalledFuse:
     # For a job's script: leaves such a task behind.
     TRAP = f"stat {FUSE}/$SLURM_JOB_ID &>/dev/null & until grep -q '(stat) S' /proc/$!/stat; do sleep 0.1; done"
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, point: str = FUSE) -> None:
         self._node = node
-        server = node.run(f"modprobe fuse; mkdir -p {FUSE}; setsid workload fuse {FUSE} &>/dev/null & echo $!")
-        self._release = f"kill {server}; umount -l {FUSE}"
+        server = node.run(f"modprobe fuse; mkdir -p {point}; setsid workload fuse {point} &>/dev/null & echo $!")
+        self._release = f"kill {server}; umount -l {point}"
         node.afterwards(self._release)
-        node.wait_for(f"grep -q ' {FUSE} ' /proc/mounts")
+        node.wait_for(f"grep -q ' {point} ' /proc/mounts")
 
     def release(self) -> None:
         self._node.run(self._release)
