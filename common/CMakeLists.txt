@@ -47,6 +47,7 @@ add_layer(sys base)
 add_layer(proc sys)
 add_layer(slurm proc)
 add_layer(cgroup slurm)
+target_link_libraries(cgreap_cgroup PUBLIC pthread)
 add_layer(settings cgroup)
 add_layer(state cgroup)
 # The plugin ends here, so that it does not link libcgroup.
@@ -58,7 +59,7 @@ add_layer(explain reap)
 
 if(has_libcgroup)
     target_include_directories(cgreap_layout SYSTEM PRIVATE "${LIBCGROUP_INCLUDE_DIR}")
-    target_link_libraries(cgreap_layout PRIVATE "${LIBCGROUP_LIBRARY}" pthread)
+    target_link_libraries(cgreap_layout PRIVATE "${LIBCGROUP_LIBRARY}")
     # From 3.1 on the archive names libsystemd, though nothing that cgreap calls needs it.
     find_library(LIBSYSTEMD_LIBRARY NAMES systemd libsystemd.so.0)
     if(LIBSYSTEMD_LIBRARY)

@@ -21,7 +21,8 @@ _cgreap() {
             ;;
         -o | --option)
             compopt -o nospace 2>/dev/null
-            words='Timeout= ReclaimWait= Kill= Reclaim= Hold= ShareGrace= DryRun= Drain= MetricsFile= Syslog= Debug=
+            words='Timeout= ReclaimWait= Kill= Reclaim= Hold= KeepWarm= ShareGrace= DryRun= Drain=
+                MetricsFile= Syslog= Debug=
                 StateDir= ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName=
                 LogFile= SlurmBinDir= SlurmConf='
             ;;

@@ -32,6 +32,17 @@ std::string step_name(std::uint32_t id) {
     }
 }
 
+// "0-3,8" has five.
+std::uint64_t count_in_ranges(std::string_view list) {
+    std::uint64_t count = 0;
+    for (const auto range : split(list, ",[]")) {
+        const auto [from, to] = split_once(range, '-');
+        const auto first = parse_number<std::uint64_t>(from).value_or(0);
+        count += std::max(parse_number<std::uint64_t>(to).value_or(first), first) - first + 1;
+    }
+    return count;
+}
+
 // SPANK gives neither the node's name nor the spool directory, but slurmstepd's socket is named after both.
 std::string own_socket(JobId job) {
     for (const auto& entry : Dir::open("/proc/self/fd").entries()) {
@@ -61,6 +72,11 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
 
     std::uint64_t mebibytes = 0;
     if (spank_get_item(spank, S_JOB_ALLOC_MEM, &mebibytes) == ESPANK_SUCCESS) step.allocated_memory = mib(mebibytes);
+
+    char* cores = nullptr;
+    if (spank_get_item(spank, S_JOB_ALLOC_CORES, &cores) == ESPANK_SUCCESS && cores != nullptr) {
+        step.allocated_cores = count_in_ranges(cores);
+    }
 
     std::array<char, 16> restarts{};
     // The extern step has no environment.

@@ -2,6 +2,7 @@
 #include "common/cgroup/reclaim.h"
 
 #include <cerrno>
+#include <future>
 
 #include "common/base/format.h"
 #include "common/base/text.h"
@@ -38,8 +39,17 @@ private:
     Bytes value_;
 };
 
-void reclaim_chunk(const Dir& cgroup, const MemoryUsage& usage, Bytes amount) {
-    int code = cgroup.write("memory.reclaim", fmt::format("{} swappiness=0", amount.count));
+// Returns 0 or errno, as this thread's own write ended.
+int write_from_threads(const Dir& cgroup, const std::string& name, const std::string& text, unsigned writers) {
+    std::vector<std::future<int>> others;
+    for (unsigned i = 1; i < writers; ++i)
+        others.push_back(std::async(std::launch::async, [&] { return cgroup.write(name, text); }));
+    return cgroup.write(name, text);
+}
+
+void reclaim_chunk(const Dir& cgroup, const MemoryUsage& usage, Bytes amount, unsigned writers) {
+    const std::string share = std::to_string(amount.count / writers);
+    int code = write_from_threads(cgroup, "memory.reclaim", share + " swappiness=0", writers);
     if (code == EINVAL || code == ENOENT) {
         // Before Linux 6.11 there is no swappiness argument, and before 5.19 no memory.reclaim.
         std::optional<Override> no_swap;
@@ -49,7 +59,7 @@ void reclaim_chunk(const Dir& cgroup, const MemoryUsage& usage, Bytes amount) {
             const Override squeeze(cgroup, "memory.high", usage.total - amount);
             return;
         }
-        code = cgroup.write("memory.reclaim", std::to_string(amount.count));
+        code = write_from_threads(cgroup, "memory.reclaim", share, writers);
     }
     if (code != EAGAIN) cgroup.check(code, "write", "memory.reclaim");
 }
@@ -62,19 +72,19 @@ Bytes worth_asking_for(const MemoryUsage& usage) {
 
 }  // namespace
 
-void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going) {
+void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going, unsigned writers) {
     auto usage = read_memory_usage(CgroupVersion::v2, cgroup);
     while (usage && worth_asking_for(*usage) > Bytes{} && keep_going()) {
         const Bytes before = usage->total;
-        const Bytes amount = std::min(worth_asking_for(*usage), kChunk);
-        reclaim_chunk(cgroup, *usage, amount);
+        const Bytes amount = std::min(worth_asking_for(*usage), Bytes{kChunk.count * writers});
+        reclaim_chunk(cgroup, *usage, amount, amount > kChunk ? writers : 1);
         usage = read_memory_usage(CgroupVersion::v2, cgroup);
         if (!usage || before - usage->total < kNegligible) return;
     }
 }
 
-void force_empty_v1(const Dir& cgroup) {
-    cgroup.check(cgroup.write("memory.force_empty", "0"), "write", "memory.force_empty");
+void force_empty_v1(const Dir& cgroup, unsigned writers) {
+    cgroup.check(write_from_threads(cgroup, "memory.force_empty", "0", writers), "write", "memory.force_empty");
 }
 
 void lift_reclaim_limits_v2(const Dir& cgroup) {

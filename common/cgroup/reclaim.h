@@ -20,14 +20,15 @@ inline bool force_empty_would_swap(const MemoryUsage& usage, const NodeMemory& n
 }
 
 // These writes can block in the kernel for as long as storage is stalled. Make them in a child process.
+// The kernel reclaims on the CPU of the writer, so several writers at once are faster than one.
 
 using KeepGoing = std::function<bool()>;
 
 // Frees the page cache in chunks, asking before each. Swaps nothing out.
-void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going);
+void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going, unsigned writers = 1);
 
 // One write, which only a signal cuts short. It waits for writeback, and swaps if it can.
-void force_empty_v1(const Dir& cgroup);
+void force_empty_v1(const Dir& cgroup, unsigned writers = 1);
 
 // Undoes what a v2 reclaim that was killed halfway may have left in a directory that a new run inherits.
 void lift_reclaim_limits_v2(const Dir& cgroup);

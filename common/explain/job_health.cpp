@@ -12,6 +12,7 @@ namespace {
 constexpr Duration kSlack = 1min;
 
 bool is_overdue(const JobFacts& facts, const Settings& settings) {
+    if (facts.progress && facts.progress->keeps_cache()) return false;
     if (facts.progress && facts.progress->overdue_since) return true;
     // The follower notes each wait that is overdue. Without one, nobody is at work on the job.
     if (facts.progress && facts.has_follower) return false;

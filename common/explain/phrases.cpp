@@ -6,6 +6,21 @@
 
 namespace cgreap {
 
+namespace {
+
+std::string cache_user_in_words(const Outcome& outcome) {
+    switch (outcome.kept_for.value_or(KeptFor::stream)) {
+        case KeptFor::stream:
+            return fmt::format("the other jobs of {}", outcome.user.empty() ? "its user" : escape(outcome.user));
+        case KeptFor::mapped_files: return "processes that map its files";
+        case KeptFor::open_files: return "processes that have its files open";
+        case KeptFor::unreadable_files: return "processes whose open files could not be looked at";
+        default: return "as long as the node has jobs, since Reclaim=idle";
+    }
+}
+
+}  // namespace
+
 std::string_view awaited_thing(Reason reason) {
     switch (reason) {
         case Reason::tasks: return "its killed tasks to exit";
@@ -63,6 +78,8 @@ std::string cleanup_phrase(const Outcome& outcome) {
 std::string standing_of(const Outcome& outcome) {
     switch (outcome.result) {
         case Result::waiting:
+            if (outcome.keeps_cache() && outcome.kept_for)
+                return "keeping its cache for " + cache_user_in_words(outcome);
             if (outcome.lock_holder.empty()) return fmt::format("waiting for {}", awaited_thing(outcome.reason));
             return fmt::format("waiting for {} (process {})", awaited_thing(outcome.reason), outcome.lock_holder);
         case Result::stuck:

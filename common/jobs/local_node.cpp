@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/jobs/local_node.h"
 
+#include <fcntl.h>
+
 #include <thread>
 
 #include "common/base/format.h"
 #include "common/jobs/stuck_tasks.h"
+#include "common/proc/open_file_cache.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/node_name.h"
 #include "common/sys/child.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
@@ -16,6 +20,25 @@ constexpr Duration kWaitForSlurmLock = 500ms;
 
 // For more jobs than this, one request for all is the lighter load on the controller.
 constexpr std::size_t kMostJobsAskedSingly = 8;
+
+constexpr Duration kTimeToLookAtOpenFiles = 5s;
+
+std::string encode_charges(const BytesByCgroup& charges) {
+    std::string text;
+    for (const auto& [cgroup, bytes] : charges)
+        text += Entry("charge").put("cgroup", raw(cgroup)).put("bytes", bytes).encode();
+    return text;
+}
+
+BytesByCgroup decode_charges(std::string_view text) {
+    BytesByCgroup charges;
+    for (const auto& entry : Entry::decode(text)) {
+        CgroupId cgroup{};
+        entry.get("cgroup", cgroup);
+        entry.get("bytes", charges[cgroup]);
+    }
+    return charges;
+}
 
 bool has_sluid(const Job& job) {
     return std::ranges::any_of(job.dirs, [](const JobDir& dir) { return is_sluid(dir.name); });
@@ -111,8 +134,13 @@ std::optional<Pid> LocalNode::find_stepd_among(std::span<const Pid> pids) {
 
 std::vector<StuckTask> LocalNode::examine(std::span<const Pid> pids) { return examine_tasks(pids); }
 
-bool LocalNode::supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting) {
-    return supervise_child(work, keep_waiting);
+bool LocalNode::supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
+                          bool yields_cpu) {
+    const auto in_child = [&] {
+        if (yields_cpu) yield_cpu_to_jobs();
+        work();
+    };
+    return supervise_child(in_child, keep_waiting);
 }
 
 StepdProbe LocalNode::probe_stepds(JobId job) {
@@ -156,9 +184,66 @@ std::optional<Uid> LocalNode::user_of(const Job& job) const {
     return uid;
 }
 
-bool LocalNode::user_has_other_job(const Job& job, Uid uid) {
-    return std::ranges::any_of(sockets_.listening_jobs(),
-                               [&](JobId id) { return id != job.id && user_of(find_job(id)) == uid; });
+std::size_t LocalNode::usable_cores() {
+    if (usable_cores_) return *usable_cores_;
+    const auto listed = config().slurm.node_named(settings().node_name);
+    usable_cores_ = listed && listed->cores ? *listed->cores : count_cores();
+    return *usable_cores_;
+}
+
+std::vector<PresentJob> LocalNode::present_jobs() {
+    // A job has no socket between two steps, nor between its last step and its epilog.
+    const std::set<JobId> listening = sockets_.listening_jobs();
+    std::set<JobId> ids = listening;
+    for (const auto& [name, files] : store().list()) {
+        const auto id = parse_number<JobId>(name);
+        if (id && !files.has_cleanup()) ids.insert(*id);
+    }
+    std::vector<PresentJob> jobs;
+    for (const JobId id : ids) {
+        const auto record = store().record(to_string(id));
+        const bool is_known = record && listening.contains(id);
+        const Job job = is_known ? Job{.uid = record->run.uid} : find_job(id);
+        if (!listening.contains(id) && job.dirs.empty()) continue;
+        const bool has_whole_node = record && record->run.allocated_cores >= std::max<std::size_t>(usable_cores(), 1);
+        jobs.push_back({id, user_of(job), has_whole_node});
+    }
+    return jobs;
+}
+
+// A child that is stuck in the kernel keeps the lock, so no more of its kind pile up behind it.
+std::optional<std::string> LocalNode::call_alone(const char* lock_name, Duration limit,
+                                                 const std::function<std::string()>& work) {
+    try {
+        return call_in_child(Deadline(limit), [&] {
+            const Fd lock = state().create().open_file(lock_name, O_RDONLY | O_CREAT);
+            if (!try_lock_until(lock, Deadline(limit))) throw Error("another process is still at it");
+            return work();
+        });
+    } catch (const Error& error) {
+        log().debug("lock={} error=\"{}\"", lock_name, error.what());
+        return std::nullopt;
+    }
+}
+
+std::optional<Bytes> LocalNode::cache_in_open_files(const JobTree& tree) {
+    // One look serves all the jobs of a round.
+    if (open_file_cache_expiry_.passed()) {
+        const auto text =
+            call_alone("open-files.lock", kTimeToLookAtOpenFiles, [] { return encode_charges(cache_of_open_files()); });
+        open_file_cache_ = text ? std::optional(decode_charges(*text)) : std::nullopt;
+        open_file_cache_expiry_ = Deadline(1s);
+    }
+    if (!open_file_cache_) return std::nullopt;
+    return bytes_charged_to(tree.memory_cgroups(), *open_file_cache_);
+}
+
+bool LocalNode::write_dirty_pages(Duration limit) {
+    const auto sync_all = [] {
+        ::sync();
+        return "";
+    };
+    return call_alone("sync.lock", limit, sync_all).has_value();
 }
 
 void LocalNode::start_follower() { start_follower_for(config()); }

@@ -31,9 +31,12 @@ public:
     std::optional<Pid> find_stepd_among(std::span<const Pid> pids) override;
     std::vector<Process> describe(std::span<const Pid> pids) override { return read_processes(pids); }
     std::vector<StuckTask> examine(std::span<const Pid> pids) override;
-    bool user_has_other_job(const Job& job, Uid uid) override;
+    std::vector<PresentJob> present_jobs() override;
+    std::optional<Bytes> cache_in_open_files(const JobTree& tree) override;
+    bool write_dirty_pages(Duration limit) override;
     NodeMemory node_memory() override { return read_node_memory(); }
-    bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting) override;
+    bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
+                   bool yields_cpu) override;
     void start_follower() override;
 
 private:
@@ -44,12 +47,19 @@ private:
     std::unique_ptr<Layout> discover_layout();
     std::vector<std::string> sluids_of(const Job& job) const;
 
+    std::size_t usable_cores();
+    std::optional<std::string> call_alone(const char* lock_name, Duration limit,
+                                          const std::function<std::string()>& work);
+
     std::optional<NoSlurmRoot> missing_root_;
     std::unique_ptr<Layout> layout_;
     std::string node_filter_;  // empty where no other slurmd can share the host
     StepdSockets sockets_;
     std::optional<std::vector<Stepd>> stepds_;
     bool slurm_lock_was_stuck_ = false;
+    std::optional<std::size_t> usable_cores_;
+    std::optional<BytesByCgroup> open_file_cache_;
+    Deadline open_file_cache_expiry_{0ms};
 };
 
 // Starts this program anew as `cgreap sweep --follow`, which is told only where the settings are and which node it is.

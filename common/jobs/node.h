@@ -10,6 +10,7 @@
 #include "common/settings/config.h"
 #include "common/state/history.h"
 #include "common/state/job_locks.h"
+#include "common/state/user_store.h"
 
 namespace cgreap {
 
@@ -18,6 +19,13 @@ struct OwnEpilog {
     std::string job;
     EndedMark mark;
     bool is_stored = false;
+};
+
+// A job that has begun on the node, and whose epilog has not.
+struct PresentJob {
+    JobId id{};
+    std::optional<Uid> uid;
+    bool has_whole_node = false;
 };
 
 // A compute node: its settings and stored state, and behind the virtual functions its kernel and Slurm.
@@ -33,6 +41,7 @@ public:
     const Settings& settings() const { return config_.settings; }
     const StateDir& state() const { return state_; }
     const JobStore& store() const { return store_; }
+    UserStore users() const { return UserStore(state_); }
     History& history() { return history_; }
     JobLocks& job_locks() { return job_locks_; }
     Log& log() { return log_; }
@@ -67,11 +76,16 @@ public:
     virtual std::optional<Pid> find_stepd_among(std::span<const Pid> pids) = 0;
     virtual std::vector<Process> describe(std::span<const Pid> pids) = 0;
     virtual std::vector<StuckTask> examine(std::span<const Pid> pids) = 0;
-    virtual bool user_has_other_job(const Job& job, Uid uid) = 0;
+    virtual std::vector<PresentJob> present_jobs() = 0;
+    // How much of the tree's cache is of files that living processes have open. Nothing if that cannot be told now.
+    virtual std::optional<Bytes> cache_in_open_files(const JobTree& tree) = 0;
+    // Has every dirty page of the node written. False if that takes longer than the limit.
+    virtual bool write_dirty_pages(Duration limit) = 0;
     virtual NodeMemory node_memory() = 0;
 
     // Runs `work` in a child, where it may hang without harm. False if `keep_waiting` gave up on it.
-    virtual bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting) = 0;
+    virtual bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
+                           bool yields_cpu) = 0;
 
     virtual void start_follower() = 0;
 

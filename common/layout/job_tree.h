@@ -8,6 +8,7 @@
 #include "common/base/ids.h"
 #include "common/cgroup/memory.h"
 #include "common/cgroup/reclaim.h"
+#include "common/proc/page_owners.h"
 
 namespace cgreap {
 
@@ -27,6 +28,7 @@ public:
     virtual std::size_t count_dirs() const = 0;
     virtual std::optional<MemoryUsage> memory() const = 0;
     virtual MemoryEvents memory_events() const = 0;
+    virtual std::set<CgroupId> memory_cgroups() const = 0;
 
     // Keeps other cgreap processes off, for as long as this object or a child process that has it lives.
     virtual bool try_lock() = 0;
@@ -41,7 +43,7 @@ public:
     virtual bool hold() = 0;
     virtual bool is_held() const = 0;
 
-    virtual void reclaim(const KeepGoing& keep_going) = 0;
+    virtual void reclaim(const KeepGoing& keep_going, unsigned writers) = 0;
 
     // Removes up to `most` directories, children first. Returns how many.
     virtual std::size_t remove(std::size_t most) = 0;

@@ -69,6 +69,15 @@ MemoryEvents OpenTree::memory_events() const {
     return latest != nullptr ? read_memory_events(version(), latest->dir) : MemoryEvents{};
 }
 
+std::set<CgroupId> OpenTree::memory_cgroups() const {
+    std::set<CgroupId> cgroups;
+    for (const auto& branch : branches_) {
+        if (!has_memory(branch)) continue;
+        for_each_cgroup(branch.dir, [&](const Dir& cgroup) { cgroups.insert(CgroupId{cgroup.status().st_ino}); });
+    }
+    return cgroups;
+}
+
 bool OpenTree::try_lock() {
     return std::ranges::all_of(branches_, [](const Branch& branch) { return try_lock_job_dir(branch.dir); });
 }

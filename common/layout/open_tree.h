@@ -15,6 +15,7 @@ public:
     std::size_t count_dirs() const override;
     std::optional<MemoryUsage> memory() const override;
     MemoryEvents memory_events() const override;
+    std::set<CgroupId> memory_cgroups() const override;
     bool try_lock() override;
     std::vector<Pid> lock_holders() const override;
     void kill_only(std::span<const Pid> pids) override;

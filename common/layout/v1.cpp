@@ -57,9 +57,9 @@ public:
         return std::ranges::none_of(branches(), [&](const Branch& branch) { return is_inheritable(branch); });
     }
 
-    void reclaim(const KeepGoing& keep_going) override {
+    void reclaim(const KeepGoing& keep_going, unsigned writers) override {
         for (const auto& branch : branches()) {
-            if (has_memory(branch) && keep_going()) force_empty_v1(branch.dir);
+            if (has_memory(branch) && keep_going()) force_empty_v1(branch.dir, writers);
         }
     }
 

@@ -70,8 +70,8 @@ public:
         return std::ranges::all_of(branches(), [](const Branch& branch) { return has_hold(branch.dir); });
     }
 
-    void reclaim(const KeepGoing& keep_going) override {
-        for (const auto& branch : branches()) reclaim_v2(branch.dir, keep_going);
+    void reclaim(const KeepGoing& keep_going, unsigned writers) override {
+        for (const auto& branch : branches()) reclaim_v2(branch.dir, keep_going, writers);
     }
 
 private:

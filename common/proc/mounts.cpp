@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/mounts.h"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
 
 #include "common/base/text.h"
@@ -23,6 +25,12 @@ std::string decode_octal(std::string_view text) {
 
 }  // namespace
 
+dev_t parse_device_number(std::string_view text, int base) {
+    const auto [major_number, minor_number] = split_once(trim(text), ':');
+    return makedev(parse_number<unsigned>(major_number, base).value_or(0),
+                   parse_number<unsigned>(minor_number, base).value_or(0));
+}
+
 std::vector<Mount> parse_mountinfo(std::string_view text) {
     std::vector<Mount> mounts;
     for (const auto line : split(text, "\n")) {
@@ -30,6 +38,7 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
         const auto dash = std::ranges::find(fields, "-");
         if (dash - fields.begin() < 6 || fields.end() - dash < 3) continue;
         mounts.push_back({.id = parse_number<int>(fields[0]).value_or(0),
+                          .device = parse_device_number(fields[2], 10),
                           .root = decode_octal(fields[3]),
                           .point = decode_octal(fields[4]),
                           .type = decode_octal(dash[1]),

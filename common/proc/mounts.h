@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,11 +14,15 @@ namespace cgreap {
 
 struct Mount {
     int id = 0;
+    dev_t device = 0;
     std::string root;  // the part of the filesystem that is mounted
     std::string point;
     std::string type;
     std::string source;
 };
+
+// "MAJOR:MINOR"
+dev_t parse_device_number(std::string_view text, int base);
 
 std::vector<Mount> parse_mountinfo(std::string_view text);
 std::vector<Mount> read_mounts(Pid pid);

@@ -103,11 +103,20 @@ CleanupResult clean_job(Node& node, Job& job, const std::optional<Outcome>& unst
     return result;
 }
 
+// With DryRun no hold keeps the job's directory, so each step has noted its cache as it ended.
+Bytes recorded_cache(const Node& node, const Job& job) {
+    const auto record = node.record_of(job);
+    if (!record || node.settings().reclaim == ReclaimPolicy::no) return {};
+    Bytes sum;
+    for (const auto& end : record->ends) sum += end.cache.value_or(Bytes{});
+    return sum;
+}
+
 bool is_worth_retrying(const CleanupResult& result, Duration time_left, const PassOptions& options) {
     if (result.stop.result != Result::waiting || time_left <= 0ms) return false;
     const Reason reason = result.stop.reason;
     if (reason == Reason::writeback)
-        return options.awaits_writeback() || result.stop.retry_in.value_or(time_left) < time_left;
+        return options.is_slurm_waiting() || result.stop.retry_in.value_or(time_left) < time_left;
     return reason != Reason::shared_cache && reason != Reason::reclaim && reason != Reason::controller;
 }
 
@@ -166,10 +175,14 @@ Outcome dry_run_cleanup(Node& node, const Job& job) {
     outcome.victims = node.describe(first_few(pids));
     outcome.dirs = tree->count_dirs();
     const auto usage = tree->memory();
-    if (!usage) return outcome;
+    if (!usage) {
+        outcome.reclaimed = recorded_cache(node, job);
+        return outcome;
+    }
     // What the tasks map or own themselves goes with them.
     MemoryUsage emptied = *usage;
     if (!pids.empty()) emptied.mapped = emptied.anonymous = Bytes{};
+    outcome.left = emptied.total;
     const ReclaimPlan plan = plan_reclaim_for({node, job, *tree, outcome, {}}, emptied);
     outcome.reason = plan.reason;
     outcome.reclaimed = plan.action == ReclaimAction::skip ? Bytes{} : usage->cache;

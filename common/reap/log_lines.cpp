@@ -20,9 +20,14 @@ std::string result_line(const Outcome& outcome) {
                         format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
     if (outcome.shared > Bytes{}) line += fmt::format(" shmem={}", outcome.shared);
     if (outcome.reason != Reason::none) line += fmt::format(" reason={}", outcome.reason);
+    if (outcome.kept_for) line += fmt::format(" kept_for={}", *outcome.kept_for);
     if (!outcome.lock_holder.empty()) line += fmt::format(" lock_holder={}", outcome.lock_holder);
     if (!outcome.error.empty()) line += fmt::format(" error=\"{}\"", replace_all(outcome.error, "\"", "'"));
     return line;
+}
+
+std::string late_cache_line(const Outcome& outcome) {
+    return fmt::format("job={} cache=not_freed_in_time left={} reason={}", outcome.job, outcome.left, outcome.reason);
 }
 
 std::string pid_and_command(const Process& process) {

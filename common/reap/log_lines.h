@@ -11,6 +11,9 @@ namespace cgreap {
 // The one line that says what became of a job.
 std::string result_line(const Outcome& outcome);
 
+// That Reclaim=always could not keep its promise.
+std::string late_cache_line(const Outcome& outcome);
+
 // "PID:COMMAND", escaped.
 std::string pid_and_command(const Process& process);
 

@@ -19,7 +19,8 @@ inline Stop wait_for(Reason reason, std::optional<Pid> awaited = {}, std::option
 
 struct PassOptions {
     std::function<void()> on_empty = [] {};  // called when the tree has no task
-    std::function<bool()> awaits_writeback = [] { return false; };
+    std::function<bool()> is_slurm_waiting = [] { return false; };
+    bool is_background = true;               // no person waits for it
     std::optional<Timestamp> reclaim_until;  // a longer reclaim goes on in a later pass
 };
 

@@ -43,11 +43,13 @@ Outcome new_outcome(Node& node, const Job& job) {
         outcome.began = mark->at;
         outcome.user = mark->user;
         outcome.restarts = mark->restarts;
+        outcome.in_stream = mark->follows_users_job;
         if (mark->uid) outcome.uid = mark->uid;
     }
     if (auto record = node.record_of(job)) {
         outcome.uid = record->run.uid;
         outcome.array = record->run.array;
+        outcome.run_started = record->run.started;
         outcome.step_count = record->steps.size();
         outcome.steps = std::move(record->steps);
         outcome.steps.resize(std::min(outcome.steps.size(), kMostDetails));

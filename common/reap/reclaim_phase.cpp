@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <thread>
+
 #include "common/reap/pass.h"
 #include "common/reap/reclaim_plan.h"
 
@@ -6,6 +8,18 @@ namespace cgreap {
 namespace {
 
 constexpr Duration kStalledReclaim = 3s;
+constexpr Duration kLongestSync = 5s;
+constexpr unsigned kMostWriters = 8;
+
+// Several CPUs are taken only where the next job waits for the memory.
+unsigned writers_for(const Pass& pass) {
+    const bool is_urgent = pass.node.settings().reclaim == ReclaimPolicy::always && pass.outcome.left > mib(128);
+    return is_urgent ? std::clamp(std::thread::hardware_concurrency(), 1U, kMostWriters) : 1;
+}
+
+bool must_wait_for_idle_node(const Pass& pass) {
+    return pass.node.settings().reclaim == ReclaimPolicy::idle && !pass.node.present_jobs().empty();
+}
 
 MemoryUsage note_usage(Pass& pass) {
     const MemoryUsage usage = pass.tree.memory().value_or(MemoryUsage{});
@@ -18,7 +32,10 @@ PhaseResult run_reclaim(Pass& pass) {
     const Bytes before = pass.outcome.left;
     Bytes lowest = before;
     Timestamp progressed = pass.node.now();
-    const auto has_time = [&] { return !pass.options.reclaim_until || pass.node.now() < *pass.options.reclaim_until; };
+    const auto has_time = [&] {
+        const bool is_late = pass.options.reclaim_until && pass.node.now() >= *pass.options.reclaim_until;
+        return !is_late && !must_wait_for_idle_node(pass);
+    };
     const auto keep_waiting = [&] {
         const Bytes total = pass.tree.memory().value_or(MemoryUsage{}).total;
         if (total < lowest) progressed = pass.node.now();
@@ -28,7 +45,9 @@ PhaseResult run_reclaim(Pass& pass) {
         return pass.node.now() - progressed < kStalledReclaim;
     };
     const auto keep_going = [&] { return has_time() && pass.node.verdict(pass.job) == Verdict::dead; };
-    const bool returned = pass.node.supervise([&] { pass.tree.reclaim(keep_going); }, keep_waiting);
+    const auto reclaim = [&] { pass.tree.reclaim(keep_going, writers_for(pass)); };
+    const bool is_urgent = pass.options.is_slurm_waiting() || pass.node.settings().reclaim == ReclaimPolicy::always;
+    const bool returned = pass.node.supervise(reclaim, keep_waiting, pass.options.is_background && !is_urgent);
 
     pass.outcome.reclaimed += before - note_usage(pass).total;
     if (const auto stop = stop_unless_dead(pass)) return stop;
@@ -44,9 +63,15 @@ PhaseResult reclaim_memory(Pass& pass) {
     pass.outcome.reason = Reason::none;
     if (!pass.tree.memory()) return std::nullopt;
     if (const auto stop = stop_unless_dead(pass)) return stop;
+    bool may_sync = pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.is_slurm_waiting();
+    bool was_synced = false;
     while (true) {
-        const ReclaimPlan plan = plan_reclaim_for(pass, note_usage(pass));
+        const ReclaimPlan plan = plan_reclaim_for(pass, note_usage(pass), was_synced);
         pass.outcome.reason = plan.reason;
+        if (plan.reason == Reason::writeback && std::exchange(may_sync, false)) {
+            was_synced = pass.node.write_dirty_pages(kLongestSync);
+            continue;
+        }
         if (plan.action == ReclaimAction::skip) return std::nullopt;
 
         bool held = pass.tree.is_held();
@@ -60,21 +85,6 @@ PhaseResult reclaim_memory(Pass& pass) {
         if (const auto stop = run_reclaim(pass)) return stop;
         if (plan.action == ReclaimAction::reclaim) return std::nullopt;
     }
-}
-
-ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage) {
-    const Outcome& outcome = pass.outcome;
-    MemoryFacts facts{.version = pass.tree.version(), .usage = usage, .clean_part_reclaimed = outcome.reclaim_tried};
-    facts.node = pass.node.node_memory();
-    if (usage.cache > kSharedCacheFloor && outcome.uid)
-        facts.user_has_other_job = pass.node.user_has_other_job(pass.job, *outcome.uid);
-    facts.waited = pass.node.now() - outcome.began;
-    facts.empty_for = pass.node.now() - outcome.emptied.value_or(pass.node.now());
-    const ReclaimPlan plan = plan_reclaim(facts, pass.node.settings());
-    pass.node.log().debug("job={} plan={} because={} cache={} mapped={} dirty={} writeback={} shmem={} slab={}",
-                          pass.job.name, plan.action, plan.reason, usage.cache, usage.mapped, usage.dirty,
-                          usage.writeback, usage.shared, usage.slab);
-    return plan;
 }
 
 }  // namespace cgreap

@@ -12,21 +12,13 @@ constexpr Duration kLongestWaitForQuietNode = 20s;
 // On v1 the kernel's own objects for a job's exited tasks come to this much for a while.
 constexpr Bytes kNegligibleSlab = mib(2);
 
-// A job is often the first to read a program or a library that others then map.
-constexpr Bytes kIncidentallyMapped = mib(4);
-
-bool is_probably_shared(const MemoryFacts& facts) {
-    return facts.usage.cache > kSharedCacheFloor &&
-           (facts.usage.mapped > kIncidentallyMapped || facts.user_has_other_job);
-}
-
 bool flush_is_coming(const MemoryFacts& facts) {
     return facts.waited < kLongestDirtyWait || std::min(facts.usage.writeback, facts.node.writeback) > Bytes{};
 }
 
 // A job's memory.stat can hide 32 MiB of unflushed pages on 128 CPUs, so its zero is not believed at once.
 ReclaimPlan plan_v1_without_unflushed_pages(const MemoryFacts& facts) {
-    if (facts.node.dirty + facts.node.writeback == Bytes{}) return {Action::reclaim};
+    if (facts.was_synced || facts.node.dirty + facts.node.writeback == Bytes{}) return {Action::reclaim};
     if (facts.empty_for < kStatsLag) return {Action::wait, Reason::writeback, kStatsLag - facts.empty_for};
     if (facts.node.cgroup_stats_catch_up || facts.node.writeback == Bytes{}) return {Action::reclaim};
     return {facts.empty_for < kLongestWaitForQuietNode ? Action::wait : Action::skip, Reason::writeback};
@@ -44,24 +36,23 @@ ReclaimPlan plan_v1(const MemoryFacts& facts) {
 }
 
 // memory.reclaim passes over unflushed pages, so they take a second round.
-ReclaimPlan plan_v2(const MemoryFacts& facts, bool may_wait) {
+ReclaimPlan plan_v2(const MemoryFacts& facts) {
     if (unflushed(facts.usage, facts.node) <= kNegligible) return {Action::reclaim};
-    if (!may_wait || !flush_is_coming(facts)) return {Action::reclaim, Reason::writeback};
+    if (!directory_may_wait(facts.version, facts.usage) || !flush_is_coming(facts))
+        return {Action::reclaim, Reason::writeback};
     return {facts.clean_part_reclaimed ? Action::wait : Action::reclaim_clean_part, Reason::writeback};
 }
 
 }  // namespace
 
-ReclaimPlan plan_reclaim(const MemoryFacts& facts, const Settings& settings) {
-    const MemoryUsage& usage = facts.usage;
-    if (!settings.reclaim || (usage.cache == Bytes{} && usage.slab <= kNegligible)) return {Action::skip};
+bool is_worth_reclaiming(const MemoryUsage& usage) { return usage.cache > Bytes{} || usage.slab > kNegligible; }
 
-    // On v2 a requeued run would inherit a waiting directory, and its shared memory would count against the limit.
-    const bool may_wait = facts.version == CgroupVersion::v1 || usage.shared + usage.swapped <= kNegligible;
-    if (is_probably_shared(facts) && facts.waited < settings.share_grace) {
-        return {may_wait ? Action::wait : Action::skip, Reason::shared_cache};
-    }
-    return facts.version == CgroupVersion::v1 ? plan_v1(facts) : plan_v2(facts, may_wait);
+bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage) {
+    return version == CgroupVersion::v1 || usage.shared + usage.swapped <= kNegligible;
+}
+
+ReclaimPlan plan_reclaim(const MemoryFacts& facts) {
+    return facts.version == CgroupVersion::v1 ? plan_v1(facts) : plan_v2(facts);
 }
 
 }  // namespace cgreap

@@ -8,9 +8,6 @@
 
 namespace cgreap {
 
-// A smaller cache is quick to read again, whoever shares it.
-inline constexpr Bytes kSharedCacheFloor = mib(32);
-
 // Pages that stay dirty for this long, with none being written, are dirtied over and over by somebody else.
 inline constexpr Duration kLongestDirtyWait = 10min;
 
@@ -19,7 +16,7 @@ struct MemoryFacts {
     CgroupVersion version = CgroupVersion::v2;
     MemoryUsage usage;
     NodeMemory node;
-    bool user_has_other_job = false;
+    bool was_synced = false;  // every page that was dirty when the tree became empty has been written
     bool clean_part_reclaimed = false;
     Duration waited{};
     Duration empty_for{};
@@ -37,9 +34,15 @@ struct ReclaimPlan {
     bool operator==(const ReclaimPlan&) const = default;
 };
 
-ReclaimPlan plan_reclaim(const MemoryFacts& facts, const Settings& settings);
+bool is_worth_reclaiming(const MemoryUsage& usage);
 
-// The same, with the facts taken from the node.
-ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage);
+// On v2 a requeued run would inherit a waiting directory, and its shared memory would count against the limit.
+bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage);
+
+// For a cache that nobody wants.
+ReclaimPlan plan_reclaim(const MemoryFacts& facts);
+
+// The whole plan, with the facts taken from the node. Notes in the outcome for whom a cache is kept.
+ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool was_synced = false);
 
 }  // namespace cgreap

@@ -2,6 +2,7 @@
 #include "common/reap/stranded.h"
 
 #include "common/base/error.h"
+#include "common/sys/child.h"
 
 namespace cgreap {
 
@@ -18,7 +19,7 @@ Bytes reclaim_stranded(LocalNode& node, bool dry_run) {
 
     const Deadline deadline(kLongestReclaim);
     const auto keep_waiting = [&] { return !deadline.passed() && is_idle(); };
-    if (!node.supervise([&] { node.layout().reclaim_at_root(is_idle); }, keep_waiting)) {
+    if (!supervise_child([&] { node.layout().reclaim_at_root(is_idle); }, keep_waiting)) {
         throw Error(deadline.passed() ? "reclaim at Slurm's root has stalled"
                                       : "a job started, so reclaim at Slurm's root was stopped");
     }

@@ -17,6 +17,8 @@ constexpr Duration kLatestRepeatedEpilog = 1h;
 // The time that the controller takes to hear that the epilog has returned.
 constexpr Duration kControllerLag = 2s;
 
+constexpr Duration kDefaultWaitForAlways = 1min;
+
 void wait_until(Node& node, Timestamp deadline, const std::function<bool()>& condition) {
     while (!condition() && node.now() < deadline) node.sleep(20ms);
 }
@@ -57,28 +59,50 @@ void log_dry_run(Node& node, JobId id, const EndedMark& mark) {
     if (job.files.record) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
 }
 
+// How long Slurm waits for reclaim, once the job's tree is empty.
+Duration reclaim_wait_of(const Settings& settings) {
+    const bool needs_default = settings.reclaim == ReclaimPolicy::always && settings.reclaim_wait == 0ms;
+    return needs_default ? kDefaultWaitForAlways : settings.reclaim_wait;
+}
+
 Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreground& foreground) {
     const Settings& settings = node.settings();
     const Timestamp slurm_deadline = began + longest_epilog(node.config().slurm);
+    const Duration longest = time_to_see_stuck(settings) + reclaim_wait_of(settings);
     std::optional<Timestamp> slurm_waits_until;
-    PassOptions options{.reclaim_until = began + time_to_see_stuck(settings) + settings.reclaim_wait};
+
+    PassOptions options{.reclaim_until = began + longest};
     options.on_empty = [&] {
         if (slurm_waits_until) return;
-        slurm_waits_until = std::min(node.now() + settings.reclaim_wait, slurm_deadline);
+        slurm_waits_until = std::min(node.now() + reclaim_wait_of(settings), slurm_deadline);
         foreground.wait_at_most(*slurm_waits_until - node.now());
     };
-    options.awaits_writeback = [&] { return slurm_waits_until && node.now() < *slurm_waits_until; };
+    options.is_slurm_waiting = [&] { return slurm_waits_until && node.now() < *slurm_waits_until; };
+
     Outcome outcome;
-    clean_jobs(node, {job}, time_to_see_stuck(settings) + settings.reclaim_wait, options,
-               [&](const auto& result) { outcome = result.outcome; });
+    clean_jobs(node, {job}, longest, options, [&](const auto& result) { outcome = result.outcome; });
+    const bool was_freed = outcome.is_finished() && outcome.reason == Reason::none && options.is_slurm_waiting();
+    if (settings.reclaim == ReclaimPolicy::always && !was_freed) node.log().error(late_cache_line(outcome));
     return outcome;
 }
 
-void mark_and_clean(Node& node, JobId id, const EndedMark& mark, Foreground& foreground) {
+// Notes this job's end before its mark is written, so that the follower never finds the user without a job or an end.
+void note_place_in_stream(Node& node, const Job& job, EndedMark& mark) {
+    const auto record = node.record_of(job);
+    const auto uid = record ? record->run.uid : mark.uid;
+    if (!uid) return;
+    const auto last_end = node.users().last_job_end(*uid);
+    const Timestamp started = record ? record->run.started : mark.at;
+    mark.follows_users_job = last_end && started - *last_end <= node.settings().keep_warm;
+    node.try_to_store([&] { node.users().note_job_end(*uid, mark.at); });
+}
+
+void mark_and_clean(Node& node, JobId id, EndedMark mark, Foreground& foreground) {
     Job job = node.find_job(id);
     close_if_requeued(node, job);
     node.set_own_epilog({job.name, mark, false});
     if (is_repeated_epilog(node, node.find_job(id), mark)) return;
+    note_place_in_stream(node, job, mark);
     const bool is_stored = node.try_to_store([&] { node.store().write_mark(job.name, mark); });
     node.set_own_epilog({job.name, mark, is_stored});
 

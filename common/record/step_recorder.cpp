@@ -85,7 +85,8 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
             .started = Timestamp::now(),
             .array = step_.array,
             .restarts = step_.restarts,
-            .allocated_memory = step_.allocated_memory};
+            .allocated_memory = step_.allocated_memory,
+            .allocated_cores = step_.allocated_cores};
 
     // A directory may also be this run's own, made by a step that began before the plugin was installed.
     const auto old_dir = open_job_dir();
@@ -186,7 +187,8 @@ void StepRecorder::finish() {
         const auto at_job = job_dir ? read_memory_events(version_, *job_dir).limit_ooms : 0;
         events.limit_ooms = at_job - std::min(at_job, record ? record->run.inherited_limit_ooms : 0);
     }
-    const StepEnd end{memory_path_->step, judge_oom(events), events.peak, events.limit};
+    StepEnd end{memory_path_->step, judge_oom(events), events.peak, events.limit};
+    if (config_.settings.dry_run) end.cache = read_memory_usage(version_, *step_dir).value_or(MemoryUsage{}).cache;
     store_.extend_record(job_name_, encode(end),
                          end.oom > Oom::none ? JobStore::Weight::essential : JobStore::Weight::routine);
 }

@@ -18,6 +18,7 @@ struct StepIdentity {
     std::string array;
     std::uint32_t restarts = 0;  // from the job's environment, which its user can set
     std::optional<Bytes> allocated_memory;
+    std::optional<std::uint64_t> allocated_cores;
     std::string socket;  // the name of this slurmstepd's own
 };
 

@@ -15,7 +15,9 @@ enum class TextForm { any, absolute_path, name };
 
 struct Key {
     std::string_view name;
-    std::variant<Duration Settings::*, bool Settings::*, std::uint32_t Settings::*, std::string Settings::*> field;
+    std::variant<Duration Settings::*, bool Settings::*, std::uint32_t Settings::*, std::string Settings::*,
+                 std::optional<Duration> Settings::*, ReclaimPolicy Settings::*>
+        field;
     TextForm form = TextForm::any;
 };
 
@@ -25,6 +27,7 @@ constexpr std::array kKeys{
     Key{"Kill", &Settings::kill},
     Key{"Reclaim", &Settings::reclaim},
     Key{"Hold", &Settings::hold},
+    Key{"KeepWarm", &Settings::keep_warm},
     Key{"ShareGrace", &Settings::share_grace},
     Key{"DryRun", &Settings::dry_run},
     Key{"Drain", &Settings::drain},
@@ -43,6 +46,9 @@ constexpr std::array kKeys{
     Key{"SlurmConf", &Settings::slurm_conf, TextForm::absolute_path},
 };
 
+bool means_yes(std::string_view value) { return list_has("yes,y,true,on,1", value); }
+bool means_no(std::string_view value) { return list_has("no,n,false,off,0", value); }
+
 // Each stores the value and returns nothing, or says what it takes.
 
 std::string_view read_value(Duration& field, std::string_view value, TextForm /*form*/) {
@@ -53,8 +59,19 @@ std::string_view read_value(Duration& field, std::string_view value, TextForm /*
 }
 
 std::string_view read_value(bool& field, std::string_view value, TextForm /*form*/) {
-    field = list_has("yes,y,true,on,1", value);
-    return field || list_has("no,n,false,off,0", value) ? "" : "yes or no";
+    field = means_yes(value);
+    return field || means_no(value) ? "" : "yes or no";
+}
+
+std::string_view read_value(std::optional<Duration>& field, std::string_view value, TextForm /*form*/) {
+    field = parse_duration(value);
+    return field || list_has("unlimited,infinite", value) ? "" : "a duration such as 10m, up to 168h, or unlimited";
+}
+
+std::string_view read_value(ReclaimPolicy& field, std::string_view value, TextForm /*form*/) {
+    const auto policy = from_name<ReclaimPolicy>(means_yes(value) ? "yes" : means_no(value) ? "no" : lower(value));
+    field = policy.value_or(field);
+    return policy ? "" : "yes, no, idle or always";
 }
 
 std::string_view read_value(std::uint32_t& field, std::string_view value, TextForm /*form*/) {
@@ -74,6 +91,8 @@ std::string_view read_value(std::string& field, std::string_view value, TextForm
 }
 
 std::string show_value(Duration value) { return format_duration(value); }
+std::string show_value(std::optional<Duration> value) { return value ? format_duration(*value) : "unlimited"; }
+std::string show_value(ReclaimPolicy value) { return to_string(value); }
 std::string show_value(bool value) { return value ? "yes" : "no"; }
 std::string show_value(std::uint32_t value) { return std::to_string(value); }
 std::string show_value(const std::string& value) { return value; }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/base/clock.h"
+#include "common/base/names.h"
 #include "common/slurm/conf_text.h"
 
 namespace cgreap {
@@ -14,13 +16,17 @@ namespace cgreap {
 inline constexpr const char* kSettingsFile = "/etc/slurm/cgreap.conf";
 inline constexpr Bytes kLargestSettingsFile = mib(1);
 
+enum class ReclaimPolicy { no, yes, idle, always };
+constexpr auto names(ReclaimPolicy /*unused*/) { return std::array{"no", "yes", "idle", "always"}; }
+
 struct Settings {
     Duration timeout = 10s;
     Duration reclaim_wait = 0s;
     bool kill = true;
-    bool reclaim = true;
+    ReclaimPolicy reclaim = ReclaimPolicy::yes;
     bool hold = true;
-    Duration share_grace = 10min;
+    Duration keep_warm = 1min;
+    std::optional<Duration> share_grace;  // nothing for no limit
     bool dry_run = false;
     bool drain = false;
     std::string metrics_file;

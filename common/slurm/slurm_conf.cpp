@@ -40,18 +40,38 @@ std::string find_slurm_conf(const std::string& configured) {
     return "";
 }
 
+using NodeValues = std::map<std::string, std::string>;  // by lower-case key
+
+std::optional<std::uint32_t> cores_in(const NodeValues& values) {
+    const auto number = [&](const char* key, std::uint32_t if_missing) {
+        const auto found = values.find(key);
+        return found == values.end() ? if_missing : parse_number<std::uint32_t>(found->second).value_or(if_missing);
+    };
+    const std::uint32_t sockets = number("sockets", number("socketsperboard", 0) * number("boards", 1));
+    std::uint32_t cores = sockets * number("corespersocket", 0);
+    if (cores == 0) cores = number("cpus", number("procs", 0)) / std::max(number("threadspercore", 1), 1U);
+    if (cores <= number("corespeccount", 0)) return std::nullopt;
+    return cores - number("corespeccount", 0);
+}
+
 }  // namespace
 
 SlurmConf::SlurmConf(std::string path, const std::vector<ConfLine>& lines) : path_(std::move(path)) {
+    NodeValues node_defaults;
     for (const auto& line : lines) {
         auto assignments = parse_assignments(line.text);
         if (assignments.empty()) continue;
         if (same_ignoring_case(assignments.front().key, "NodeName")) {
-            if (same_ignoring_case(assignments.front().value, "DEFAULT")) continue;
-            NodeLine& node = nodes_.emplace_back(NodeLine{assignments.front().value, assignments.front().value});
-            for (const auto& assignment : assignments) {
-                if (same_ignoring_case(assignment.key, "NodeHostname")) node.hosts = assignment.value;
+            const std::string& names = assignments.front().value;
+            NodeValues values = node_defaults;
+            for (const auto& assignment : assignments) values[lower(assignment.key)] = assignment.value;
+            if (same_ignoring_case(names, "DEFAULT")) {
+                node_defaults = values;
+                node_defaults.erase("nodehostname");
+                continue;
             }
+            nodes_.push_back(
+                {names, values.contains("nodehostname") ? values["nodehostname"] : names, cores_in(values)});
         } else {
             for (auto& assignment : assignments) values_.emplace(lower(assignment.key), std::move(assignment.value));
         }
@@ -91,7 +111,7 @@ std::optional<ListedNode> SlurmConf::find_node(std::string NodeLine::*column, st
         const auto hosts = expand_hostlist(line.hosts);
         // Several nodes may share one host name.
         if (*position < names.size() && !hosts.empty()) {
-            return ListedNode{names[*position], hosts[std::min(*position, hosts.size() - 1)]};
+            return ListedNode{names[*position], hosts[std::min(*position, hosts.size() - 1)], line.cores};
         }
     }
     return std::nullopt;

@@ -15,6 +15,7 @@ namespace cgreap {
 struct ListedNode {
     std::string name;
     std::string host;
+    std::optional<std::uint32_t> cores;  // those that jobs can have
 };
 
 // What cgreap needs of slurm.conf and cgroup.conf.
@@ -47,6 +48,7 @@ private:
     struct NodeLine {
         std::string names;
         std::string hosts;
+        std::optional<std::uint32_t> cores;
     };
 
     std::optional<ListedNode> find_node(std::string NodeLine::*column, std::string_view wanted) const;

@@ -41,6 +41,12 @@ constexpr auto names(Reason /*unused*/) {
                       "shared_cache", "reclaim", "swap",       "other_worker", "controller"};
 }
 
+// For whom a dead job's cache is kept.
+enum class KeptFor { stream, mapped_files, open_files, unreadable_files, running_jobs };
+constexpr auto names(KeptFor /*unused*/) {
+    return std::array{"stream", "mapped_files", "open_files", "unreadable_files", "running_jobs"};
+}
+
 // What became of a job's cgroups, or how far the work on them has come.
 struct Outcome {
     std::string job;  // the id, or the SLUID where no id is known
@@ -54,6 +60,9 @@ struct Outcome {
     std::string lock_holder;  // "PID:COMMAND" of the process whose lock the job waits for
     std::optional<std::uint32_t> restarts;
 
+    std::optional<Timestamp> run_started;
+    std::optional<bool> in_stream;  // one of a stream of its user's jobs
+    std::optional<KeptFor> kept_for;
     Timestamp began;
     Timestamp updated;
     std::optional<Timestamp> first_kill;
@@ -80,6 +89,7 @@ struct Outcome {
     std::uint64_t step_count = 0;
 
     bool is_finished() const { return result == Result::removed || result == Result::clean; }
+    bool keeps_cache() const { return result == Result::waiting && reason == Reason::shared_cache; }
     bool is_waiting() const { return result == Result::waiting || result == Result::stuck; }
 
     static void each_field(auto& outcome, auto visit) {
@@ -92,6 +102,9 @@ struct Outcome {
         visit("error", outcome.error);
         visit("lock_holder", outcome.lock_holder);
         visit("restarts", outcome.restarts);
+        visit("run_started", outcome.run_started);
+        visit("in_stream", outcome.in_stream);
+        visit("kept_for", outcome.kept_for);
         visit("began", outcome.began);
         visit("updated", outcome.updated);
         visit("first_kill", outcome.first_kill);

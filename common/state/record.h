@@ -24,6 +24,7 @@ struct Run {
     std::string array;  // "4700_11"
     std::uint32_t restarts = 0;
     std::optional<Bytes> allocated_memory;
+    std::optional<std::uint64_t> allocated_cores;
     // What an earlier run left in the counters of a v2 directory.
     std::uint64_t inherited_oom_kills = 0;
     std::uint64_t inherited_limit_ooms = 0;
@@ -35,6 +36,7 @@ struct Run {
         visit("array", run.array);
         visit("restarts", run.restarts);
         visit("allocated_memory", run.allocated_memory);
+        visit("allocated_cores", run.allocated_cores);
         visit("inherited_oom_kills", run.inherited_oom_kills);
         visit("inherited_limit_ooms", run.inherited_limit_ooms);
         visit("inherited_peak", run.inherited_peak);
@@ -54,12 +56,14 @@ struct StepEnd {
     Oom oom = Oom::unknown;
     std::optional<Bytes> peak;
     std::optional<Bytes> limit;
+    std::optional<Bytes> cache;  // only with DryRun, where no hold keeps it in sight
 
     static void each_field(auto& end, auto visit) {
         visit("step", end.step);
         visit("oom", end.oom);
         visit("peak", end.peak);
         visit("limit", end.limit);
+        visit("cache", end.cache);
     }
 };
 
@@ -82,6 +86,7 @@ struct EndedMark {
     std::optional<Uid> uid;
     std::string user;
     std::string sluid;
+    std::optional<bool> follows_users_job;  // the user had a job end here at most KeepWarm before this one started
 
     static void each_field(auto& mark, auto visit) {
         visit("at", mark.at);
@@ -90,6 +95,7 @@ struct EndedMark {
         visit("uid", mark.uid);
         visit("user", mark.user);
         visit("sluid", mark.sluid);
+        visit("follows_users_job", mark.follows_users_job);
     }
 };
 

@@ -62,13 +62,32 @@ struct Call {
     Fd answer;
 };
 
-Call start_call(const std::function<std::string()>& work) {
+std::vector<int> descriptors_but(const Fd& kept) {
+    std::vector<int> numbers;
+    for (const auto& entry : Dir::open("/proc/self/fd").entries()) {
+        const int number = parse_number<int>(entry.name).value_or(0);
+        if (number > STDERR_FILENO && number != kept.get()) numbers.push_back(number);
+    }
+    return numbers;
+}
+
+// Makes them copies of /dev/null. If they were closed, objects of the parent would find their numbers reused.
+void give_up_descriptors_but(const Fd& kept) {
+    for (const int number : descriptors_but(kept)) {
+        if (::fcntl(number, F_GETFD) >= 0) ::dup3(STDIN_FILENO, number, O_CLOEXEC);
+    }
+}
+
+enum class Descriptors { inherited, given_up };
+
+Call start_call(const std::function<std::string()>& work, Descriptors descriptors) {
     Pipe pipe = make_pipe();
     const Pid child = fork_child([&] {
         pipe.read_end = Fd();
         pipe.write_end.keep_from_children();
         std::string answer;
         try {
+            if (descriptors == Descriptors::given_up) give_up_descriptors_but(pipe.write_end);
             answer = kAnswer + work();
         } catch (const std::exception& error) {
             answer = kFailure + std::string(error.what());
@@ -116,15 +135,11 @@ void collect_ended_children() {
 }
 
 void close_all_but(const Fd& kept) {
-    const auto open_now = Dir::open("/proc/self/fd").entries();
-    for (const auto& entry : open_now) {
-        const int number = parse_number<int>(entry.name).value_or(0);
-        if (number > STDERR_FILENO && number != kept.get()) ::close(number);
-    }
+    for (const int number : descriptors_but(kept)) ::close(number);
 }
 
 std::optional<std::string> call_in_child(Deadline deadline, const std::function<std::string()>& work) {
-    const Call call = start_call(work);
+    const Call call = start_call(work, Descriptors::given_up);
     std::string answer;
     if (read_until_closed(call.answer, answer, deadline)) return finish_call(call, answer);
     abandon(call.child);
@@ -132,10 +147,12 @@ std::optional<std::string> call_in_child(Deadline deadline, const std::function<
 }
 
 bool supervise_child(const std::function<void()>& work, const std::function<bool()>& keep_waiting) {
-    const Call call = start_call([&] {
-        work();
-        return std::string();
-    });
+    const Call call = start_call(
+        [&] {
+            work();
+            return std::string();
+        },
+        Descriptors::inherited);
     std::string answer;
     while (!read_until_closed(call.answer, answer, Deadline(50ms))) {
         if (keep_waiting()) continue;

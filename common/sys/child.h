@@ -31,7 +31,8 @@ void start_detached(const std::vector<std::string>& command, const std::vector<s
 void close_all_but(const Fd& kept);
 
 // Calls `work` in a child, for calls that may block in the kernel. Nothing if the deadline came first.
-// An Error thrown there is thrown again here.
+// An Error thrown there is thrown again here. The child has none of this process's descriptors, and so none of its
+// locks.
 std::optional<std::string> call_in_child(Deadline deadline, const std::function<std::string()>& work);
 
 // Calls `work` in a child, and waits for as long as `keep_waiting` agrees. False if the child was abandoned.

@@ -3,10 +3,12 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <set>
 
 #include "common/base/text.h"
 #include "common/sys/dir.h"
@@ -48,6 +50,21 @@ bool is_kernel_at_least(unsigned major, unsigned minor) {
     const std::pair running{parse_number<unsigned>(numbers[0]).value_or(0),
                             parse_number<unsigned>(numbers[1]).value_or(0)};
     return running >= std::pair{major, minor};
+}
+
+void yield_cpu_to_jobs() {
+    constexpr int kNicest = 19;
+    ::setpriority(PRIO_PROCESS, 0, kNicest);
+    // Where the kernel groups processes by session, it is the session's niceness that counts.
+    if (::setsid() > 0) Dir::open("/proc/self").write("autogroup", std::to_string(kNicest));
+}
+
+std::size_t count_cores() {
+    std::set<std::string> cores;
+    for (const auto& file : expand_glob("/sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list")) {
+        cores.insert(read_file(file).value_or(""));
+    }
+    return cores.size();
 }
 
 }  // namespace cgreap

@@ -11,6 +11,9 @@ std::string environment_value(const char* name);
 // Differs after each boot.
 const std::string& boot_id();
 
+// Cores, not their threads.
+std::size_t count_cores();
+
 bool is_kernel_at_least(unsigned major, unsigned minor);
 
 std::string full_host_name();
@@ -18,6 +21,9 @@ std::string short_host_name();
 
 // Joins init's mount namespace. A process in a job's own would keep the job's private /tmp and /dev/shm alive.
 void leave_mount_namespace();
+
+// For a child process. Gives it the lowest share of the CPU.
+void yield_cpu_to_jobs();
 
 // Makes Ctrl-Z do nothing, for a process that takes locks on which others wait without a timeout.
 void refuse_suspension();

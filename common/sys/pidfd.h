@@ -10,6 +10,9 @@ namespace cgreap {
 // It is invalid, with errno set, if the process is gone or the kernel is older than Linux 5.3.
 Fd open_pidfd(Pid pid);
 
+// A copy of one of the process's descriptors. It is invalid before Linux 5.6.
+Fd copy_descriptor(const Fd& pidfd, int number);
+
 // Signals through the handle, or by the pid where there is no handle.
 void signal_process(Pid pid, const Fd& pidfd, int signal);
 

@@ -28,10 +28,11 @@ void clean_and_report(Node& node, std::vector<Job> jobs, SweepReport& report) {
     std::size_t done = 0;
     ProgressLine progress;
     progress.update(done, total);
-    clean_jobs(node, std::move(jobs), time_to_see_stuck(node.settings()), {}, [&](const CleanupResult& result) {
-        report.add(result.outcome);
-        progress.update(++done, total);
-    });
+    clean_jobs(node, std::move(jobs), time_to_see_stuck(node.settings()), {.is_background = false},
+               [&](const CleanupResult& result) {
+                   report.add(result.outcome);
+                   progress.update(++done, total);
+               });
     hand_over_to_follower(node);
 }
 
@@ -92,7 +93,8 @@ A job that has to wait is left to the follower, a background process that exits 
   -P, --parsable2  one row for each job, separated by "|"
   -n, --noheader   print only the rows
 
-Exits with 0 when nothing dead is left, 1 when a job is stuck, waiting or unknown, 2 when it could not run.
+Exits with 0 when nothing dead is left but caches that are kept on purpose, with 1 when a job is
+stuck, waiting or unknown, and with 2 when it could not run.
 
 Examples:
   cgreap sweep --dry-run

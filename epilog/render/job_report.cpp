@@ -46,7 +46,8 @@ std::string advice_for(const JobReport& report) {
         case Result::failed: return "mend that, and run cgreap sweep";
         case Result::waiting:
             if (outcome.reason == Reason::shared_cache) {
-                return fmt::format("wait, or run cgreap sweep -j {} -o ShareGrace=0", outcome.job);
+                return fmt::format("nothing is needed; to free the cache now, run cgreap sweep -j {} -o Reclaim=always",
+                                   outcome.job);
             }
             return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
                        ? "wait; if it lasts, mend the storage that the job wrote to"

@@ -39,6 +39,7 @@ Json json_of(const Outcome& outcome) {
             {"reason", outcome.reason == Reason::none ? Json() : Json(to_string(outcome.reason))},
             {"error", json_of(outcome.error)},
             {"lock_holder", json_of(outcome.lock_holder)},
+            {"kept_for", outcome.kept_for ? Json(to_string(*outcome.kept_for)) : Json()},
             {"dirs", outcome.dirs},
             {"killed", outcome.killed},
             {"reclaimed_bytes", outcome.reclaimed.count},

@@ -42,6 +42,7 @@ void SweepReport::add(const Outcome& outcome) {
        : outcome.result == Result::stuck    ? stuck_
        : outcome.result == Result::waiting  ? waiting_
                                             : failed_);
+    if (outcome.keeps_cache()) ++kept_caches_;
     // A person gets the jobs that are done with as a sum.
     if (options_.json || dry_run_ || wants_rows_only(options_) || !reaped)
         add_row(outcome, to_string(outcome.result), note_on(outcome));
@@ -76,9 +77,13 @@ void SweepReport::print_summary() const {
                            counted(reaped_, "dead job"), counted(dirs_, "directory"), counted(killed_, "process"),
                            reclaimed_);
     }
+    if (kept_caches_ > 0)
+        text += fmt::format("Kept the cache of {}, since it is wanted.\n", counted(kept_caches_, "dead job"));
     std::vector<std::string> left;
-    for (const auto& [count, word] :
-         {std::pair{stuck_, "stuck"}, {waiting_, "waiting"}, {failed_, "not reaped"}, {unknown_, "unknown"}}) {
+    for (const auto& [count, word] : {std::pair{stuck_, "stuck"},
+                                      {waiting_ - kept_caches_, "waiting"},
+                                      {failed_, "not reaped"},
+                                      {unknown_, "unknown"}}) {
         if (count > 0) left.push_back(fmt::format("{} {}", count, word));
     }
     if (!left.empty()) text += fmt::format("Left: {}. See cgreap why.\n", join(left, ", "));
@@ -100,6 +105,7 @@ void SweepReport::print() const {
              {"live", live_},
              {"stuck", stuck_},
              {"waiting", waiting_},
+             {"kept_caches", kept_caches_},
              {"failed", failed_},
              {"unknown", unknown_},
              {"controller_error", json_of(controller_error_)},

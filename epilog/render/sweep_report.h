@@ -23,7 +23,9 @@ public:
     void set_stranded(Bytes reclaimed) { stranded_ = reclaimed; }
     void set_stranded_error(std::string error) { stranded_error_ = std::move(error); }
 
-    bool left_anything() const { return unknown_ + stuck_ + waiting_ + failed_ > 0 || !stranded_error_.empty(); }
+    bool left_anything() const {
+        return unknown_ + stuck_ + waiting_ + failed_ > kept_caches_ || !stranded_error_.empty();
+    }
     void print() const;
 
 private:
@@ -44,6 +46,7 @@ private:
     std::uint64_t unknown_ = 0;
     std::uint64_t stuck_ = 0;
     std::uint64_t waiting_ = 0;
+    std::uint64_t kept_caches_ = 0;  // among those that are waiting
     std::uint64_t failed_ = 0;
     std::string controller_error_;
     std::optional<Bytes> stranded_;

@@ -46,49 +46,36 @@ TEST_CASE("is the job over?") {
 
 TEST_CASE("reclaim waits while it would do harm") {
     using Plan = ReclaimAction;
-    const Settings settings;
     MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
                       .node = {.dirty = mib(50), .writeback = mib(50)}};
     facts.empty_for = 3s;
     facts.version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
     const bool v1 = facts.version == CgroupVersion::v1;
-    CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::reclaim});
-    CHECK(plan_reclaim(facts, {.reclaim = false}) == ReclaimPlan{Plan::skip});
+    CHECK(plan_reclaim(facts) == ReclaimPlan{Plan::reclaim});
 
-    SECTION("a shared cache, until the grace is over") {
-        facts.user_has_other_job = GENERATE(false, true);
-        facts.usage.mapped = facts.user_has_other_job ? Bytes{} : mib(50);
-        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::wait, Reason::shared_cache});
-        facts.waited = settings.share_grace;
-        CHECK(plan_reclaim(facts, settings).action == Plan::reclaim);
-    }
     SECTION("writeback, for however long") {
         facts.usage.writeback = mib(20);
         facts.waited = 100h;
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
+        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
     }
     SECTION("on v1, until the statistics have caught up") {
         facts.empty_for = 1s;
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim));
+        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim));
         facts.node = {};
-        CHECK(plan_reclaim(facts, settings).action == Plan::reclaim);
+        CHECK(plan_reclaim(facts).action == Plan::reclaim);
     }
     SECTION("on v1 where they never do, until the whole node has no writeback") {
         facts.node.cgroup_stats_catch_up = false;
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::wait : Plan::reclaim));
+        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim));
         facts.empty_for = 1min;
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::skip : Plan::reclaim));
+        CHECK(plan_reclaim(facts).action == (v1 ? Plan::skip : Plan::reclaim));
         facts.node.writeback = {};
-        CHECK(plan_reclaim(facts, settings).action == Plan::reclaim);
+        CHECK(plan_reclaim(facts).action == Plan::reclaim);
     }
     SECTION("v1 does not force-empty what it would swap") {
         facts.usage.shared = mib(1);
         facts.node.swap = mib(1024);
-        CHECK(plan_reclaim(facts, settings).action == (v1 ? Plan::skip : Plan::reclaim));
-    }
-    SECTION("nothing to gain") {
-        facts.usage.cache = {};
-        CHECK(plan_reclaim(facts, settings) == ReclaimPlan{Plan::skip});
+        CHECK(plan_reclaim(facts).action == (v1 ? Plan::skip : Plan::reclaim));
     }
 }
 

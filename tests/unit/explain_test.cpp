@@ -72,8 +72,6 @@ TEST_CASE("doctor reads releases") {
     CHECK_FALSE(parse_plugin_build("some other library"));
 }
 
-}  // namespace cgreap
-
 TEST_CASE("only what the system did, or a device that is somebody else's, is critical") {
     CHECK(severity_of_escape(parse_memberships("0::/user.slice/user-5.slice/run.scope")) == Severity::warning);
     CHECK(severity_of_escape(parse_memberships("0::/system.slice/slurmd.service")) == Severity::critical);
@@ -86,3 +84,5 @@ TEST_CASE("only what the system did, or a device that is somebody else's, is cri
           Severity::warning);
     CHECK(judge_device_holder({.has_listed_name = true}) == Severity::critical);
 }
+
+}  // namespace cgreap

@@ -16,6 +16,7 @@ public:
     CgroupVersion version() const override { return slurm_.version; }
     std::size_t count_dirs() const override { return dirs_.size(); }
     MemoryEvents memory_events() const override { return {}; }
+    std::set<CgroupId> memory_cgroups() const override { return {}; }
     bool is_removed() const override { return dirs_.empty(); }
     void wait_until_empty(Deadline /*deadline*/) const override { slurm_.move_on(); }
     std::vector<Pid> lock_holders() const override { return {}; }
@@ -74,7 +75,7 @@ public:
         return std::erase_if(dirs_, is_gone);
     }
 
-    void reclaim(const KeepGoing& keep_going) override {
+    void reclaim(const KeepGoing& keep_going, unsigned /*writers*/) override {
         for (const auto& dir : dirs_) {
             while (dir->cache > Bytes{} && keep_going()) {
                 slurm_.act_on(*dir, "reclaim");
@@ -147,7 +148,8 @@ public:
         return lock;
     }
 
-    bool supervise(const std::function<void()>& work, const std::function<bool()>& /*keep_waiting*/) override {
+    bool supervise(const std::function<void()>& work, const std::function<bool()>& /*keep_waiting*/,
+                   bool /*yields_cpu*/) override {
         work();
         return true;
     }
@@ -157,7 +159,11 @@ public:
     std::optional<Pid> find_stepd_among(std::span<const Pid> /*pids*/) override { return std::nullopt; }
     std::vector<Process> describe(std::span<const Pid> /*pids*/) override { return {}; }
     std::vector<StuckTask> examine(std::span<const Pid> /*pids*/) override { return {}; }
-    bool user_has_other_job(const Job& /*job*/, Uid /*uid*/) override { return slurm_.chance(3); }
+    std::vector<PresentJob> present_jobs() override { return {}; }
+    std::optional<Bytes> cache_in_open_files(const JobTree& /*tree*/) override {
+        return slurm_.chance(3) ? mib(40) : Bytes{};
+    }
+    bool write_dirty_pages(Duration /*limit*/) override { return true; }
     NodeMemory node_memory() override { return {}; }
     void start_follower() override { slurm_.follower_is_starting = true; }
 

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/base/bytes.h"
+#include "common/base/clock.h"
+#include "common/base/ids.h"
+#include "common/sys/dir.h"
+
+namespace cgreap {
+
+struct FileId {
+    dev_t device = 0;
+    std::uint64_t inode = 0;
+
+    auto operator<=>(const FileId&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm on <=>
+};
+
+struct FileStatus {
+    FileId id;
+    mode_t mode = 0;
+    Uid owner{};
+    std::uint32_t links = 0;
+    Bytes size;
+    Bytes allocated;
+    std::optional<Time> born;  // not every filesystem keeps it
+    Time accessed;
+    Time modified;
+    Time changed;
+};
+
+enum class Links { follow, do_not_follow };
+
+// What the kernel knows already. No file server is asked, and nothing is mounted. Nothing on any failure.
+std::optional<FileStatus> cached_status(const Dir& dir, const std::string& name, Links links);
+
+}  // namespace cgreap
