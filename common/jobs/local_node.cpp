@@ -167,7 +167,13 @@ bool LocalNode::is_node_name_confirmed(const StepdProbe& stepds) {
     const std::set<std::string> only_this_name{settings().node_name};
     if (layout_->root_is_named(settings().node_name)) return true;
     if (!stepds.nodes.empty()) return stepds.nodes == only_this_name;
-    return node_names_of(find_slurmds(), config().slurm, names_of_this_host()) == only_this_name;
+    const auto slurmds = find_slurmds();
+    // The host may have been renamed since slurmd -Z took its name from it.
+    const auto is_named_after_host = [](const Slurmd& slurmd) {
+        return slurmd.dynamic != Slurmd::Dynamic::no && slurmd.node_name.empty();
+    };
+    if (std::ranges::any_of(slurmds, is_named_after_host)) return false;
+    return node_names_of(slurmds, config().slurm, names_of_this_host()) == only_this_name;
 }
 
 std::optional<Uid> LocalNode::user_of(const Job& job) const {

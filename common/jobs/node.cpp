@@ -69,7 +69,9 @@ void Node::ask_controller(std::span<const Job> jobs) {
     for (std::size_t i = 0; i < jobs.size(); ++i) {
         const bool is_here = jobs[i].is_among(allocations.here);
         // The job runs on some node, and with a wrong name this one would not know that it is meant.
-        if (!is_here && jobs[i].is_among(allocations.elsewhere) && !is_node_name_confirmed(before[i])) {
+        // The plugin stores a record under the name that slurmstepd has.
+        const bool is_elsewhere = !is_here && jobs[i].is_among(allocations.elsewhere);
+        if (is_elsewhere && !jobs[i].files.record && !is_node_name_confirmed(before[i])) {
             doubtful_job = jobs[i].name;
             continue;
         }
