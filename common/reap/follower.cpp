@@ -36,9 +36,11 @@ Timestamp next_poll(Timestamp now, Duration waited, std::size_t polled_jobs) {
 }
 
 // A job that was kept may have been so by a Kill=no that only its worker or sweep was given.
-bool is_kept(const Node& node, const std::string& job) {
+bool is_kept(Node& node, const std::string& job) {
     const auto progress = node.store().progress(job);
-    return progress && progress->result == Result::kept;
+    if (!progress || progress->result != Result::kept) return false;
+    const auto id = parse_number<JobId>(job);
+    return !id || node.open_tree(node.find_job(*id))->occupancy() == Occupancy::populated;
 }
 
 class Follower {

@@ -223,3 +223,14 @@ def test_a_stuck_job_that_somebody_else_has_removed_is_closed(site):
     assert site.run(site.cgreap_command("-oDrain=yes", name="cgreap-health")).returncode == 0
     assert "scontrol" not in site.requests()
     assert not (site.state / "7.progress").exists()
+
+
+def test_a_kept_job_is_finished_after_its_last_process_has_exited(site):
+    site.add_settings(Kill="no")
+    job, task = site.busy_job(7)
+    site.record(7)
+    site.epilog(7)
+    assert site.outcome(7)["result"] == "kept"
+    end(task)
+    site.epilog(8)
+    wait_until(lambda: not job.exists(), timeout=20)
