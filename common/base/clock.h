@@ -29,8 +29,13 @@ struct Timestamp {
     // For a moment of which only the wall-clock time was kept, or that was before this boot.
     static Timestamp estimate(Time wall);
 
-    auto operator<=>(const Timestamp& other) const { return uptime.count() <=> other.uptime.count(); }
-    bool operator==(const Timestamp& other) const { return uptime == other.uptime; }
+    std::strong_ordering operator<=>(const Timestamp& other) const {
+        // Two estimates of one moment can differ by a millisecond.
+        if (is_estimate && other.is_estimate)
+            return wall.time_since_epoch().count() <=> other.wall.time_since_epoch().count();
+        return uptime.count() <=> other.uptime.count();
+    }
+    bool operator==(const Timestamp& other) const { return std::is_eq(*this <=> other); }
 };
 
 inline Duration operator-(Timestamp later, Timestamp earlier) { return later.uptime - earlier.uptime; }

@@ -60,4 +60,12 @@ TEST_CASE("the log lines") {
     CHECK(contains(result_line(outcome), "user=x\\x20result\\x3dclean\\x0a result=removed"));
 }
 
+TEST_CASE("a time of format 1 equals itself however often it is read") {
+    const auto read = [] { return decode_mark(kMarkV1).value_or(EndedMark{}).at; };
+    const Timestamp first = read();
+    int differences = 0;
+    for (int i = 0; i < 2000; ++i) differences += read() == first ? 0 : 1;
+    CHECK(differences == 0);
+}
+
 }  // namespace cgreap
