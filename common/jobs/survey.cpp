@@ -17,6 +17,7 @@ Survey survey_jobs(Node& node, AskController ask, const JobFilter& wanted) {
     }
     if (undecided.empty() || ask == AskController::never) return survey;
 
+    survey.asked_controller = true;
     try {
         node.ask_controller(undecided);
     } catch (const Error& error) {

@@ -12,6 +12,7 @@ struct JudgedJob {
 
 struct Survey {
     std::vector<JudgedJob> jobs;
+    bool asked_controller = false;
     std::string controller_error;  // why some are unknown
 };
 

@@ -56,13 +56,8 @@ public:
             waiting.insert(wakeups_.extract(job.name));
             return false;
         };
-        Survey survey = survey_jobs(node, AskController::if_undecided, is_wanted);
         std::map<std::string, Wakeup> tried;
-        for (const auto& [job, verdict] : survey.jobs) {
-            // The job's worker died before it stored anything, and the controller is away.
-            if (verdict == Verdict::unknown && job.files.mark)
-                tried[job.name] = {wait_for(Reason::controller), job.files, kLongestPoll};
-        }
+        Survey survey = survey_due_jobs(node, is_wanted, searches, tried);
         const PassOptions options{.reclaim_until = node.now() + kLongestReclaimInOneRound};
         clean_jobs(node, jobs_to_clean(std::move(survey)), 0ms, options, [&](const CleanupResult& result) {
             const Outcome& outcome = result.outcome;
@@ -93,6 +88,25 @@ public:
     }
 
 private:
+    // Jobs that only the controller can judge are put off, so that the requests become ever rarer.
+    Survey survey_due_jobs(Node& node, const JobFilter& is_wanted, bool must_ask,
+                           std::map<std::string, Wakeup>& put_off) {
+        const bool may_ask = must_ask || !next_request_ || node.now() >= *next_request_;
+        Survey survey = survey_jobs(node, may_ask ? AskController::if_undecided : AskController::never, is_wanted);
+        if (survey.asked_controller) {
+            next_request_ = node.now() + pause_between_requests_;
+            pause_between_requests_ = std::min(pause_between_requests_ * 2, kLongestPoll);
+        }
+        const Duration until_request = next_request_.value_or(node.now()) - node.now();
+        std::erase_if(survey.jobs, [&](const JudgedJob& judged) {
+            if (judged.verdict != Verdict::unknown || !judged.job.files.has_cleanup()) return false;
+            put_off[judged.job.name] = {wait_for(Reason::controller, {}, std::max(until_request, kShortestPoll)),
+                                        judged.job.files};
+            return !may_ask;
+        });
+        return survey;
+    }
+
     bool is_due(const Job& job, Timestamp now, const FollowerEvents& events) const {
         const auto found = wakeups_.find(job.name);
         if (found == wakeups_.end()) return true;
@@ -128,6 +142,8 @@ private:
     }
 
     std::map<std::string, Wakeup> wakeups_;
+    std::optional<Timestamp> next_request_;
+    Duration pause_between_requests_ = 1s;
     std::optional<bool> told_stuck_;
     std::optional<Timestamp> drain_retry_;
     Timestamp now_;
