@@ -197,7 +197,10 @@ std::size_t LocalNode::usable_cores() {
     return *usable_cores_;
 }
 
-std::vector<PresentJob> LocalNode::present_jobs() {
+std::vector<PresentJob> LocalNode::present_jobs(Duration max_age) {
+    if (present_jobs_seen_ && now() - *present_jobs_seen_ < max_age) return present_jobs_;
+    present_jobs_seen_ = now();
+    present_jobs_.clear();
     // A job has no socket between two steps, nor between its last step and its epilog.
     const std::set<JobId> listening = sockets_.listening_jobs();
     std::set<JobId> ids = listening;
@@ -205,16 +208,15 @@ std::vector<PresentJob> LocalNode::present_jobs() {
         const auto id = parse_number<JobId>(name);
         if (id && !files.has_cleanup()) ids.insert(*id);
     }
-    std::vector<PresentJob> jobs;
     for (const JobId id : ids) {
         const auto record = store().record(to_string(id));
         const bool is_known = record && listening.contains(id);
         const Job job = is_known ? Job{.uid = record->run.uid} : find_job(id);
         if (!listening.contains(id) && job.dirs.empty()) continue;
         const bool has_whole_node = record && record->run.allocated_cores >= std::max<std::size_t>(usable_cores(), 1);
-        jobs.push_back({id, user_of(job), has_whole_node});
+        present_jobs_.push_back({id, user_of(job), has_whole_node});
     }
-    return jobs;
+    return present_jobs_;
 }
 
 // A child that is stuck in the kernel keeps the lock, so no more of its kind pile up behind it.

@@ -31,7 +31,7 @@ public:
     std::optional<Pid> find_stepd_among(std::span<const Pid> pids) override;
     std::vector<Process> describe(std::span<const Pid> pids) override { return read_processes(pids); }
     std::vector<StuckTask> examine(std::span<const Pid> pids) override;
-    std::vector<PresentJob> present_jobs() override;
+    std::vector<PresentJob> present_jobs(Duration max_age) override;
     std::optional<Bytes> cache_in_open_files(const JobTree& tree) override;
     bool write_dirty_pages(Duration limit) override;
     NodeMemory node_memory() override { return read_node_memory(); }
@@ -58,6 +58,8 @@ private:
     std::optional<std::vector<Stepd>> stepds_;
     bool slurm_lock_was_stuck_ = false;
     std::optional<std::size_t> usable_cores_;
+    std::vector<PresentJob> present_jobs_;
+    std::optional<Timestamp> present_jobs_seen_;
     std::optional<BytesByCgroup> open_file_cache_;
     Deadline open_file_cache_expiry_{0ms};
 };

@@ -76,7 +76,8 @@ public:
     virtual std::optional<Pid> find_stepd_among(std::span<const Pid> pids) = 0;
     virtual std::vector<Process> describe(std::span<const Pid> pids) = 0;
     virtual std::vector<StuckTask> examine(std::span<const Pid> pids) = 0;
-    virtual std::vector<PresentJob> present_jobs() = 0;
+    // Finding them out disturbs each slurmstepd, so an answer of up to `max_age` is used again.
+    virtual std::vector<PresentJob> present_jobs(Duration max_age) = 0;
     // How much of the tree's cache is of files that living processes have open. Nothing if that cannot be told now.
     virtual std::optional<Bytes> cache_in_open_files(const JobTree& tree) = 0;
     // Has every dirty page of the node written. False if that takes longer than the limit.

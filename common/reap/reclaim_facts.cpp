@@ -34,7 +34,7 @@ bool has_room_to_wait(const Pass& pass) {
 CacheFacts cache_facts_of(const Pass& pass, const MemoryUsage& usage) {
     Outcome& outcome = pass.outcome;
     CacheFacts facts{.usage = usage};
-    for (const auto& other : pass.node.present_jobs()) {
+    for (const auto& other : pass.node.present_jobs(200ms)) {
         if (other.id == pass.job.id) continue;
         facts.node_has_job = true;
         const bool is_same_user = other.uid && other.uid == outcome.uid;

@@ -18,7 +18,7 @@ unsigned writers_for(const Pass& pass) {
 }
 
 bool must_wait_for_idle_node(const Pass& pass) {
-    return pass.node.settings().reclaim == ReclaimPolicy::idle && !pass.node.present_jobs().empty();
+    return pass.node.settings().reclaim == ReclaimPolicy::idle && !pass.node.present_jobs(200ms).empty();
 }
 
 MemoryUsage note_usage(Pass& pass) {

@@ -25,8 +25,9 @@ bool is_gone(Pid pid) { return ::kill(raw(pid), 0) != 0 && errno == ESRCH; }
 
 EventWaiter::EventWaiter() : inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) { inotify_.keep_from_children(); }
 
-void EventWaiter::watch(const std::string& folder, const std::vector<std::string>& endings) {
-    const int watch = ::inotify_add_watch(inotify_.get(), folder.c_str(), IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE);
+void EventWaiter::watch(const std::string& folder, const std::vector<std::string>& endings, Changes changes) {
+    const std::uint32_t mask = IN_MOVED_TO | IN_DELETE | (changes == Changes::of_names ? IN_CREATE : IN_CLOSE_WRITE);
+    const int watch = ::inotify_add_watch(inotify_.get(), folder.c_str(), mask | IN_MASK_ADD);
     if (watch < 0) return;
     folders_[watch].first = folder;
     folders_[watch].second.insert(endings.begin(), endings.end());

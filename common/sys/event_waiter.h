@@ -19,11 +19,13 @@ struct Events {
 // Sleeps until a file changes, a process exits or a time has passed.
 class EventWaiter {
 public:
+    enum class Changes { of_names, of_names_and_contents };
+
     EventWaiter();
 
     // Watches the files in a folder whose names end in one of the endings. A folder that cannot be watched is
     // passed over, so callers also look again after some time.
-    void watch(const std::string& folder, const std::vector<std::string>& endings);
+    void watch(const std::string& folder, const std::vector<std::string>& endings, Changes changes);
 
     Events wait(const std::set<Pid>& processes, Duration longest);
 

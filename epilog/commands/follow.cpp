@@ -39,9 +39,11 @@ public:
 
     void run() {
         LocalNode(config_).layout().move_self_to_top();
-        waiter_.watch(state_.create().path(), {kFollowerRequest, ".record", ".ended"});
+        // Each step adds to its job's record, and that is no news.
+        waiter_.watch(state_.create().path(), {kFollowerRequest, ".record", ".ended"}, EventWaiter::Changes::of_names);
         for (const auto& file : {settings_file_of(invocation_), plugstack_path(config_.slurm), program_}) {
-            waiter_.watch(std::string(dir_name(file)), {std::string(base_name(file))});
+            waiter_.watch(std::string(dir_name(file)), {std::string(base_name(file))},
+                          EventWaiter::Changes::of_names_and_contents);
         }
         try {
             follow(state_,

@@ -159,7 +159,7 @@ public:
     std::optional<Pid> find_stepd_among(std::span<const Pid> /*pids*/) override { return std::nullopt; }
     std::vector<Process> describe(std::span<const Pid> /*pids*/) override { return {}; }
     std::vector<StuckTask> examine(std::span<const Pid> /*pids*/) override { return {}; }
-    std::vector<PresentJob> present_jobs() override { return {}; }
+    std::vector<PresentJob> present_jobs(Duration /*max_age*/) override { return {}; }
     std::optional<Bytes> cache_in_open_files(const JobTree& /*tree*/) override {
         return slurm_.chance(3) ? mib(40) : Bytes{};
     }
