@@ -49,6 +49,10 @@ void clean_if_controller_agrees(Node& node, const Job& job, const EndedMark& mar
     if (evidence.controller && evidence.controller->has_job_here)
         outcome = {.job = job.name, .user = mark.user, .result = Result::requeued};
     node.log().info(result_line(outcome));
+    if (outcome.reason != Reason::controller) return;
+    // The follower asks again when the controller is back.
+    outcome.began = outcome.updated = mark.at;
+    node.try_to_store([&] { node.store().save_progress(outcome); });
 }
 
 void log_dry_run(Node& node, JobId id, const EndedMark& mark) {

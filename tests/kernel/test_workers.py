@@ -234,3 +234,14 @@ def test_a_kept_job_is_finished_after_its_last_process_has_exited(site):
     end(task)
     site.epilog(8)
     wait_until(lambda: not job.exists(), timeout=20)
+
+
+def test_an_aborted_job_is_finished_when_the_controller_is_back(site):
+    job, task = site.busy_job(7)
+    site.record(7)
+    site.command("squeue", "exit 1")
+    with site.stepd_socket(7):
+        site.epilog(7)
+    assert site.outcome(7)["reason"] == "controller" and task.poll() is None
+    site.controller_has()
+    wait_until(lambda: not job.exists())
