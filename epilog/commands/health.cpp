@@ -30,6 +30,8 @@ bool sweep(const Config& config) {
         node.require_root();
         return false;
     }
+    // What is unfinished by then goes to the follower.
+    const Timestamp hand_over_at = node.now() + (kTimeToSweep - 10s);
     const bool searches = begin_lost_epilog_search(node);
     node.require_root();
     node.layout().require_writable();
@@ -42,7 +44,8 @@ bool sweep(const Config& config) {
     Survey survey = survey_jobs(node, AskController::if_undecided, is_in_doubt);
     const std::string controller_error = survey.controller_error;
     bool stuck = false;
-    clean_jobs(node, jobs_to_clean(std::move(survey)), time_to_see_stuck(config.settings), {},
+    const Duration retry_time = std::min(time_to_see_stuck(config.settings), hand_over_at - node.now());
+    clean_jobs(node, jobs_to_clean(std::move(survey)), retry_time, {.reclaim_until = hand_over_at},
                [&](const CleanupResult& result) { stuck = stuck || result.outcome.result == Result::stuck; });
     hand_over_to_follower(node);
     if (!controller_error.empty()) throw Error(controller_error);
