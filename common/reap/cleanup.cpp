@@ -29,21 +29,22 @@ Stop run_pass(Node& node, const Job& job, Outcome& outcome, const PassOptions& o
     outcome.lock_holder.clear();
     const bool was_stuck = outcome.result == Result::stuck;
     const bool had_directory = outcome.counters_read || outcome.killed > 0;
+    bool is_empty = false;
     try {
         const auto tree = node.open_tree(job);
+        is_empty = was_stuck && tree->occupancy() != Occupancy::populated;
         const Result done = tree->is_removed() && !had_directory ? Result::clean : Result::removed;
         Pass pass{node, job, *tree, outcome, options};
         const PhaseResult stopped = run_phases(pass);
         if (!stopped) return {done, outcome.reason};
         Stop stop = *stopped;
         // A job stays stuck for as long as it has a task, whatever else is in the way.
-        const bool still_stuck =
-            was_stuck && stop.result == Result::waiting && tree->occupancy() == Occupancy::populated;
-        if (still_stuck) stop.result = Result::stuck;
+        const bool still_stuck = was_stuck && !is_empty && stop.result == Result::waiting;
+        if (still_stuck && tree->occupancy() == Occupancy::populated) stop.result = Result::stuck;
         return stop;
     } catch (const Error& error) {
         outcome.error = error.what();
-        return was_stuck ? Stop{Result::stuck, Reason::tasks} : Stop{Result::failed};
+        return was_stuck && !is_empty ? Stop{Result::stuck, Reason::tasks} : Stop{Result::failed};
     }
 }
 
