@@ -72,7 +72,7 @@ Duration reclaim_wait_of(const Settings& settings) {
 Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreground& foreground) {
     const Settings& settings = node.settings();
     const Timestamp slurm_deadline = began + longest_epilog(node.config().slurm);
-    const Duration longest = time_to_see_stuck(settings) + reclaim_wait_of(settings);
+    const Duration longest = time_to_see_stuck(settings) + std::min(reclaim_wait_of(settings), slurm_deadline - began);
     std::optional<Timestamp> slurm_waits_until;
 
     PassOptions options{.reclaim_until = began + longest};

@@ -29,6 +29,14 @@ class Nfs:
             add rule ip stall leaving tcp dport 2049 drop'
         """)
 
+    def start_job_with_unwritten_pages(self) -> int:
+        """Stalls the server, with 20 MiB of the job's still to be written to it."""
+        job = self._node.start(f"read -r _ < <(workload dirty {NFS}/data 20)")
+        self.stall()
+        self._node.run("pkill -USR1 -U alice workload")
+        self._node.wait_for("! pgrep -U alice -r D,R,S workload")
+        return job
+
     def mend(self) -> None:
         # A new connection, since TCP's own retries have backed off for minutes by now.
         self._node.run("nft flush ruleset; ss -HK dport = 2049 >/dev/null || true")

@@ -72,7 +72,10 @@ class Node:
         """
         files = slurm_files(self.guest.configuration, slurm or {}, cgroup or {}, nodes)
         line = f"optional {PLUGIN} {plugin if isinstance(plugin, str) else ''}\n" if plugin else ""
-        ours = {"plugstack.conf": line, "cgreap.conf": key_value_lines(settings or {})}
+        # Most tests run several jobs of one user, and should not wait a minute for a next one.
+        settings = dict(settings or {})
+        settings.setdefault("KeepWarm", "0")
+        ours = {"plugstack.conf": line, "cgreap.conf": key_value_lines(settings)}
         self.run(
             "\n".join(f"printf %s {shlex.quote(text)} >/etc/slurm/{name}" for name, text in (files | ours).items())
         )

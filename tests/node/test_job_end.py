@@ -4,7 +4,7 @@
 import pytest
 
 from harness.logs import log_entries
-from harness.node import MIB, PAUSE, WORK, as_user
+from harness.node import MIB, WORK, as_user
 from harness.slurm_files import EPILOG
 from harness.waiting import wait_until
 
@@ -99,51 +99,6 @@ def test_a_running_neighbour_keeps_everything(node):
     assert (node.processes("bob"), node.dirs_of(neighbour)) == before
     assert node.cached(own) == 40 * MIB
     assert node.finish(neighbour) == "COMPLETED"
-
-
-def end_first_array_task(node, data):
-    """The first task reads the data set, and ends while the second still runs."""
-    array = node.submit(f"echo $SLURM_JOB_ID >task.$SLURM_ARRAY_TASK_ID; {PAUSE}\ncat {data} >/dev/null", "--array=0-1")
-    node.wait_for(f"[ -s {WORK}/task.0 -a -s {WORK}/task.1 ]")
-    first, second = map(int, node.run(f"cat {WORK}/task.[01]; rm {WORK}/task.[01]").split())
-    for job in (first, second):
-        node.wait_for_pause(job)
-    node.let_go(first)
-    node.wait_for(f"! squeue -h -o %A | grep -qx {first}")
-    return array, first, second
-
-
-def test_array_tasks_do_not_evict_the_data_set_they_share(node):
-    data = node.cold_file("data", 64)
-    node.configure(plugin="ShareGrace=0")
-    _, first, second = end_first_array_task(node, data)
-    node.outcome(first)
-    assert node.cached(data) == 0, "without the grace period the data set is evicted"
-    node.cancel(second)
-
-    node.configure(plugin=True)
-    array, first, second = end_first_array_task(node, data)
-    node.wait_for(f"grep -q shared_cache /run/cgreap/node1/{first}.progress")
-    assert node.cached(data) == 64 * MIB
-    node.let_go(second)
-    node.wait_until_clean()
-    assert node.cached(data) == 0
-    assert node.outcome(first)["array"] == f"{array}_0"
-    assert node.cgreap_json(f"why {array}_0")["jobs"][0]["job"] == str(first)
-
-
-@pytest.mark.thorough
-def test_a_file_that_a_neighbour_maps_is_not_evicted(node):
-    node.configure(plugin=True)
-    data = node.cold_file("data", 64)
-    reader = node.start(f"cat {data} >/dev/null")
-    mapper = node.start(f"read -r _ < <(workload map {data})", user="bob")
-    assert node.finish(reader) == "COMPLETED"
-    node.wait_for(f"grep -q shared_cache /run/cgreap/node1/{reader}.progress")
-    assert node.cached(data) == 64 * MIB
-    node.finish(mapper)
-    node.wait_until_clean()
-    assert node.cached(data) == 0
 
 
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])

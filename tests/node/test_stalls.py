@@ -8,18 +8,10 @@ from harness.logs import log_entries
 from harness.node import MIB, STATE, WORK
 
 
-def start_job_with_pages_for_stalled_nfs(node, nfs):
-    job = node.start(f"read -r _ < <(workload dirty {NFS}/data 20)")
-    nfs.stall()
-    node.run("pkill -USR1 -U alice workload")
-    node.wait_for("! pgrep -U alice -r D,R,S workload")
-    return job
-
-
 def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
     node.configure(plugin=True)
     nfs = Nfs(node)
-    job = start_job_with_pages_for_stalled_nfs(node, nfs)
+    job = nfs.start_job_with_unwritten_pages()
     assert node.finish(job) == "COMPLETED"
     node.wait_for(f"grep -q reason=writeback {STATE}/{job}.progress")
     [held] = [path for path in node.dirs_of(job) if path.rsplit("/", 1)[1].startswith(node.dir_name(job))]
@@ -140,7 +132,7 @@ def test_a_slurmstepd_that_is_itself_stuck_is_shown(node):
 def test_slurms_own_hung_force_empty_is_shown(node):
     node.configure(plugin=True, slurm={"JobAcctGatherType": "jobacct_gather/cgroup"})
     nfs = Nfs(node)
-    job = start_job_with_pages_for_stalled_nfs(node, nfs)
+    job = nfs.start_job_with_unwritten_pages()
     stepd = node.stepd(job)
     node.let_go(job)
     node.wait_for(f"grep -q force_empty /proc/{stepd}/stack")
@@ -154,7 +146,7 @@ def test_slurms_own_hung_force_empty_is_shown(node):
 def test_nothing_is_removed_behind_cgreaps_own_stalled_reclaim(node):
     node.configure(plugin=True, settings={"Timeout": "1s"})
     nfs = Nfs(node)
-    job = start_job_with_pages_for_stalled_nfs(node, nfs)
+    job = nfs.start_job_with_unwritten_pages()
     # The node's own figures are made to say that no page is unflushed, so cgreap writes force_empty.
     node.afterwards("umount /proc/meminfo")
     node.run(
