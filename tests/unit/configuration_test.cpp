@@ -25,7 +25,7 @@ TEST_CASE("settings read the same however they were typed or saved") {
     const Settings settings = settings_from(text);
     CHECK(settings.timeout == 20s);
     CHECK_FALSE(settings.kill);
-    CHECK(settings.reclaim);
+    CHECK(settings.reclaim == ReclaimPolicy::yes);
 }
 
 TEST_CASE("a wrong setting is refused with its place and a way out") {
