@@ -21,12 +21,12 @@ _cgreap() {
             ;;
         -o | --option)
             compopt -o nospace 2>/dev/null
-            words='Timeout= ReclaimWait= Kill= Reclaim= Hold= KeepWarm= ShareGrace= DryRun= Drain=
-                MetricsFile= Syslog= Debug=
+            words='Timeout= ReclaimWait= Kill= Reclaim= Hold= KeepWarm= ShareGrace= CleanDirs= CleanIPC=
+                KillStrays= SpareUsers= DryRun= Drain= MetricsFile= Syslog= Debug=
                 StateDir= ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName=
                 LogFile= SlurmBinDir= SlurmConf='
             ;;
-        --only | --ignore) words='stuck escape device_holder leak unrecorded cgroup_ids incomplete' ;;
+        --only | --ignore) words='stuck escape device_holder leak unrecorded leftovers cgroup_ids incomplete' ;;
         -j | --jobs | =) words= ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

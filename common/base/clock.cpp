@@ -64,4 +64,10 @@ std::string format_time(Time time, const char* pattern) {
     return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
 }
 
+std::optional<Time> parse_epoch_seconds(std::string_view text) {
+    const auto seconds = parse_number<std::uint32_t>(text).value_or(0);
+    if (seconds == 0) return std::nullopt;
+    return Time(std::chrono::seconds(seconds));
+}
+
 }  // namespace cgreap

@@ -65,6 +65,9 @@ std::string format_duration(Duration duration);
 // A number with ms, s, m or h, or bare seconds as in slurm.conf. At most kLongestDuration.
 std::optional<Duration> parse_duration(std::string_view text);
 
+// Seconds since 1970, as Slurm gives them. Its zero means "not set".
+std::optional<Time> parse_epoch_seconds(std::string_view text);
+
 // Local time, by a strftime pattern.
 std::string format_time(Time time, const char* pattern = "%FT%T");
 

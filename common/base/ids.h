@@ -9,6 +9,7 @@ namespace cgreap {
 
 enum class JobId : std::uint32_t {};
 enum class Uid : std::uint32_t {};
+enum class Gid : std::uint32_t {};
 enum class Pid : std::int32_t {};
 
 inline constexpr Uid kRoot{0};
@@ -23,6 +24,7 @@ constexpr auto raw(Id id) {
 
 inline std::string to_string(JobId id) { return std::to_string(raw(id)); }
 inline std::string to_string(Uid id) { return std::to_string(raw(id)); }
+inline std::string to_string(Gid id) { return std::to_string(raw(id)); }
 inline std::string to_string(Pid id) { return std::to_string(raw(id)); }
 
 }  // namespace cgreap

@@ -3,14 +3,13 @@
 
 #include <algorithm>
 
+#include "common/leftovers/rules.h"
 #include "common/proc/open_files.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/gres_devices.h"
 
 namespace cgreap {
 namespace {
-
-constexpr std::size_t kLongestCommand = 15;
 
 // Each user who has a job here that may be live, with the devices that those jobs were given or have open.
 using DevicesByUser = std::map<Uid, std::set<dev_t>>;
@@ -34,6 +33,16 @@ DevicesByUser devices_of_jobs(LocalNode& node, const GresDevices& devices) {
     return by_user;
 }
 
+bool was_left_by_job(const Node& node, Pid pid) {
+    const auto is_this_holder = [&](const Leftover& item) {
+        return item.kind == LeftoverKind::device_holder && item.pid == pid &&
+               read_start_time(pid) == Duration(item.identity);
+    };
+    return std::ranges::any_of(node.leftovers().jobs(), [&](const std::string& job) {
+        return std::ranges::any_of(node.leftovers().of_job(job).items, is_this_holder);
+    });
+}
+
 HolderFacts facts_of_holder(const Process& process, dev_t device, const DevicesByUser& by_user,
                             const Settings& settings) {
     HolderFacts facts{.is_system_account = is_system_account(process.uid)};
@@ -50,18 +59,11 @@ HolderFacts facts_of_holder(const Process& process, dev_t device, const DevicesB
 
 Severity judge_device_holder(const HolderFacts& facts) {
     if (facts.user_has_device) return Severity::ok;
+    if (facts.was_left_by_job && facts.is_system_account) return Severity::critical;
     if (facts.is_system_account) return Severity::warning;
     if (!facts.user_has_job) return Severity::critical;
     // Over ssh, nvidia-smi and its like open every GPU, and not only those of their user's job.
     return facts.another_user_has_device && !facts.has_listed_name ? Severity::critical : Severity::warning;
-}
-
-bool is_allowed_daemon(const Process& process, std::string_view allowed) {
-    return std::ranges::any_of(split(allowed, ","), [&](std::string_view entry) {
-        const auto [name, uid] = split_once(trim(entry), ':');
-        const bool account_fits = uid.empty() ? is_system_account(process.uid) : parse_number<Uid>(uid) == process.uid;
-        return account_fits && name.substr(0, kLongestCommand) == process.command;
-    });
 }
 
 std::vector<Finding> find_device_holders(LocalNode& node) {
@@ -80,7 +82,9 @@ std::vector<Finding> find_device_holders(LocalNode& node) {
         Finding worst{"device_holder", Severity::ok, "", pid};
         worst.advice = "end it, or add it to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs";
         for (const dev_t number : held) {
-            const Severity severity = judge_device_holder(facts_of_holder(process, number, *by_user, node.settings()));
+            HolderFacts facts = facts_of_holder(process, number, *by_user, node.settings());
+            facts.was_left_by_job = was_left_by_job(node, pid);
+            const Severity severity = judge_device_holder(facts);
             if (severity <= worst.severity) continue;
             worst.severity = severity;
             worst.text = fmt::format("{} holds {} from outside every job, in {}", process_in_words(process),

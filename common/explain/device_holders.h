@@ -10,15 +10,13 @@ namespace cgreap {
 struct HolderFacts {
     bool is_system_account = false;
     bool has_listed_name = false;  // DeviceDaemons has its command, which anyone can take
+    bool was_left_by_job = false;  // it began during a job that had the device, and that job has ended
     bool user_has_job = false;
     bool user_has_device = false;
     bool another_user_has_device = false;
 };
 
 Severity judge_device_holder(const HolderFacts& facts);
-
-// Whether DeviceDaemons lists the process. Anyone can take any name, so a bare name is for system accounts only.
-bool is_allowed_daemon(const Process& process, std::string_view allowed);
 
 // Processes outside every job that have a GRES device open. Reads /proc, and so can block.
 std::vector<Finding> find_device_holders(LocalNode& node);

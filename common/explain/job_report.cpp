@@ -5,6 +5,7 @@
 
 #include "common/jobs/stuck_tasks.h"
 #include "common/jobs/survey.h"
+#include "common/leftovers/shared_memory.h"
 #include "common/reap/counters.h"
 #include "common/reap/progress.h"
 
@@ -37,10 +38,13 @@ std::vector<StuckTask> examine_lasting(LocalNode& node, const Job& job, Verdict 
     return examine_tasks(lasting);
 }
 
-void add_holders(JobReport& report) {
-    if (report.outcome.shared == Bytes{} || !report.outcome.uid) return;
-    report.holders = shared_memory_of(*report.outcome.uid);
-    report.holders.resize(std::min(report.holders.size(), kMostDetails));
+void add_stored_leftovers(const Node& node, JobReport& report) {
+    const Outcome& outcome = report.outcome;
+    report.leftovers = still_there(node.leftovers().of_job(outcome.job));
+    // The first release stored no list.
+    if (outcome.leftovers || outcome.shared == Bytes{} || !outcome.uid) return;
+    report.leftovers = find_shared_memory(*outcome.uid, std::nullopt);
+    report.leftovers_are_proven = false;
 }
 
 JobReport report_on_present_job(LocalNode& node, const Job& job, Verdict verdict) {
@@ -57,7 +61,11 @@ JobReport report_on_present_job(LocalNode& node, const Job& job, Verdict verdict
         outcome.left = usage->total;
         outcome.shared = usage->notable_shared();
     }
-    add_holders(report);
+    if (outcome.leftovers) {
+        add_stored_leftovers(node, report);
+    } else if (outcome.shared > Bytes{} && outcome.uid) {
+        report.leftovers = find_shared_memory(*outcome.uid, tree->memory_cgroups());
+    }
     return report;
 }
 
@@ -94,7 +102,7 @@ std::optional<JobReport> report_on_job(LocalNode& node, const std::string& name)
     auto outcome = History(node.state()).find(name);
     if (!outcome) return std::nullopt;
     JobReport report{.reaping_began = true, .outcome = std::move(*outcome)};
-    add_holders(report);
+    add_stored_leftovers(node, report);
     return report;
 }
 
@@ -113,6 +121,15 @@ std::vector<StuckTask> blocked_tasks() {
     std::erase_if(pids, [](Pid pid) { return read_process(pid).value_or(Process{}).state != 'D'; });
     pids.resize(std::min(pids.size(), kMostDetails));
     return examine_tasks(pids);
+}
+
+std::map<std::string, LeftoverCounts> jobs_with_leftovers(const Node& node) {
+    std::map<std::string, LeftoverCounts> jobs;
+    for (const auto& job : node.leftovers().jobs()) {
+        const LeftoverCounts counts = still_there(node.leftovers().of_job(job)).counts;
+        if (counts.has_any()) jobs.emplace(job, counts);
+    }
+    return jobs;
 }
 
 }  // namespace cgreap

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/jobs/local_node.h"
-#include "common/proc/shared_memory.h"
+#include "common/proc/sysv_ipc.h"
 
 namespace cgreap {
 
@@ -12,7 +12,8 @@ struct JobReport {
     bool reaping_began = false;      // otherwise `outcome` has no result, only the record and the counters
     Outcome outcome;
     std::vector<StuckTask> stuck_now;
-    std::vector<SharedMemory> holders;
+    LeftoverList leftovers;
+    bool leftovers_are_proven = true;  // otherwise they are all of its user's shared memory
 };
 
 // By id, SLUID or array task. Asks the controller if only it can tell whether the job is over.
@@ -23,5 +24,8 @@ std::vector<JobReport> report_on_troubled_jobs(LocalNode& node);
 
 // The tasks of the whole machine that are in uninterruptible sleep. Reads no cgroup and no configuration.
 std::vector<StuckTask> blocked_tasks();
+
+// The ended jobs that have left something which is still there.
+std::map<std::string, LeftoverCounts> jobs_with_leftovers(const Node& node);
 
 }  // namespace cgreap

@@ -8,6 +8,8 @@
 #include "common/explain/device_holders.h"
 #include "common/explain/escapes.h"
 #include "common/explain/job_health.h"
+#include "common/explain/job_report.h"
+#include "common/explain/phrases.h"
 #include "common/jobs/survey.h"
 #include "common/reap/progress.h"
 #include "common/slurm/cgroup_names.h"
@@ -70,6 +72,17 @@ std::string check_jobs(LocalNode& node) {
     NodeFigures figures{.known = true, .live_memcgs = census.live, .dying_memcgs = census.dying};
     figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
     auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
+    for (const auto& [job, counts] : jobs_with_leftovers(node)) {
+        figures.leftover_bytes += counts.bytes;
+        figures.leftover_files += counts.files;
+        figures.strays += counts.strays;
+        findings.push_back({"leftovers",
+                            Severity::warning,
+                            job,
+                            {},
+                            fmt::format("job {} has left {}", job, leftovers_in_words(counts)),
+                            fmt::format("cgreap why {} names them; {}", job, kLeftoverAdvice)});
+    }
     if (auto ids = judge_memcg_ids(census, node.settings())) findings.push_back(std::move(*ids));
     return to_entry("figures", figures).encode() + encode_all(findings);
 }

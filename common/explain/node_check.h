@@ -10,13 +10,16 @@
 namespace cgreap {
 
 inline constexpr auto kCheckKinds = std::to_array<std::string_view>(
-    {"stuck", "escape", "device_holder", "leak", "unrecorded", "cgroup_ids", "incomplete"});
+    {"stuck", "escape", "device_holder", "leak", "unrecorded", "leftovers", "cgroup_ids", "incomplete"});
 
 struct NodeFigures {
     bool known = false;
     std::uint64_t job_cgroups = 0;
     std::uint64_t waiting_jobs = 0;
     Bytes stranded;
+    Bytes leftover_bytes;
+    std::uint64_t leftover_files = 0;
+    std::uint64_t strays = 0;
     std::uint64_t live_memcgs = 0;
     std::uint64_t dying_memcgs = 0;
 
@@ -25,6 +28,9 @@ struct NodeFigures {
         visit("job_cgroups", figures.job_cgroups);
         visit("waiting_jobs", figures.waiting_jobs);
         visit("stranded", figures.stranded);
+        visit("leftover_bytes", figures.leftover_bytes);
+        visit("leftover_files", figures.leftover_files);
+        visit("strays", figures.strays);
         visit("live_memcgs", figures.live_memcgs);
         visit("dying_memcgs", figures.dying_memcgs);
     }

@@ -30,6 +30,7 @@ std::string_view awaited_thing(Reason reason) {
         case Reason::writeback: return "its dirty pages to be written";
         case Reason::shared_cache: return "others to finish with its cache";
         case Reason::reclaim: return "a stalled reclaim to return";
+        case Reason::leftovers: return "the removal of its leftover files";
         case Reason::controller: return "the controller to confirm that it is over";
         default: return "another process to unlock its directory";
     }
@@ -90,6 +91,15 @@ std::string standing_of(const Outcome& outcome) {
         case Result::failed: return fmt::format("failed: {}", outcome.error);
         default: return to_string(outcome.result);
     }
+}
+
+std::string leftovers_in_words(const LeftoverCounts& counts) {
+    std::vector<std::string> parts;
+    if (counts.files > 0)
+        parts.push_back(fmt::format("{} of shared memory in {}", counts.bytes, counted(counts.files, "file")));
+    if (counts.strays > 0) parts.push_back(counted(counts.strays, "process") + " outside its cgroup");
+    if (counts.device_holders > 0) parts.push_back(counted(counts.device_holders, "process") + " on its GPUs");
+    return join(parts, " and ");
 }
 
 }  // namespace cgreap

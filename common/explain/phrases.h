@@ -25,4 +25,10 @@ std::string_view cause_in_words(StuckCause cause);
 // Wait, mend the storage, or reboot.
 std::string advice_for(const StuckTask& task);
 
+// "40M of shared memory in 3 files and 1 process outside its cgroup"
+std::string leftovers_in_words(const LeftoverCounts& counts);
+
+inline constexpr const char* kLeftoverAdvice =
+    "remove them with rm, ipcrm and kill once nobody needs them, or set CleanDirs, CleanIPC and KillStrays";
+
 }  // namespace cgreap

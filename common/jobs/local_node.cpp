@@ -57,7 +57,7 @@ std::unique_ptr<Layout> LocalNode::discover_layout() {
         return Layout::discover(root_hints(config()));
     } catch (const NoSlurmRoot& error) {
         missing_root_ = error;
-        return empty_layout();
+        return empty_layout(root_hints(config()).mount);
     }
 }
 

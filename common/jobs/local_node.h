@@ -14,6 +14,7 @@ public:
     const Layout& layout() const { return *layout_; }
     bool has_root() const { return !missing_root_; }
     void require_root() const;
+    std::string why_no_root() const { return missing_root_ ? missing_root_->what() : ""; }
 
     // /proc is searched once for each listing of the jobs. A slurmstepd that starts later shows by its socket.
     const std::vector<Stepd>& stepds();

@@ -83,4 +83,11 @@ void Node::ask_controller(std::span<const Job> jobs) {
         doubtful_job, settings().node_name));
 }
 
+UsersJob Node::job_at_controller(JobId job, Uid uid) {
+    const auto [entry, is_new] = jobs_of_users_.try_emplace(uid);
+    if (is_new) entry->second = controller_of(config_).jobs_of_user(uid, settings().node_name);
+    const auto found = std::ranges::find(entry->second, job, &UsersJob::id);
+    return found == entry->second.end() ? UsersJob{} : *found;
+}
+
 }  // namespace cgreap

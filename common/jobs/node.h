@@ -41,6 +41,7 @@ public:
     const Settings& settings() const { return config_.settings; }
     const StateDir& state() const { return state_; }
     const JobStore& store() const { return store_; }
+    LeftoverStore leftovers() const { return LeftoverStore(state_); }
     UserStore users() const { return UserStore(state_); }
     History& history() { return history_; }
     JobLocks& job_locks() { return job_locks_; }
@@ -59,6 +60,9 @@ public:
 
     // Later probes use the answers. Throws if there is none for some job.
     void ask_controller(std::span<const Job> jobs);
+
+    // What the controller remembers of a job that ran here. It is asked once for each user.
+    UsersJob job_at_controller(JobId job, Uid uid);
 
     virtual Timestamp now() = 0;
     virtual void sleep(Duration time) = 0;
@@ -107,6 +111,7 @@ private:
     bool has_logged_state_trouble_ = false;
     std::optional<OwnEpilog> own_epilog_;
     std::map<std::string, ControllerAnswer> controller_answers_;
+    std::map<Uid, std::vector<UsersJob>> jobs_of_users_;
 };
 
 }  // namespace cgreap

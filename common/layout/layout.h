@@ -84,7 +84,7 @@ private:
 };
 
 // For a node without a Slurm root. It has no hierarchy and no job.
-std::unique_ptr<Layout> empty_layout();
+std::unique_ptr<Layout> empty_layout(const std::string& mount);
 
 std::unique_ptr<Layout> discover_v1(const RootHints& hints);
 std::unique_ptr<Layout> discover_v2(const RootHints& hints);

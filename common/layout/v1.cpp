@@ -69,7 +69,8 @@ private:
 
 class V1Layout final : public Layout {
 public:
-    using Layout::Layout;
+    V1Layout(std::vector<Hierarchy> hierarchies, std::string mount)
+        : Layout(std::move(hierarchies)), mount_(std::move(mount)) {}
 
     CgroupVersion version() const override { return CgroupVersion::v1; }
 
@@ -116,10 +117,15 @@ public:
 
     // systemd also keeps its units in hierarchies that Slurm does not use.
     void move_self_to_top() const override {
-        if (hierarchies().empty()) return;
-        const Dir mounts = hierarchies().front().locked_by_slurm.parent();
-        for (const auto& entry : mounts.subdirectories()) {
-            const auto top = mounts.child(entry.name);
+        const auto mounts = Dir::find(mount_);
+        if (!mounts) return;
+        // The layout of a node without a Slurm root may be on v2.
+        if (cgroup_version_of(*mounts)) {
+            mounts->write("cgroup.procs", "0");
+            return;
+        }
+        for (const auto& entry : mounts->subdirectories()) {
+            const auto top = mounts->child(entry.name);
             if (top && cgroup_version_of(*top)) top->write("cgroup.procs", "0");
         }
     }
@@ -149,11 +155,16 @@ public:
             throw Error("on cgroup v1, reclaim at Slurm's root would swap out shared memory");
         if (keep_going()) force_empty_v1(memory->root);
     }
+
+private:
+    std::string mount_;
 };
 
 }  // namespace
 
-std::unique_ptr<Layout> empty_layout() { return std::make_unique<V1Layout>(std::vector<Hierarchy>{}); }
+std::unique_ptr<Layout> empty_layout(const std::string& mount) {
+    return std::make_unique<V1Layout>(std::vector<Hierarchy>{}, mount);
+}
 
 std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
     const auto candidates = v1_root_candidates(hints);
@@ -168,7 +179,7 @@ std::unique_ptr<Layout> discover_v1(const RootHints& hints) {
         throw NoSlurmRoot(fmt::format("; looked for {} in each hierarchy under {}", escape(join(candidates, " and ")),
                                       escape(hints.mount)));
     }
-    return std::make_unique<V1Layout>(std::move(hierarchies));
+    return std::make_unique<V1Layout>(std::move(hierarchies), hints.mount);
 }
 
 }  // namespace cgreap

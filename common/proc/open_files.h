@@ -9,6 +9,7 @@
 
 #include "common/base/ids.h"
 #include "common/sys/dir.h"
+#include "common/sys/file_status.h"
 
 namespace cgreap {
 
@@ -16,6 +17,19 @@ namespace cgreap {
 // Neither comes from the file's own filesystem, so a stalled one cannot block this.
 using OpenFileVisitor = std::function<void(const Dir& descriptors, const std::string& name, const std::string& path)>;
 void for_each_open_file(Pid pid, const OpenFileVisitor& visit);
+
+// The files that living processes have open or mapped, or are in. It can block, so make it in a child.
+class FilesInUse {
+public:
+    explicit FilesInUse(const std::set<Pid>& ignored);
+
+    bool has(FileId id, const Dir& folder, const std::string& name) const;
+
+private:
+    std::set<FileId> ids_;
+    // On btrfs a mapping shows another device number than its file does.
+    std::set<std::string> mapped_paths_;
+};
 
 // The numbers of the character devices that a process has open.
 std::set<dev_t> open_devices(Pid pid);

@@ -19,6 +19,14 @@ bool mask_has_sigkill(std::string_view status, std::string_view key) {
     return (mask.value_or(0) & (1U << (SIGKILL - 1U))) != 0;
 }
 
+// By its number in proc(5).
+std::optional<long> read_stat_field(Pid pid, std::size_t number) {
+    // The second field is the command, which may have blanks and brackets in it.
+    const std::string stat = read_proc_file(pid, "stat");
+    const auto from_third = split(std::string_view(stat).substr(stat.rfind(')') + 1));
+    return number - 3 < from_third.size() ? parse_number<long>(from_third[number - 3]) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Process> parse_process_status(std::string_view text) {
@@ -110,11 +118,7 @@ std::string read_program_path(Pid pid) {
 Pid own_pid() { return Pid{::getpid()}; }
 
 std::optional<Duration> read_start_time(Pid pid) {
-    // Counted from the state, which follows the command. The command may have blanks and brackets in it.
-    constexpr std::size_t kStartTimeField = 19;
-    const std::string stat = read_proc_file(pid, "stat");
-    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1));
-    const auto ticks = fields.size() > kStartTimeField ? parse_number<long>(fields[kStartTimeField]) : std::nullopt;
+    const auto ticks = read_stat_field(pid, 22);
     if (!ticks) return std::nullopt;
     return Duration(*ticks * 1000 / ::sysconf(_SC_CLK_TCK));
 }

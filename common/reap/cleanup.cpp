@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/reap/counters.h"
+#include "common/reap/leftover_phase.h"
 #include "common/reap/progress.h"
 #include "common/reap/reclaim_plan.h"
 
@@ -175,6 +176,9 @@ Outcome dry_run_cleanup(Node& node, const Job& job) {
     outcome.killed = pids.size();
     outcome.victims = node.describe(first_few(pids));
     outcome.dirs = tree->count_dirs();
+    const PassOptions options;
+    Pass pass{node, job, *tree, outcome, options};
+    plan_leftovers(pass);
     const auto usage = tree->memory();
     if (!usage) {
         outcome.reclaimed = recorded_cache(node, job);
@@ -184,7 +188,7 @@ Outcome dry_run_cleanup(Node& node, const Job& job) {
     MemoryUsage emptied = *usage;
     if (!pids.empty()) emptied.mapped = emptied.anonymous = Bytes{};
     outcome.left = emptied.total;
-    const ReclaimPlan plan = plan_reclaim_for({node, job, *tree, outcome, {}}, emptied);
+    const ReclaimPlan plan = plan_reclaim_for(pass, emptied);
     outcome.reason = plan.reason;
     outcome.reclaimed = plan.action == ReclaimAction::skip ? Bytes{} : usage->cache;
     outcome.left = usage->total - usage->anonymous - outcome.reclaimed;

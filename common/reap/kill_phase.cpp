@@ -65,7 +65,10 @@ PhaseResult kill_tasks(Pass& pass) {
         if (pass.tree.occupancy() == Occupancy::populated) return wait_for_survivors(pass);
     }
     if (!pass.outcome.emptied) pass.outcome.emptied = pass.node.now();
-    pass.options.on_empty();
+    // Nothing of a slurmstepd that is slow to exit can harm the next job.
+    if (!pass.node.settings().removes_leftovers() && pass.node.is_own_job(pass.job) &&
+        pass.node.verdict(pass.job) == Verdict::ending)
+        pass.options.on_node_free();
     return std::nullopt;
 }
 

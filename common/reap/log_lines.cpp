@@ -9,6 +9,19 @@ namespace {
 // A name that a user chose must not pass for another field.
 std::string field_value(std::string_view text) { return text.empty() ? "unknown" : escape(text, " =\",:"); }
 
+// Only those that are not zero.
+std::string leftover_fields(const LeftoverCounts& counts) {
+    std::string fields;
+    for (const auto& [name, count] : {std::pair{"shmem_files", counts.files},
+                                      {"strays", counts.strays},
+                                      {"removed_files", counts.removed_files},
+                                      {"removed_ipc", counts.removed_ipc},
+                                      {"killed_strays", counts.killed_strays}}) {
+        if (count > 0) fields += fmt::format(" {}={}", name, count);
+    }
+    return fields;
+}
+
 }  // namespace
 
 std::string result_line(const Outcome& outcome) {
@@ -19,6 +32,7 @@ std::string result_line(const Outcome& outcome) {
                         outcome.left, outcome.peak ? to_string(*outcome.peak) : "unknown", outcome.oom,
                         format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
     if (outcome.shared > Bytes{}) line += fmt::format(" shmem={}", outcome.shared);
+    if (outcome.leftovers) line += leftover_fields(*outcome.leftovers);
     if (outcome.reason != Reason::none) line += fmt::format(" reason={}", outcome.reason);
     if (outcome.kept_for) line += fmt::format(" kept_for={}", *outcome.kept_for);
     if (!outcome.lock_holder.empty()) line += fmt::format(" lock_holder={}", outcome.lock_holder);
@@ -46,6 +60,25 @@ std::string stuck_task_line(const Outcome& outcome, const StuckTask& task) {
     return fmt::format("job={} stuck_task={} command={} state={} cause={} mount={} wchan={} stack={}", outcome.job,
                        task.pid, field_value(task.command), task.state, task.cause, field_value(task.mount),
                        field_value(task.wait_channel), field_value(join(task.stack, "<")));
+}
+
+std::string killed_stray_line(const Outcome& outcome, const Process& stray, bool is_proven) {
+    return fmt::format("job={} killed_stray={} as={}", outcome.job, pid_and_command(stray), is_proven ? "job" : "user");
+}
+
+std::string device_holder_line(const Outcome& outcome, const Process& holder, std::string_view device) {
+    return fmt::format("job={} device_holder={} uid={} device={}", outcome.job, pid_and_command(holder), holder.uid,
+                       field_value(device));
+}
+
+std::string would_go_line(const Outcome& outcome, const Leftover& leftover) {
+    if (leftover.pid)
+        return fmt::format("job={} would_kill={}:{}", outcome.job, *leftover.pid, field_value(leftover.name));
+    return fmt::format("job={} would_remove={}", outcome.job, field_value(leftover.name));
+}
+
+std::string late_removal_line(std::string_view user, const LeftoverCounts& counts) {
+    return fmt::format("user={}{}", field_value(user), leftover_fields(counts));
 }
 
 }  // namespace cgreap

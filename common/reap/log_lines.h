@@ -23,4 +23,11 @@ std::string leftovers_line(const Outcome& outcome);
 // The evidence against a task that survived, which is often gone by the time that someone looks.
 std::string stuck_task_line(const Outcome& outcome, const StuckTask& task);
 
+std::string killed_stray_line(const Outcome& outcome, const Process& stray, bool is_proven);
+std::string device_holder_line(const Outcome& outcome, const Process& holder, std::string_view device);
+std::string would_go_line(const Outcome& outcome, const Leftover& leftover);
+
+// For what was removed after a user's last process had gone.
+std::string late_removal_line(std::string_view user, const LeftoverCounts& counts);
+
 }  // namespace cgreap

@@ -26,13 +26,20 @@ PhaseResult lock_tree(Pass& pass) {
     return wait_for(Reason::other_worker);
 }
 
+PhaseResult release_slurm(Pass& pass) {
+    pass.options.on_node_free();
+    return std::nullopt;
+}
+
 struct Phase {
     std::string_view name;
     PhaseResult (*run)(Pass&);
 };
 
-constexpr std::array kPhases{Phase{"kill", kill_tasks}, Phase{"count", count_ooms}, Phase{"lock", lock_tree},
-                             Phase{"reclaim", reclaim_memory}, Phase{"remove", remove_dirs}};
+constexpr std::array kPhases{
+    Phase{"kill", kill_tasks},       Phase{"count", count_ooms}, Phase{"leftovers", handle_leftovers},
+    Phase{"release", release_slurm}, Phase{"lock", lock_tree},   Phase{"reclaim", reclaim_memory},
+    Phase{"remove", remove_dirs}};
 
 }  // namespace
 

@@ -18,7 +18,7 @@ inline Stop wait_for(Reason reason, std::optional<Pid> awaited = {}, std::option
 }
 
 struct PassOptions {
-    std::function<void()> on_empty = [] {};  // called when the tree has no task
+    std::function<void()> on_node_free = [] {};  // called when nothing of the job is left but its memory
     std::function<bool()> is_slurm_waiting = [] { return false; };
     bool is_background = true;               // no person waits for it
     std::optional<Timestamp> reclaim_until;  // a longer reclaim goes on in a later pass
@@ -38,6 +38,7 @@ using PhaseResult = std::optional<Stop>;
 
 PhaseResult kill_tasks(Pass& pass);
 PhaseResult count_ooms(Pass& pass);
+PhaseResult handle_leftovers(Pass& pass);
 PhaseResult reclaim_memory(Pass& pass);
 PhaseResult remove_dirs(Pass& pass);
 

@@ -5,6 +5,7 @@
 #include "common/reap/cleanup.h"
 #include "common/reap/drain.h"
 #include "common/reap/follower.h"
+#include "common/reap/leftover_phase.h"
 #include "common/reap/log_lines.h"
 #include "common/reap/progress.h"
 
@@ -59,7 +60,9 @@ void log_dry_run(Node& node, JobId id, const EndedMark& mark) {
     node.set_own_epilog({to_string(id), mark});
     const Job job = node.find_job(id);
     wait_until(node, mark.at + node.settings().timeout, [&] { return node.verdict(job) != Verdict::ending; });
-    node.log().info(result_line(dry_run_cleanup(node, job)));
+    const Outcome outcome = dry_run_cleanup(node, job);
+    for (const auto& leftover : outcome.would_go) node.log().info(would_go_line(outcome, leftover));
+    node.log().info(result_line(outcome));
     if (job.files.record) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
 }
 
@@ -76,7 +79,7 @@ Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreg
     std::optional<Timestamp> slurm_waits_until;
 
     PassOptions options{.reclaim_until = began + longest};
-    options.on_empty = [&] {
+    options.on_node_free = [&] {
         if (slurm_waits_until) return;
         slurm_waits_until = std::min(node.now() + reclaim_wait_of(settings), slurm_deadline);
         foreground.wait_at_most(*slurm_waits_until - node.now());
@@ -143,6 +146,33 @@ void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foregroun
     }
     foreground.release();
     hand_over_to_follower(node);
+}
+
+void clean_without_cgroups(LocalNode& node, JobId id, EndedMark mark, Foreground& foreground) {
+    const Job job = node.find_job(id);
+    const StepdProbe stepds = node.probe(job).stepds;
+    mark.sockets = stepds.sockets;
+    const bool runs_in_job = node.config().slurm.epilog_runs_in_job();
+    if (runs_in_job) foreground.release();
+    // While a socket listens, this may be the late epilog of an earlier run.
+    if (stepds.listening == Presence::absent || runs_in_job) node.set_own_epilog({job.name, mark});
+    wait_until(node, mark.at + node.settings().timeout, [&] { return node.verdict(job) != Verdict::ending; });
+
+    Outcome outcome = new_outcome(node, job);
+    const auto tree = node.layout().open({});
+    const PassOptions options;
+    Pass pass{node, job, *tree, outcome, options};
+    if (node.settings().dry_run) {
+        plan_leftovers(pass);
+    } else {
+        handle_leftovers(pass);
+    }
+    for (const auto& leftover : outcome.would_go) node.log().info(would_go_line(outcome, leftover));
+    outcome.result = Result::failed;
+    outcome.error = node.why_no_root();
+    outcome.updated = node.now();
+    node.log().error(result_line(outcome));
+    if (node.is_own_job(job)) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
 }
 
 }  // namespace cgreap

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include "common/jobs/local_node.h"
 #include "common/jobs/node.h"
 #include "common/sys/handover.h"
 
@@ -9,5 +10,8 @@ namespace cgreap {
 // The work of an epilog's detached process: it marks its job as ended, cleans it for a bounded time, releases Slurm
 // on the way, and leaves whatever is unfinished to the follower.
 void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foreground);
+
+// For a node without a Slurm root. It handles the job's leftovers, and logs that it could not look at its cgroups.
+void clean_without_cgroups(LocalNode& node, JobId id, EndedMark mark, Foreground& foreground);
 
 }  // namespace cgreap

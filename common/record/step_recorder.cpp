@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/cgroup/hold.h"
 #include "common/cgroup/reclaim.h"
+#include "common/proc/sysv_ipc.h"
 #include "common/slurm/stepd.h"
 #include "common/state/plugin_lock.h"
 
@@ -16,6 +17,16 @@ constexpr bool kCanReapV1 = CGREAP_HAS_LIBCGROUP != 0;
 
 // These steps last as long as the job does, and so keep its directory on stock Slurm too.
 constexpr std::array kLastingSteps{"batch", "extern", "interactive"};
+
+// The kernel has their age to a second only, and renews it when an object is reconfigured.
+std::string list_ipc_objects(Uid uid) {
+    constexpr std::size_t kMostListed = 1000;
+    std::vector<std::string> keys;
+    for (const auto& object : ipc_objects_of(uid)) {
+        if (keys.size() < kMostListed) keys.push_back(key_of(object));
+    }
+    return join(keys, ",");
+}
 
 }  // namespace
 
@@ -88,6 +99,7 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
             .allocated_memory = step_.allocated_memory,
             .allocated_cores = step_.allocated_cores};
 
+    if (config_.settings.clean_ipc) run.older_ipc = list_ipc_objects(step_.uid);
     // A directory may also be this run's own, made by a step that began before the plugin was installed.
     const auto old_dir = open_job_dir();
     if (!old_dir || (!certain && !is_only_step())) return run;
@@ -143,6 +155,7 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
         if (controllers.empty() || list_has(controllers, "memory")) memory_path_ = place;
     }
 
+    if (task && step.id == "batch") step.session = Pid{::getsid(raw(*task))};
     const bool lasting = std::ranges::count(kLastingSteps, step.id) > 0;
     const auto weight = lasting ? JobStore::Weight::essential : JobStore::Weight::routine;
     const bool named_by_sluid = memory_path_ && is_sluid(memory_path_->job_dir);

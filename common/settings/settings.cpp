@@ -11,12 +11,12 @@
 namespace cgreap {
 namespace {
 
-enum class TextForm { any, absolute_path, name };
+enum class TextForm { any, absolute_path, folders, name };
 
 struct Key {
     std::string_view name;
     std::variant<Duration Settings::*, bool Settings::*, std::uint32_t Settings::*, std::string Settings::*,
-                 std::optional<Duration> Settings::*, ReclaimPolicy Settings::*>
+                 std::optional<Duration> Settings::*, ReclaimPolicy Settings::*, StrayPolicy Settings::*>
         field;
     TextForm form = TextForm::any;
 };
@@ -29,6 +29,10 @@ constexpr std::array kKeys{
     Key{"Hold", &Settings::hold},
     Key{"KeepWarm", &Settings::keep_warm},
     Key{"ShareGrace", &Settings::share_grace},
+    Key{"CleanDirs", &Settings::clean_dirs, TextForm::folders},
+    Key{"CleanIPC", &Settings::clean_ipc},
+    Key{"KillStrays", &Settings::kill_strays},
+    Key{"SpareUsers", &Settings::spare_users},
     Key{"DryRun", &Settings::dry_run},
     Key{"Drain", &Settings::drain},
     Key{"MetricsFile", &Settings::metrics_file, TextForm::absolute_path},
@@ -74,6 +78,25 @@ std::string_view read_value(ReclaimPolicy& field, std::string_view value, TextFo
     return policy ? "" : "yes, no, idle or always";
 }
 
+std::string_view read_value(StrayPolicy& field, std::string_view value, TextForm /*form*/) {
+    const auto policy = from_name<StrayPolicy>(means_no(value) ? "no" : lower(value));
+    field = policy.value_or(field);
+    return policy ? "" : "no, job or user";
+}
+
+std::string_view read_folders(std::string& field, std::string_view value) {
+    std::vector<std::string> folders;
+    for (auto folder : split(same_ignoring_case(value, "none") ? "" : value, ",")) {
+        folder = trim(folder);
+        if (!folder.starts_with('/')) return "absolute paths, separated by commas";
+        while (folder.ends_with('/')) folder.remove_suffix(1);
+        if (folder.empty()) return "folders other than /";
+        folders.emplace_back(folder);
+    }
+    field = join(folders, ",");
+    return {};
+}
+
 std::string_view read_value(std::uint32_t& field, std::string_view value, TextForm /*form*/) {
     const auto number = parse_number<std::uint32_t>(value);
     field = number.value_or(field);
@@ -81,6 +104,7 @@ std::string_view read_value(std::uint32_t& field, std::string_view value, TextFo
 }
 
 std::string_view read_value(std::string& field, std::string_view value, TextForm form) {
+    if (form == TextForm::folders) return read_folders(field, value);
     if (form == TextForm::absolute_path) {
         if (!value.empty() && !value.starts_with('/')) return "an absolute path";
         while (value.size() > 1 && value.ends_with('/')) value.remove_suffix(1);
@@ -93,6 +117,7 @@ std::string_view read_value(std::string& field, std::string_view value, TextForm
 std::string show_value(Duration value) { return format_duration(value); }
 std::string show_value(std::optional<Duration> value) { return value ? format_duration(*value) : "unlimited"; }
 std::string show_value(ReclaimPolicy value) { return to_string(value); }
+std::string show_value(StrayPolicy value) { return to_string(value); }
 std::string show_value(bool value) { return value ? "yes" : "no"; }
 std::string show_value(std::uint32_t value) { return std::to_string(value); }
 std::string show_value(const std::string& value) { return value; }

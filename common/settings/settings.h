@@ -19,6 +19,9 @@ inline constexpr Bytes kLargestSettingsFile = mib(1);
 enum class ReclaimPolicy { no, yes, idle, always };
 constexpr auto names(ReclaimPolicy /*unused*/) { return std::array{"no", "yes", "idle", "always"}; }
 
+enum class StrayPolicy { no, job, user };
+constexpr auto names(StrayPolicy /*unused*/) { return std::array{"no", "job", "user"}; }
+
 struct Settings {
     Duration timeout = 10s;
     Duration reclaim_wait = 0s;
@@ -27,6 +30,10 @@ struct Settings {
     bool hold = true;
     Duration keep_warm = 1min;
     std::optional<Duration> share_grace;  // nothing for no limit
+    std::string clean_dirs;               // separated by commas
+    bool clean_ipc = false;
+    StrayPolicy kill_strays = StrayPolicy::no;
+    std::string spare_users;
     bool dry_run = false;
     bool drain = false;
     std::string metrics_file;
@@ -49,6 +56,9 @@ struct Settings {
 
     // Where each key that is not at its default was set.
     std::map<std::string, std::string, std::less<>> sources;
+
+    bool removes_files_or_ipc() const { return !clean_dirs.empty() || clean_ipc; }
+    bool removes_leftovers() const { return removes_files_or_ipc() || kill_strays != StrayPolicy::no; }
 };
 
 // These throw an Error that names the place, and for a wrong key the nearest valid one.

@@ -44,11 +44,37 @@ Allocations parse_squeue(std::string_view text, std::string_view node, bool with
     return allocations;
 }
 
+bool UsersJob::has_ended() const {
+    return list_has("BOOT_FAIL,CANCELLED,COMPLETED,DEADLINE,FAILED,NODE_FAIL,OUT_OF_MEMORY,PREEMPTED,TIMEOUT", state);
+}
+
+std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node) {
+    constexpr std::string_view kHeader = "JOBID|STATE|START_TIME|END_TIME|NODELIST|\n";
+    if (!text.starts_with(kHeader) || !text.ends_with("|\n")) {
+        throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
+    }
+    std::vector<UsersJob> jobs;
+    for (const auto line : split(text.substr(kHeader.size()), "\n")) {
+        const auto fields = split(line, "|");
+        const auto id = fields.size() >= 4 ? parse_number<JobId>(fields[0]) : std::nullopt;
+        if (!id) throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
+        if (fields.size() == 4 || !position_in_hostlist(fields[4], node)) continue;
+        jobs.push_back({*id, std::string(fields[1]), parse_epoch_seconds(fields[2]), parse_epoch_seconds(fields[3])});
+    }
+    return jobs;
+}
+
+std::vector<UsersJob> Controller::jobs_of_user(Uid uid, std::string_view node) const {
+    const std::string user = fmt::format("--user={}", uid);
+    return parse_users_jobs(run({"squeue", "--all", "--local", "--states=all", user, "--format=%A|%T|%S|%e|%N|"}),
+                            node);
+}
+
 std::string Controller::run(std::vector<std::string> command) const { return run_within(std::move(command), timeout_); }
 
 std::string Controller::run_within(std::vector<std::string> command, Duration limit) const {
     command.front() = fmt::format("{}/{}", bin_dir_, command.front());
-    std::vector<std::string> environment{"LC_ALL=C"};
+    std::vector<std::string> environment{"LC_ALL=C", "SLURM_TIME_FORMAT=%s"};
     if (!slurm_conf_.empty()) environment.push_back("SLURM_CONF=" + slurm_conf_);
     return run_command(command, environment, limit);
 }

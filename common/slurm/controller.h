@@ -21,6 +21,19 @@ struct Allocations {
 // Throws unless the text is a whole answer: a job missing from it is taken for dead.
 Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids);
 
+// One of a user's jobs that has or had this node.
+struct UsersJob {
+    JobId id{};
+    std::string state;
+    std::optional<Time> started;
+    std::optional<Time> ended;
+
+    bool has_ended() const;
+};
+
+// Throws unless the text is a whole answer.
+std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node);
+
 // slurmctld, reached through Slurm's own commands so that this binary outlives Slurm upgrades.
 class Controller {
 public:
@@ -35,6 +48,9 @@ public:
 
     // Asks about each job by itself, because squeue loads the whole table for a list of two or more.
     Allocations allocations_of(std::span<const JobId> jobs, std::string_view node, bool with_sluids) const;
+
+    // Those that have ended a few minutes ago are still among them.
+    std::vector<UsersJob> jobs_of_user(Uid uid, std::string_view node) const;
 
 private:
     std::string run_within(std::vector<std::string> command, Duration limit) const;

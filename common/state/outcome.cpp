@@ -65,6 +65,7 @@ std::string encode(const Outcome& outcome) {
     for (const auto& step : outcome.steps) text += encode(step);
     for (const auto& victim : outcome.victims) text += encode_victim(victim);
     for (const auto& task : outcome.stuck_tasks) text += encode(task);
+    if (outcome.leftovers) text += to_entry("leftovers", *outcome.leftovers).encode();
     return text;
 }
 
@@ -74,6 +75,7 @@ std::vector<Outcome> decode_outcomes(std::string_view text) {
         if (entry.kind() == "outcome") outcomes.push_back(from_entry<Outcome>(entry));
         if (outcomes.empty()) continue;
         if (entry.kind() == "step") outcomes.back().steps.push_back(decode_step(entry));
+        if (entry.kind() == "leftovers") outcomes.back().leftovers = from_entry<LeftoverCounts>(entry);
         if (entry.kind() == "victim") outcomes.back().victims.push_back(decode_victim(entry));
         if (entry.kind() == "stuck_task") outcomes.back().stuck_tasks.push_back(decode_stuck_task(entry));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/proc/stuck_task.h"
+#include "common/state/leftovers.h"
 #include "common/state/record.h"
 
 namespace cgreap {
@@ -33,12 +34,13 @@ enum class Reason {
     reclaim,
     swap,
     other_worker,
-    controller
+    controller,
+    leftovers
 };
 
 constexpr auto names(Reason /*unused*/) {
-    return std::array{"none",         "tasks",   "slurmstepd", "slurm_lock",   "busy",      "writeback",
-                      "shared_cache", "reclaim", "swap",       "other_worker", "controller"};
+    return std::array{"none",         "tasks",   "slurmstepd", "slurm_lock",   "busy",       "writeback",
+                      "shared_cache", "reclaim", "swap",       "other_worker", "controller", "leftovers"};
 }
 
 // For whom a dead job's cache is kept.
@@ -87,6 +89,8 @@ struct Outcome {
     std::vector<Process> victims;
     std::vector<StuckTask> stuck_tasks;
     std::uint64_t step_count = 0;
+    std::optional<LeftoverCounts> leftovers;  // nothing until they have been looked for
+    std::vector<Leftover> would_go;           // of a dry run, and not stored
 
     bool is_finished() const { return result == Result::removed || result == Result::clean; }
     bool keeps_cache() const { return result == Result::waiting && reason == Reason::shared_cache; }

@@ -24,7 +24,7 @@ std::string encode_sluid(std::string_view sluid) { return Entry("sluid").put("na
 
 std::string encode(const Step& step) {
     Entry entry("step");
-    entry.put("id", step.id).put("forked", step.forked).put("gpus", step.gpus);
+    entry.put("id", step.id).put("forked", step.forked).put("gpus", step.gpus).put("session", step.session);
     for (const auto& [controllers, path] : step.cgroups)
         entry.put(std::string(kHierarchyKey) + escape(controllers, " ="), path);
     return entry.encode();
@@ -32,7 +32,7 @@ std::string encode(const Step& step) {
 
 Step decode_step(const Entry& entry) {
     Step step;
-    entry.get("id", step.id).get("forked", step.forked).get("gpus", step.gpus);
+    entry.get("id", step.id).get("forked", step.forked).get("gpus", step.gpus).get("session", step.session);
     for (const auto& [key, path] : entry.fields()) {
         if (key.starts_with(kHierarchyKey)) step.cgroups.push_back({unescape(key.substr(kHierarchyKey.size())), path});
     }

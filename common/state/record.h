@@ -25,6 +25,7 @@ struct Run {
     std::uint32_t restarts = 0;
     std::optional<Bytes> allocated_memory;
     std::optional<std::uint64_t> allocated_cores;
+    std::string older_ipc;  // with CleanIPC, the SysV objects that the user had before the run
     // What an earlier run left in the counters of a v2 directory.
     std::uint64_t inherited_oom_kills = 0;
     std::uint64_t inherited_limit_ooms = 0;
@@ -37,6 +38,7 @@ struct Run {
         visit("restarts", run.restarts);
         visit("allocated_memory", run.allocated_memory);
         visit("allocated_cores", run.allocated_cores);
+        visit("older_ipc", run.older_ipc);
         visit("inherited_oom_kills", run.inherited_oom_kills);
         visit("inherited_limit_ooms", run.inherited_limit_ooms);
         visit("inherited_peak", run.inherited_peak);
@@ -48,6 +50,7 @@ struct Step {
     std::vector<Membership> cgroups;  // the step's directory in each hierarchy
     std::optional<Timestamp> forked;  // by then slurmstepd had forked all its tasks
     std::string gpus;                 // as in SLURM_JOB_GPUS
+    std::optional<Pid> session;       // of the batch script
 };
 
 // A step's memory counters, read before Slurm removes its directory.
@@ -86,6 +89,9 @@ struct EndedMark {
     std::optional<Uid> uid;
     std::string user;
     std::string sluid;
+    std::optional<Gid> gid;
+    std::optional<Time> job_started;  // Slurm tells it from 23.02 on
+    std::string gpus;
     std::optional<bool> follows_users_job;  // the user had a job end here at most KeepWarm before this one started
 
     static void each_field(auto& mark, auto visit) {
@@ -95,6 +101,9 @@ struct EndedMark {
         visit("uid", mark.uid);
         visit("user", mark.user);
         visit("sluid", mark.sluid);
+        visit("gid", mark.gid);
+        visit("job_started", mark.job_started);
+        visit("gpus", mark.gpus);
         visit("follows_users_job", mark.follows_users_job);
     }
 };

@@ -135,21 +135,29 @@ std::vector<DirEntry> Dir::subdirectories() const { return list(true); }
 
 std::vector<DirEntry> Dir::entries() const { return list(false); }
 
-// getdents64 itself, since readdir costs a second descriptor and an allocation for each directory.
 std::vector<DirEntry> Dir::list(bool directories_only) const {
-    if (std::exchange(listed_, true)) ::lseek(fd_.get(), 0, SEEK_SET);
     std::vector<DirEntry> found;
+    for_each_entry([&](DirEntry entry, bool is_directory) {
+        if (is_directory || !directories_only) found.push_back(std::move(entry));
+        return true;
+    });
+    return found;
+}
+
+// getdents64 itself, since readdir costs a second descriptor and an allocation for each directory.
+void Dir::for_each_entry(const std::function<bool(DirEntry entry, bool is_directory)>& visit) const {
+    if (std::exchange(listed_, true)) ::lseek(fd_.get(), 0, SEEK_SET);
     alignas(dirent64) std::array<char, 32768> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     while (true) {
         const auto filled = ::syscall(SYS_getdents64, fd_.get(), buffer.data(), buffer.size());
-        if (filled == 0 || (filled < 0 && means_gone(errno))) return found;
+        if (filled == 0 || (filled < 0 && means_gone(errno))) return;
         if (filled < 0) throw SystemError(errno, "list", path_);
         for (long offset = 0; offset < filled;) {
             const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
             offset += entry->d_reclen;
-            if (directories_only && entry->d_type != DT_DIR) continue;
             const std::string_view name = entry->d_name;
-            if (name != "." && name != "..") found.push_back({std::string(name), entry->d_ino});
+            if (name == "." || name == "..") continue;
+            if (!visit({std::string(name), entry->d_ino}, entry->d_type == DT_DIR)) return;
         }
     }
 }

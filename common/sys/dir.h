@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -54,9 +55,12 @@ public:
     Dir reopen() const;
     // The parent, found through the descriptor, so that depth costs neither descriptors nor path length.
     Dir parent() const;
+    Dir parent(std::string path) const { return open_relative("..", std::move(path)); }
 
     std::vector<DirEntry> subdirectories() const;
     std::vector<DirEntry> entries() const;
+    // For a directory of any size. The listing ends early when `visit` returns false.
+    void for_each_entry(const std::function<bool(DirEntry entry, bool is_directory)>& visit) const;
 
     // Invalid if the file is missing. New files are for root only.
     Fd open_file(const std::string& name, int flags) const;

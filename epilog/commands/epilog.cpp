@@ -34,6 +34,9 @@ JobEnd job_end_from_environment() {
     end.mark.uid = parse_number<Uid>(environment_value("SLURM_JOB_UID"));
     end.mark.user = environment_value("SLURM_JOB_USER");
     end.mark.sluid = environment_value("SLURM_JOB_SLUID");
+    end.mark.gid = parse_number<Gid>(environment_value("SLURM_JOB_GID"));
+    end.mark.job_started = parse_epoch_seconds(environment_value("SLURM_JOB_START_TIME"));
+    end.mark.gpus = environment_value("SLURM_JOB_GPUS");
     return end;
 }
 
@@ -49,7 +52,12 @@ void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
     const bool is_second = plugin_went_first(node, end);
     const Job job = node.find_job(end.job);
     if (is_second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
-    if (!node.has_root()) node.try_to_store([&] { node.store().forget(job.name, end.mark.at); });
+    if (!node.has_root() && !is_second) {
+        node.layout().move_self_to_top();
+        foreground.wait_at_most(deadline - node.now());
+        clean_without_cgroups(node, end.job, end.mark, foreground);
+        return;
+    }
     node.require_root();
     node.layout().require_writable();
 

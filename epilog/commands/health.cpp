@@ -8,6 +8,7 @@
 #include "common/reap/cleanup.h"
 #include "common/reap/drain.h"
 #include "common/reap/follower.h"
+#include "common/reap/leftover_phase.h"
 #include "common/reap/lost_epilogs.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
@@ -33,6 +34,7 @@ bool sweep(const Config& config) {
     // What is unfinished by then goes to the follower.
     const Timestamp hand_over_at = node.now() + (kTimeToSweep - 10s);
     const bool searches = begin_lost_epilog_search(node);
+    if (!node.has_root()) clean_waiting_leftovers(node, false);
     node.require_root();
     node.layout().require_writable();
     // This process, or a reclaim that it starts, may outlive the health check that slurmd runs.
@@ -48,6 +50,7 @@ bool sweep(const Config& config) {
     clean_jobs(node, jobs_to_clean(std::move(survey)), retry_time, {.reclaim_until = hand_over_at},
                [&](const CleanupResult& result) { stuck = stuck || result.outcome.result == Result::stuck; });
     hand_over_to_follower(node);
+    clean_waiting_leftovers(node, false);
     if (!controller_error.empty()) throw Error(controller_error);
     return stuck;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/explain/job_report.h"
 #include "common/explain/phrases.h"
 #include "common/jobs/local_node.h"
 #include "common/jobs/survey.h"
@@ -27,6 +28,7 @@ struct NodeStatus {
     std::optional<Bytes> stranded;
     std::uint64_t dying_memcgs = 0;
     std::string controller_error;
+    std::map<std::string, LeftoverCounts> leftovers;
 };
 
 JobStatus status_of(LocalNode& node, const JudgedJob& judged) {
@@ -51,6 +53,7 @@ NodeStatus take_status(LocalNode& node) {
     NodeStatus status;
     status.stranded = node.layout().stranded_memory();
     status.dying_memcgs = node.layout().count_memcgs().dying;
+    status.leftovers = jobs_with_leftovers(node);
     status.controller_error = survey.controller_error;
     for (const auto& judged : survey.jobs) status.jobs.push_back(status_of(node, judged));
     return status;
@@ -69,10 +72,16 @@ void print_status_json(const NodeStatus& status, const Layout& layout) {
                         {"memory_bytes", json_of(job.memory)},
                         {"note", json_of(job.note)}});
     }
+    Json leftovers = Json::array();
+    for (const auto& [job, counts] : status.leftovers) {
+        leftovers.push_back(
+            {{"job", job}, {"files", counts.files}, {"bytes", counts.bytes.count}, {"strays", counts.strays}});
+    }
     print_json({{"cgroup_version", to_string(layout.version())},
                 {"stranded_bytes", json_of(status.stranded)},
                 {"dying_memory_cgroups", status.dying_memcgs},
                 {"controller_error", json_of(status.controller_error)},
+                {"leftovers", std::move(leftovers)},
                 {"jobs", std::move(jobs)}});
 }
 
@@ -107,6 +116,8 @@ void print_status_totals(const NodeStatus& status) {
         print(fmt::format("{:<10}{}, {}, {} of memory\n", to_string(verdict) + ":", counted(count, "job"),
                           counted(processes, "process"), memory));
     }
+    for (const auto& [job, counts] : status.leftovers)
+        print(fmt::format("leftovers: job {} has left {}\n", job, leftovers_in_words(counts)));
     if (status.stranded) {
         print(fmt::format("stranded: {} outside any job; {} on this node\n", *status.stranded,
                           counted(status.dying_memcgs, "dying memory cgroup")));

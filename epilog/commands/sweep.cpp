@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/cleanup.h"
 #include "common/reap/follower.h"
+#include "common/reap/leftover_phase.h"
 #include "common/reap/stranded.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
@@ -64,6 +65,7 @@ int run_sweep(const Options& options) {
     }
     std::erase_if(survey.jobs, [](const JudgedJob& judged) { return !is_over(judged.verdict); });
     if (!dry_run) clean_and_report(node, jobs_to_clean(std::move(survey)), report);
+    if (options.jobs.empty()) report.add_leftovers(clean_waiting_leftovers(node, dry_run));
     if (options.stranded) {
         try {
             report.set_stranded(reclaim_stranded(node, dry_run));

@@ -44,6 +44,7 @@ std::string check_summary(const CheckResult& check) {
                                      {"unrecorded", "unrecorded job"}}) {
         if (check.count(kind) > 0) parts.push_back(counted(check.count(kind), noun));
     }
+    if (check.count("leftovers") > 0) parts.push_back(counted(check.count("leftovers"), "job") + " with leftovers");
     if (check.count("cgroup_ids") > 0) parts.emplace_back("memory cgroup ids are running out");
     if (check.count("incomplete") > 0) parts.emplace_back("the node could not be checked in full");
     return parts.empty() ? "no leak, stuck job or escape" : join(parts, ", ");

@@ -52,7 +52,7 @@ std::string advice_for(const JobReport& report) {
             return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
                        ? "wait; if it lasts, mend the storage that the job wrote to"
                        : "wait a moment";
-        default: return report.holders.empty() ? "" : "delete that shared memory (rm, ipcrm) once nobody needs it";
+        default: return report.leftovers.counts.has_any() ? kLeftoverAdvice : "";
     }
 }
 
@@ -82,6 +82,28 @@ std::string victims_text(const Outcome& outcome) {
     return victims.empty() ? "" : labelled("killed", join(victims, ", "));
 }
 
+// The figures add up to the job's shared memory.
+std::string holders_text(const JobReport& report) {
+    const LeftoverCounts& counts = report.leftovers.counts;
+    std::string text;
+    std::uint64_t named = 0;
+    Bytes named_bytes;
+    for (const auto& item : report.leftovers.items) {
+        if (item.pid || named == kMostDetails) continue;
+        ++named;
+        named_bytes += item.size;
+        text += labelled("", fmt::format("{} {} in {}", item.size, report.leftovers_are_proven ? "is" : "may be",
+                                         excerpt(item.name, 200)));
+    }
+    if (counts.files > named)
+        text += labelled(
+            "", fmt::format("{} is in {}", counts.bytes - named_bytes, counted(counts.files - named, "smaller file")));
+    const Bytes unnamed = report.outcome.shared - counts.bytes;
+    if (unnamed > kNegligible)
+        text += labelled("", fmt::format("{} has been freed since, or is in files without a name", unnamed));
+    return text;
+}
+
 std::string memory_text(const JobReport& report) {
     const Outcome& outcome = report.outcome;
     std::string line = report.reaping_began ? fmt::format("{} came back, {} did not", outcome.reclaimed, outcome.left)
@@ -89,11 +111,18 @@ std::string memory_text(const JobReport& report) {
     if (outcome.shared > Bytes{}) line += fmt::format("; {} of that is shared memory", outcome.shared);
     if (outcome.is_finished() && outcome.reason != Reason::none)
         line += fmt::format("; {}", why_unreclaimed(outcome.reason));
-    std::string text = labelled("memory", line);
-    for (const auto& holder : report.holders) {
-        text += labelled("", fmt::format("{} may be in {}", holder.size, excerpt(holder.name, 200)));
+    return labelled("memory", line) + holders_text(report);
+}
+
+std::string strays_text(const LeftoverList& leftovers) {
+    std::vector<std::string> strays;
+    for (const auto& item : leftovers.items) {
+        const char* const note = item.kind == LeftoverKind::device_holder ? " on its GPU" : "";
+        if (item.pid) strays.push_back(fmt::format("{} ({}){}", *item.pid, escape(item.name), note));
     }
-    return text;
+    if (leftovers.counts.strays > strays.size())
+        strays.push_back(fmt::format("{} more", leftovers.counts.strays - strays.size()));
+    return strays.empty() ? "" : labelled("strays", join(strays, ", ") + ", alive outside the job's cgroup");
 }
 
 std::string oom_text(const Outcome& outcome) {
@@ -125,7 +154,8 @@ std::string report_text(const JobReport& report) {
     std::string text =
         fmt::format("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
                     user.empty() ? "" : " of " + escape(user), standing_in(report));
-    text += steps_text(outcome) + victims_text(outcome) + memory_text(report) + oom_text(outcome);
+    text += steps_text(outcome) + victims_text(outcome) + strays_text(report.leftovers) + memory_text(report) +
+            oom_text(outcome);
     if (report.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
     for (const auto& task : stuck_tasks_of(report)) text += stuck_task_text(task);
     const std::string advice = advice_for(report);
@@ -141,7 +171,7 @@ Json json_of(const JobReport& report) {
     json["limit_bytes"] = json_of(outcome.limit);
     json["oom_step"] = json_of(outcome.oom_step);
     json["advice"] = json_of(advice_for(report));
-    for (const char* list : {"steps", "victims", "shmem_holders", "stuck_tasks"}) json[list] = Json::array();
+    for (const char* list : {"steps", "victims", "shmem_holders", "strays", "stuck_tasks"}) json[list] = Json::array();
     for (const auto& step : outcome.steps) {
         Json cgroups = Json::array();
         for (const auto& [controllers, path] : step.cgroups)
@@ -150,8 +180,13 @@ Json json_of(const JobReport& report) {
     }
     for (const auto& victim : outcome.victims)
         json["victims"].push_back({{"pid", raw(victim.pid)}, {"command", victim.command}});
-    for (const auto& holder : report.holders)
-        json["shmem_holders"].push_back({{"name", holder.name}, {"bytes", holder.size.count}});
+    for (const auto& item : report.leftovers.items) {
+        if (item.pid) {
+            json["strays"].push_back({{"pid", raw(*item.pid)}, {"command", item.name}});
+        } else {
+            json["shmem_holders"].push_back({{"name", item.name}, {"bytes", item.size.count}});
+        }
+    }
     for (const auto& task : stuck_tasks_of(report)) json["stuck_tasks"].push_back(json_of(task));
     return json;
 }

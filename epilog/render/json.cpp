@@ -32,6 +32,7 @@ Json json_of(const StuckTask& task) {
 }
 
 Json json_of(const Outcome& outcome) {
+    const LeftoverCounts leftovers = outcome.leftovers.value_or(LeftoverCounts{});
     return {{"job", outcome.job},
             {"array", json_of(outcome.array)},
             {"uid", json_of(outcome.uid)},
@@ -45,6 +46,9 @@ Json json_of(const Outcome& outcome) {
             {"reclaimed_bytes", outcome.reclaimed.count},
             {"left_bytes", outcome.left.count},
             {"shmem_bytes", outcome.shared.count},
+            {"removed_files", leftovers.removed_files},
+            {"removed_ipc", leftovers.removed_ipc},
+            {"killed_strays", leftovers.killed_strays},
             {"peak_bytes", json_of(outcome.peak)},
             {"oom", to_string(outcome.oom)}};
 }

@@ -31,6 +31,9 @@ std::string node_metrics(const CheckResult& check) {
            metric("waiting_jobs", "Ended jobs whose cleanup waits, as for a shared cache.", figures.waiting_jobs) +
            metric("unrecorded_jobs", "Running jobs that the plugin has not recorded.", check.count("unrecorded")) +
            metric("stranded_memory_bytes", "Memory charged to Slurm's root and to no job.", figures.stranded.count) +
+           metric("leftover_bytes", "Shared memory that ended jobs have left.", figures.leftover_bytes.count) +
+           metric("leftover_files", "Files and segments that hold it.", figures.leftover_files) +
+           metric("stray_processes", "Processes of ended jobs that live on outside their cgroups.", figures.strays) +
            metric("memory_cgroups", "Memory cgroups of the whole node.",
                   {{R"({state="live"})", figures.live_memcgs}, {R"({state="dying"})", figures.dying_memcgs}});
 }

@@ -28,7 +28,17 @@ SweepReport::SweepReport(const Options& options, bool dry_run)
               {"RECLAIMED", Table::Align::right},
               {"NOTE"}}) {}
 
+void SweepReport::add_leftovers(const LeftoverList& removed) {
+    leftovers_.removed_files += removed.counts.removed_files;
+    leftovers_.removed_ipc += removed.counts.removed_ipc;
+    leftovers_.killed_strays += removed.counts.killed_strays;
+    // Two jobs of one user would each remove what waits for that user's last job.
+    for (const auto& item : removed.items)
+        would_go_.insert(item.pid ? fmt::format("process {} ({})", *item.pid, item.name) : item.name);
+}
+
 void SweepReport::add(const Outcome& outcome) {
+    if (outcome.leftovers) add_leftovers({*outcome.leftovers, outcome.would_go});
     // Somebody else got there first.
     if (outcome.result == Result::clean ||
         (outcome.result == Result::dry_run && outcome.dirs == 0 && outcome.reason == Reason::none))
@@ -88,6 +98,12 @@ void SweepReport::print_summary() const {
     }
     if (!left.empty()) text += fmt::format("Left: {}. See cgreap why.\n", join(left, ", "));
     if (text.empty()) text = "No dead job.\n";
+    if (leftovers_.has_changed_any() && !dry_run_) {
+        text += fmt::format("Removed {} and {}, and killed {}.\n", counted(leftovers_.removed_files, "leftover file"),
+                            counted(leftovers_.removed_ipc, "IPC object"),
+                            counted(leftovers_.killed_strays, "stray process"));
+    }
+    for (const auto& name : would_go_) text += fmt::format("Would go: {}\n", escape(name));
     if (stranded_)
         text += fmt::format("{} {} of stranded memory.\n", dry_run_ ? "Would reclaim up to" : "Reclaimed", *stranded_);
     cgreap::print(text);
@@ -95,23 +111,27 @@ void SweepReport::print_summary() const {
 
 void SweepReport::print() const {
     if (options_.json) {
-        print_json(
-            {{"dry_run", dry_run_},
-             {"changed", !dry_run_ && (dirs_ + killed_ > 0 || reclaimed_ + stranded_.value_or(Bytes{}) > Bytes{})},
-             {"reaped", reaped_},
-             {"dirs", dirs_},
-             {"killed", killed_},
-             {"reclaimed_bytes", reclaimed_.count},
-             {"live", live_},
-             {"stuck", stuck_},
-             {"waiting", waiting_},
-             {"kept_caches", kept_caches_},
-             {"failed", failed_},
-             {"unknown", unknown_},
-             {"controller_error", json_of(controller_error_)},
-             {"stranded_reclaimed_bytes", json_of(stranded_)},
-             {"stranded_error", json_of(stranded_error_)},
-             {"jobs", json_jobs_}});
+        print_json({{"dry_run", dry_run_},
+                    {"changed", !dry_run_ && (dirs_ + killed_ > 0 || leftovers_.has_changed_any() ||
+                                              reclaimed_ + stranded_.value_or(Bytes{}) > Bytes{})},
+                    {"reaped", reaped_},
+                    {"dirs", dirs_},
+                    {"killed", killed_},
+                    {"reclaimed_bytes", reclaimed_.count},
+                    {"removed_files", leftovers_.removed_files},
+                    {"removed_ipc", leftovers_.removed_ipc},
+                    {"killed_strays", leftovers_.killed_strays},
+                    {"would_go", would_go_},
+                    {"live", live_},
+                    {"stuck", stuck_},
+                    {"waiting", waiting_},
+                    {"kept_caches", kept_caches_},
+                    {"failed", failed_},
+                    {"unknown", unknown_},
+                    {"controller_error", json_of(controller_error_)},
+                    {"stranded_reclaimed_bytes", json_of(stranded_)},
+                    {"stranded_error", json_of(stranded_error_)},
+                    {"jobs", json_jobs_}});
         return;
     }
     if (wants_rows_only(options_)) {

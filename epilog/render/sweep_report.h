@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ public:
     SweepReport(const Options& options, bool dry_run);
 
     void add(const Outcome& outcome);
+    void add_leftovers(const LeftoverList& removed);
     void add_live() { ++live_; }
     void add_unknown(const std::string& job);
     void set_controller_error(std::string error) { controller_error_ = std::move(error); }
@@ -42,6 +44,8 @@ private:
     std::uint64_t dirs_ = 0;
     std::uint64_t killed_ = 0;
     Bytes reclaimed_;
+    LeftoverCounts leftovers_;
+    std::set<std::string> would_go_;
     std::uint64_t live_ = 0;
     std::uint64_t unknown_ = 0;
     std::uint64_t stuck_ = 0;

@@ -2,8 +2,8 @@
 #include "common/cgroup/memory.h"
 #include "common/proc/meminfo.h"
 #include "common/proc/process.h"
-#include "common/proc/shared_memory.h"
 #include "common/proc/stuck_task.h"
+#include "common/proc/sysv_ipc.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/stepd.h"
 #include "tests/fuzz/fuzz.h"
@@ -13,7 +13,7 @@ void cgreap::fuzz(std::string_view input) {
     parse_meminfo(input);
     parse_memory_stat(CgroupVersion::v1, input);
     parse_memory_stat(CgroupVersion::v2, input);
-    parse_sysv_segments(input, kRoot);
+    parse_ipc_table(IpcKind::shm, input, kRoot);
     parse_socket_name(input);
     parse_stepd_title(Pid{1}, input);
     for (const auto& membership : parse_memberships(input)) {

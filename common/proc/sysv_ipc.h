@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/ids.h"
+#include "common/base/names.h"
+#include "common/proc/page_owners.h"
+
+namespace cgreap {
+
+enum class IpcKind { shm, sem, msg };
+constexpr auto names(IpcKind /*unused*/) { return std::array{"shm", "sem", "msg"}; }
+
+// A System V segment, set of semaphores or message queue.
+struct IpcObject {
+    IpcKind kind = IpcKind::shm;
+    int id = 0;
+    Time changed;  // when it was made or last reconfigured, to a second
+    Bytes size;
+    Bytes resident;
+    bool is_attached = false;
+};
+
+// "shm:42"
+std::string key_of(const IpcObject& object);
+
+// "SysV segment 42"
+std::string ipc_object_in_words(const IpcObject& object);
+
+// The objects in a table of /proc/sysvipc that the user has made and still owns.
+std::vector<IpcObject> parse_ipc_table(IpcKind kind, std::string_view text, Uid user);
+std::vector<IpcObject> ipc_objects_of(Uid user);
+
+BytesByCgroup sample_segment(const IpcObject& segment, const PageOwners& owners);
+
+// An id is not used again for a long time, so this cannot hit another object. False if it is gone already.
+bool remove_ipc_object(const IpcObject& object);
+
+}  // namespace cgreap
