@@ -1,6 +1,6 @@
 # What jobs and faults in the kernel and node tests are made of.
 add_executable(workload tools/workload.cpp tools/fuse_stall.cpp)
-target_link_libraries(workload PRIVATE cgreap_sys pthread ${CMAKE_DL_LIBS})
+target_link_libraries(workload PRIVATE cgreap_sys pthread rt ${CMAKE_DL_LIBS})
 
 if(CGREAP_PLUGIN)
     add_executable(spank_host tools/spank_host.cpp)

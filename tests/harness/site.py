@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,18 @@ class Site:
 
     def results(self, job: int) -> list[str]:
         return [entry["result"] for entry in log_entries(self.log(), job)]
+
+    def record_of_user(self, job: int, uid: int) -> None:
+        """For a run that begins now."""
+        self.write("plugstack.conf", "optional spank_cgreap.so\n")
+        self.write(f"state/node1/{job}.record", f"1 run uid={uid} started={int(time.time() * 1000)} .\n")
+        # A file's time is taken from a clock that lags by a tick.
+        time.sleep(0.03)
+
+    def user_has(self, *lines: str) -> None:
+        self.command(
+            "squeue", "\n".join(f"echo '{line}'" for line in ("JOBID|STATE|START_TIME|END_TIME|NODELIST|", *lines))
+        )
 
     def command(self, name: str, script: str) -> None:
         """Stands in for one of Slurm's commands."""

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <mqueue.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
@@ -133,6 +134,28 @@ void load(const Arguments& arguments) {
     say(std::to_string((std::chrono::steady_clock::now() - began) / 1us));
 }
 
+// Leaves a POSIX message queue of this name behind.
+void queue(const Arguments& arguments) {
+    if (::mq_open(arguments.at(0).c_str(), O_CREAT | O_RDWR, 0600, nullptr) < 0)
+        throw SystemError(errno, "create", arguments[0]);
+}
+
+// FOLDER COUNT: makes that many empty files.
+void files(const Arguments& arguments) {
+    const Dir folder = Dir::open(arguments.at(0));
+    for (auto count = std::stoul(arguments.at(1)); count > 0; --count)
+        folder.open_file(std::to_string(count), O_WRONLY | O_CREAT);
+}
+
+// FILE: has that file's pages take the place of its environment, so that reading it waits for the file. Then stays.
+void hide_environment(const Arguments& arguments) {
+    const Fd file(::open(arguments.at(0).c_str(), O_RDONLY));
+    auto* const page = environ[0] + kPage - reinterpret_cast<std::uintptr_t>(environ[0]) % kPage;
+    if (::mmap(page, kPage, PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0) == MAP_FAILED)
+        throw SystemError(errno, "map", arguments[0]);
+    stay_ready();
+}
+
 // MOUNT_POINT
 void fuse(const Arguments& arguments) { serve_stalled_fuse(arguments.at(0)); }
 
@@ -142,9 +165,19 @@ void fuse(const Arguments& arguments) { serve_stalled_fuse(arguments.at(0)); }
 int main(int argc, char** argv) {
     using namespace cgreap;
     try {
-        const std::map<std::string, void (*)(const Arguments&)> modes{
-            {"map", map},           {"cached", cached}, {"use", use},   {"sysv", sysv},           {"dirty", dirty},
-            {"forkbomb", forkbomb}, {"nest", nest},     {"fuse", fuse}, {"rmdir", remove_listed}, {"dlopen", load}};
+        const std::map<std::string, void (*)(const Arguments&)> modes{{"map", map},
+                                                                      {"cached", cached},
+                                                                      {"use", use},
+                                                                      {"sysv", sysv},
+                                                                      {"dirty", dirty},
+                                                                      {"forkbomb", forkbomb},
+                                                                      {"nest", nest},
+                                                                      {"fuse", fuse},
+                                                                      {"rmdir", remove_listed},
+                                                                      {"dlopen", load},
+                                                                      {"queue", queue},
+                                                                      {"files", files},
+                                                                      {"hide-environment", hide_environment}};
         const Arguments words(argv + 1, argv + argc);
         const auto mode = modes.at(words.at(0));
         mode({words.begin() + 1, words.end()});
