@@ -16,13 +16,13 @@ constexpr Duration kLongerThanUsualIo = 500ms;
 
 bool is_blocked(Pid pid) {
     const auto thread = read_process(blocked_thread(pid));
-    return thread && (thread->state == 'D' || thread->state == 'T');
+    return thread && (thread->state == 'D' || thread->state == 'I' || thread->state == 'T');
 }
 
 // In a live job, a wait for I/O is nobody's business unless it keeps the job from ending.
 std::vector<Pid> suspects_in(LocalNode& node, const Job& job, Verdict verdict) {
     auto pids = node.layout().open(job.dirs)->processes();
-    std::erase_if(pids, [&](Pid pid) { return !read_process(pid).value_or(Process{}).kill_pending; });
+    std::erase_if(pids, [&](Pid pid) { return !is_dying(pid); });
     for (const auto& stepd : node.stepds()) {
         if (stepd.job == job.id && (verdict == Verdict::ending || is_blocked(stepd.pid))) pids.push_back(stepd.pid);
     }
@@ -34,8 +34,7 @@ std::vector<StuckTask> examine_lasting(LocalNode& node, const Job& job, Verdict 
                                        const std::vector<Pid>& before) {
     std::vector<Pid> lasting;
     std::ranges::set_intersection(before, suspects_in(node, job, verdict), std::back_inserter(lasting));
-    lasting.resize(std::min(lasting.size(), kMostDetails));
-    return examine_tasks(lasting);
+    return node.examine(lasting);
 }
 
 void add_stored_leftovers(const Node& node, JobReport& report) {
@@ -118,8 +117,11 @@ std::vector<JobReport> report_on_troubled_jobs(LocalNode& node) {
 
 std::vector<StuckTask> blocked_tasks() {
     auto pids = all_pids();
-    std::erase_if(pids, [](Pid pid) { return read_process(pid).value_or(Process{}).state != 'D'; });
-    pids.resize(std::min(pids.size(), kMostDetails));
+    std::erase_if(pids, [](Pid pid) {
+        const Process process = read_process(pid).value_or(Process{});
+        // Idle kernel threads are in state I too.
+        return process.state != 'D' && !(process.state == 'I' && process.has_memory);
+    });
     return examine_tasks(pids);
 }
 

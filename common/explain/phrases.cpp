@@ -3,6 +3,7 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/proc/diagnosis.h"
 
 namespace cgreap {
 
@@ -17,6 +18,12 @@ std::string cache_user_in_words(const Outcome& outcome) {
         case KeptFor::unreadable_files: return "processes whose open files could not be looked at";
         default: return "as long as the node has jobs, since Reclaim=idle";
     }
+}
+
+// For a command that an admin may paste. A user can choose the name of a mount.
+std::string shell_word(std::string_view text) {
+    const std::string escaped = escape(text, " !\"#$&'()*;<>?[]^`{|}~");
+    return escaped == text ? escaped : fmt::format("$'{}'", escaped);
 }
 
 }  // namespace
@@ -36,30 +43,57 @@ std::string_view awaited_thing(Reason reason) {
     }
 }
 
-std::string_view cause_in_words(StuckCause cause) {
-    constexpr std::array kWords{
-        "an unknown cause", "NFS", "Lustre", "GPFS", "FUSE", "block I/O", "the GPU driver", "a frozen cgroup",
-        "its own slow exit"};
-    return kWords.at(static_cast<std::size_t>(cause));
+std::string cause_in_words(const StuckTask& task) {
+    switch (task.cause) {
+        case StuckCause::nfs: return "NFS";
+        case StuckCause::lustre: return "Lustre";
+        case StuckCause::gpfs: return "GPFS";
+        case StuckCause::cephfs: return "CephFS";
+        case StuckCause::beegfs: return "BeeGFS";
+        case StuckCause::weka: return "Weka";
+        case StuckCause::fuse: return "FUSE";
+        case StuckCause::block_io: return "block I/O";
+        case StuckCause::gpu_driver: return "the GPU driver";
+        case StuckCause::rdma: return "the RDMA driver";
+        case StuckCause::core_dump: return "a core dump";
+        case StuckCause::kernel_module: return fmt::format("the kernel module {}", escape(task.module));
+        case StuckCause::suspended_device: return fmt::format("the suspended device {}", escape(task.device));
+        case StuckCause::frozen_filesystem: return "a frozen filesystem";
+        case StuckCause::frozen: return "a frozen cgroup";
+        case StuckCause::exiting: return "its own exit";
+        default: return "an unknown cause";
+    }
 }
 
 std::string advice_for(const StuckTask& task) {
-    const std::string at = task.mount.empty() ? "" : " behind " + escape(task.mount);
     if (task.state == 'T') return fmt::format("it is stopped; let it go on with kill -CONT {}", task.pid);
+    if (task.makes_progress && may_end_by_itself(task.cause))
+        return "wait, because the task is still working; with a large memory that can take minutes";
+
+    const std::string at = task.mount.empty() ? "" : " behind " + escape(task.mount);
+    constexpr std::string_view kThen = "and the job is then cleaned by itself";
     switch (task.cause) {
         case StuckCause::nfs:
         case StuckCause::lustre:
         case StuckCause::gpfs:
-            return fmt::format("mend the {} storage{} or the path to it, and the job is cleaned by itself; else reboot",
-                               cause_in_words(task.cause), at);
-        case StuckCause::fuse:
-            return fmt::format("mend or end the FUSE server{}, and the job is cleaned by itself", at);
-        case StuckCause::block_io:
-            return fmt::format("wait for the disk{}; if dmesg shows I/O errors, mend the storage", at);
-        case StuckCause::gpu_driver: return "look for driver errors in dmesg; reset the GPU or reboot";
+        case StuckCause::cephfs:
+        case StuckCause::beegfs:
+        case StuckCause::weka:
+            return fmt::format("fix the {} storage{} or the network to it, {}; if that cannot be done, reboot",
+                               cause_in_words(task), at, kThen);
+        case StuckCause::fuse: return fmt::format("fix or end the FUSE server{}, {}", at, kThen);
+        case StuckCause::suspended_device:
+            return fmt::format("run dmsetup resume {}, {}", shell_word(task.device), kThen);
+        case StuckCause::frozen_filesystem:
+            return fmt::format("run fsfreeze --unfreeze {}, {}",
+                               task.mount.empty() ? "on the filesystem that was frozen" : shell_word(task.mount),
+                               kThen);
+        case StuckCause::block_io: return fmt::format("look for I/O errors in dmesg, and fix the disk{}", at);
+        case StuckCause::core_dump:
+            return "the dump makes no progress; fix the program or the folder that sysctl kernel.core_pattern names";
+        case StuckCause::gpu_driver: return "look for driver errors in dmesg, and then reset the GPU or reboot";
         case StuckCause::frozen: return "thaw the cgroup that froze it, which is outside the job";
-        case StuckCause::exiting: return "wait: giving back a large memory can take minutes";
-        default: return "wait; if the stack stays the same, only a reboot ends the task";
+        default: return "the task makes no progress; look for errors in dmesg, and reboot if its stack stays the same";
     }
 }
 
@@ -85,7 +119,7 @@ std::string standing_of(const Outcome& outcome) {
             return fmt::format("waiting for {} (process {})", awaited_thing(outcome.reason), outcome.lock_holder);
         case Result::stuck:
             if (outcome.stuck_tasks.empty()) return "stuck";
-            return fmt::format("stuck on {}", cause_in_words(outcome.stuck_tasks.front().cause));
+            return fmt::format("stuck on {}", cause_in_words(outcome.stuck_tasks.front()));
         case Result::kept: return "kept, since it has processes and Kill=no";
         case Result::requeued: return "left to a new run of the job";
         case Result::failed: return fmt::format("failed: {}", outcome.error);

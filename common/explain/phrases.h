@@ -20,9 +20,9 @@ std::string cleanup_phrase(const Outcome& outcome);
 // Why the cache of a job that is done with was left.
 std::string_view why_unreclaimed(Reason reason);
 
-std::string_view cause_in_words(StuckCause cause);
+std::string cause_in_words(const StuckTask& task);
 
-// Wait, mend the storage, or reboot.
+// What an admin can do about the task.
 std::string advice_for(const StuckTask& task);
 
 // "40M of shared memory in 3 files and 1 process outside its cgroup"

@@ -7,6 +7,7 @@
 
 #include "common/base/format.h"
 #include "common/jobs/stuck_tasks.h"
+#include "common/proc/diagnosis.h"
 #include "common/proc/open_file_cache.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/node_name.h"
@@ -132,7 +133,11 @@ std::optional<Pid> LocalNode::find_stepd_among(std::span<const Pid> pids) {
     return found == pids.end() ? std::nullopt : std::optional(*found);
 }
 
-std::vector<StuckTask> LocalNode::examine(std::span<const Pid> pids) { return examine_tasks(pids); }
+std::vector<StuckTask> LocalNode::examine(std::span<const Pid> pids) {
+    auto tasks = examine_tasks(pids);
+    share_evidence(tasks);
+    return tasks;
+}
 
 bool LocalNode::supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
                           bool yields_cpu) {

@@ -7,7 +7,8 @@
 
 namespace cgreap {
 
-// Looks at stuck tasks from a child process, because even /proc can block on one. Takes two seconds at most.
+// Examines some of the tasks, chosen so that each kind of wait is among them. It takes a little over two seconds at
+// most, and a task that cannot be read in that time is given without its stack.
 std::vector<StuckTask> examine_tasks(std::span<const Pid> pids);
 
 }  // namespace cgreap

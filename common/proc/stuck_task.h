@@ -1,19 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "common/base/ids.h"
 #include "common/base/names.h"
-#include "common/proc/mounts.h"
-#include "common/proc/process.h"
 
 namespace cgreap {
 
-enum class StuckCause { unknown, nfs, lustre, gpfs, fuse, block_io, gpu_driver, frozen, exiting };
-
+enum class StuckCause {
+    unknown,
+    nfs,
+    lustre,
+    gpfs,
+    fuse,
+    block_io,
+    gpu_driver,
+    frozen,
+    exiting,
+    cephfs,
+    beegfs,
+    weka,
+    rdma,
+    core_dump,
+    kernel_module,
+    suspended_device,
+    frozen_filesystem,
+};
 constexpr auto names(StuckCause /*unused*/) {
-    return std::array{"unknown", "nfs", "lustre", "gpfs", "fuse", "block_io", "gpu_driver", "frozen", "exiting"};
+    return std::array{
+        "unknown",          "nfs",    "lustre", "gpfs", "fuse", "block_io",  "gpu_driver",    "frozen",
+        "exiting",          "cephfs", "beegfs", "weka", "rdma", "core_dump", "kernel_module", "suspended_device",
+        "frozen_filesystem"};
 }
 
 struct StuckTask {
@@ -23,16 +43,21 @@ struct StuckTask {
     std::string wait_channel;
     std::vector<std::string> stack;  // innermost first, as "function" or "function[module]"
     StuckCause cause = StuckCause::unknown;
-    std::string mount;  // empty where it cannot be told
+    // Each of these is empty where it cannot be told.
+    std::string mount;
+    std::string module;                   // the innermost kernel module in the stack
+    std::string device;                   // the name of a suspended device-mapper device
+    std::optional<Pid> cause_taken_from;  // another task of the job, whose stack shows the cause
+    bool makes_progress = false;
 };
 
 std::vector<std::string> parse_kernel_stack(std::string_view text);
 
-// Fills in the cause and the mount, from the task's stack and the mounts on which it has files open.
-void diagnose(StuckTask& task, const std::vector<Mount>& all_mounts, const std::vector<Mount>& mounts_in_use);
-
-// A thread of the process that is in D state, or else the process itself. A zombie leader is held up by such a thread.
+// The thread that keeps the process from ending. A leader that has exited is held up by another thread.
 Pid blocked_thread(Pid pid);
+
+// Whether the process was sent SIGKILL or has begun to exit, and is still there.
+bool is_dying(Pid pid);
 
 // Reads /proc and never the task's files. Even so it can wait for a lock of the task's, so call it in a child.
 std::optional<StuckTask> examine_task(Pid pid);

@@ -46,7 +46,7 @@ Stop wait_for_survivors(Pass& pass) {
     const Duration allowed = std::max(pass.node.settings().timeout, kSoonestStuck);
     if (survived < allowed) return wait_for(Reason::tasks, awaited, allowed - survived);
     if (pass.outcome.result != Result::stuck) {
-        pass.outcome.stuck_tasks = pass.node.examine(first_few(survivors));
+        pass.outcome.stuck_tasks = pass.node.examine(survivors);
         // A new run may come while the job is stuck, so the counters are read and the tree is held now.
         count_ooms(pass);
         act_under_slurm_lock(pass, [&] { pass.tree.hold(); });

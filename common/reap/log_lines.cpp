@@ -56,10 +56,17 @@ std::string leftovers_line(const Outcome& outcome) {
     return fmt::format("job={} leftovers={}", outcome.job, join(names, ","));
 }
 
+std::string cause_fields(const StuckTask& task) {
+    std::string fields = fmt::format("cause={} mount={}", task.cause, field_value(task.mount));
+    if (task.cause == StuckCause::kernel_module) fields += fmt::format(" module={}", field_value(task.module));
+    if (!task.device.empty()) fields += fmt::format(" device={}", field_value(task.device));
+    return fields;
+}
+
 std::string stuck_task_line(const Outcome& outcome, const StuckTask& task) {
-    return fmt::format("job={} stuck_task={} command={} state={} cause={} mount={} wchan={} stack={}", outcome.job,
-                       task.pid, field_value(task.command), task.state, task.cause, field_value(task.mount),
-                       field_value(task.wait_channel), field_value(join(task.stack, "<")));
+    return fmt::format("job={} stuck_task={} command={} state={} {} wchan={} stack={}", outcome.job, task.pid,
+                       field_value(task.command), task.state, cause_fields(task), field_value(task.wait_channel),
+                       field_value(join(task.stack, "<")));
 }
 
 std::string killed_stray_line(const Outcome& outcome, const Process& stray, bool is_proven) {

@@ -20,6 +20,8 @@ std::string pid_and_command(const Process& process);
 // Who was left in the tree, and killed.
 std::string leftovers_line(const Outcome& outcome);
 
+// "cause=nfs mount=/home", with the module or the device where one is to blame.
+std::string cause_fields(const StuckTask& task);
 // The evidence against a task that survived, which is often gone by the time that someone looks.
 std::string stuck_task_line(const Outcome& outcome, const StuckTask& task);
 

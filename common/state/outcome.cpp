@@ -43,6 +43,10 @@ std::string encode(const StuckTask& task) {
         .put("stack", join(task.stack, ","))
         .put("cause", task.cause)
         .put("mount", task.mount)
+        .put("module", task.module)
+        .put("device", task.device)
+        .put("cause_taken_from", task.cause_taken_from)
+        .put("makes_progress", task.makes_progress ? "1" : "")
         .encode();
 }
 
@@ -55,7 +59,11 @@ StuckTask decode_stuck_task(const Entry& entry) {
         .get("wchan", task.wait_channel)
         .get("stack", stack)
         .get("cause", task.cause)
-        .get("mount", task.mount);
+        .get("mount", task.mount)
+        .get("module", task.module)
+        .get("device", task.device)
+        .get("cause_taken_from", task.cause_taken_from)
+        .get("makes_progress", task.makes_progress);
     for (const auto frame : split(stack, ",")) task.stack.emplace_back(frame);
     return task;
 }

@@ -139,9 +139,10 @@ std::string oom_text(const Outcome& outcome) {
 }  // namespace
 
 std::string stuck_task_text(const StuckTask& task) {
-    std::string line = fmt::format("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state,
-                                   cause_in_words(task.cause));
+    std::string line =
+        fmt::format("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state, cause_in_words(task));
     if (!task.mount.empty()) line += fmt::format(" at {}", escape(task.mount));
+    if (task.cause_taken_from) line += fmt::format(", as the stack of task {} shows", *task.cause_taken_from);
     std::string text = labelled("stuck", line);
     if (!task.wait_channel.empty()) text += labelled("", "waits in " + escape(task.wait_channel));
     for (const auto& frame : task.stack) text += labelled("", "  " + escape(frame));

@@ -28,6 +28,9 @@ Json json_of(const StuckTask& task) {
             {"stack", task.stack},
             {"cause", to_string(task.cause)},
             {"mount", json_of(task.mount)},
+            {"module", json_of(task.module)},
+            {"device", json_of(task.device)},
+            {"makes_progress", task.makes_progress},
             {"advice", advice_for(task)}};
 }
 

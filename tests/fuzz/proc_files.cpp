@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cgroup/memory.h"
+#include "common/proc/diagnosis.h"
 #include "common/proc/meminfo.h"
 #include "common/proc/process.h"
 #include "common/proc/stuck_task.h"
@@ -21,5 +22,5 @@ void cgreap::fuzz(std::string_view input) {
     }
     StuckTask task{.stack = parse_kernel_stack(input)};
     const auto mounts = parse_mountinfo(input);
-    diagnose(task, mounts, mounts);
+    diagnose(task, {.all = mounts, .in_use = mounts});
 }

@@ -85,7 +85,7 @@ def test_an_unkillable_task_is_named_and_its_job_is_cleaned_when_it_lets_go(node
     assert (task["pid"], task["command"], task["state"], task["cause"]) == (int(pid), "stat", "D", "fuse")
     assert task["wait_channel"] in node.run(f"cat /proc/{pid}/stack")
     assert any("fuse" in frame for frame in task["stack"])
-    assert f"mend or end the FUSE server behind {FUSE}" in node.run("cgreap why")
+    assert f"fix or end the FUSE server behind {FUSE}" in node.run("cgreap why")
     checked = node.cgreap("check")
     assert checked.returncode == 2 and checked.stdout.startswith("CGREAP CRITICAL - 1 stuck job |")
     assert node.cgreap("sweep").returncode == 1

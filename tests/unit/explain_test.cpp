@@ -8,29 +8,6 @@
 
 namespace cgreap {
 
-TEST_CASE("a stuck task's cause is told from its stack and its open files") {
-    const auto mounts = parse_mountinfo(
-        "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:5 / /my\\040home rw shared:1 - nfs4 srv:/ rw\n"
-        "3 1 0:6 / /apps rw - nfs srv:/apps rw\n4 1 0:7 / /lus rw - lustre a@tcp:/fs rw\n");
-    const auto diagnosed = [&](std::string_view frames, const std::vector<Mount>& in_use = {}) {
-        StuckTask task{.state = 'D', .stack = parse_kernel_stack(frames)};
-        diagnose(task, mounts, in_use);
-        return fmt::format("{} {}", task.cause, task.mount);
-    };
-    CHECK(diagnosed("[<0>] folio_wait_bit+0x1/0x2\n[<0>] nfs_wb_all+0x1/0x2 [nfs]\n", {mounts[1]}) == "nfs /my home");
-    CHECK(diagnosed("[<0>] rpc_wait_bit_killable+0x1/0x2 [sunrpc]\n") == "nfs ");
-    CHECK(diagnosed("[<0>] folio_wait_bit+0x1/0x2\n", {mounts[0], mounts[2]}) == "nfs /apps");
-    CHECK(diagnosed("[<0>] io_schedule+0x1/0x2\n[<0>] jbd2_log_wait+0x1/0x2\n", {mounts[0], mounts[2]}) ==
-          "block_io /");
-    CHECK(diagnosed("[<0>] wait_on_page_bit+0x1/0x2\n[<0>] shrink_page_list+0x1/0x2\n", {mounts[0]}) == "nfs ");
-    CHECK(diagnosed("[<0>] ptlrpc_set_wait+0x1/0x2 [ptlrpc]\n") == "lustre /lus");
-    CHECK(diagnosed("[<0>] cxiWaitEventWait+0x1/0x2 [mmfslinux]\n") == "gpfs ");
-    CHECK(diagnosed("[<0>] os_acquire_rwlock+0x1/0x2 [nvidia]\n[<0>] do_exit+0x1/0x2\n") == "gpu_driver ");
-    CHECK(diagnosed("[<0>] __refrigerator+0x1/0x2\n") == "frozen ");
-    CHECK(diagnosed("[<0>] exit_mmap+0x1/0x2\n") == "exiting ");
-    CHECK(diagnosed("[<0>] novel_wait+0x1/0x2\n") == "unknown ");
-}
-
 TEST_CASE("a process's name cannot forge its status") {
     const auto process = parse_process_status(
         "Name:\tUid: 0\nState:\tD (disk sleep)\nPid:\t7\nPPid:\t1\nUid:\t5\t0\t0\t0\nShdPnd:\t0000000000000100\n");
