@@ -22,7 +22,7 @@ _cgreap() {
         -o | --option)
             compopt -o nospace 2>/dev/null
             words='Timeout= ReclaimWait= Kill= Reclaim= Hold= KeepWarm= ShareGrace= CleanDirs= CleanIPC=
-                KillStrays= SpareUsers= DryRun= Drain= MetricsFile= Syslog= Debug=
+                KillStrays= SpareUsers= DryRun= Drain= Resume= OutcomeProgram= MetricsFile= Syslog= Debug=
                 StateDir= ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName=
                 LogFile= SlurmBinDir= SlurmConf='
             ;;

@@ -7,7 +7,10 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/base/text.h"
+#include "common/settings/background.h"
 #include "common/slurm/slurmd.h"
+#include "common/state/drain_store.h"
 #include "common/state/plugin_lock.h"
 #include "common/sys/child.h"
 #include "common/sys/handover.h"
@@ -56,6 +59,10 @@ void start_in_slurmd(const std::vector<std::string>& arguments) {
     // Kept open for as long as slurmd runs.
     announce_plugin_in_slurmd(folder).release();
     slurm_info("cgreap: loaded for node %s: %s", config.settings.node_name.c_str(), kBuild);
+
+    // A reboot may have ended what the node was drained for, and no job would come to find that out.
+    if (config.settings.changes_node_state() && !config.node_name_is_guess && !DrainStore(state).settled_at_log_size())
+        start_in_background(config, fmt::format("{}/cgreap", dir_name(CGREAP_EPILOG)), {"sweep", "--follow"});
 }
 
 void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {

@@ -9,6 +9,7 @@
 #include "common/jobs/stuck_tasks.h"
 #include "common/proc/diagnosis.h"
 #include "common/proc/open_file_cache.h"
+#include "common/settings/background.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/node_name.h"
 #include "common/sys/child.h"
@@ -259,14 +260,6 @@ bool LocalNode::write_dirty_pages(Duration limit) {
     return call_alone("sync.lock", limit, sync_all).has_value();
 }
 
-void LocalNode::start_follower() { start_follower_for(config()); }
-
-void start_follower_for(const Config& config) {
-    std::vector<std::string> command{read_program_path(own_pid()), "sweep", "--follow"};
-    if (!config.settings_file.empty()) command.push_back("--config=" + absolute_path(config.settings_file));
-    std::vector<std::string> environment{"SLURMD_NODENAME=" + config.settings.node_name};
-    if (!config.slurm.path().empty()) environment.push_back("SLURM_CONF=" + absolute_path(config.slurm.path()));
-    start_detached(command, environment);
-}
+void LocalNode::start_follower() { start_in_background(config(), read_program_path(own_pid()), {"sweep", "--follow"}); }
 
 }  // namespace cgreap

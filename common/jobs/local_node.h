@@ -65,7 +65,4 @@ private:
     Deadline open_file_cache_expiry_{0ms};
 };
 
-// Starts this program anew as `cgreap sweep --follow`, which is told only where the settings are and which node it is.
-void start_follower_for(const Config& config);
-
 }  // namespace cgreap

@@ -1,66 +1,113 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/drain.h"
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/reap/progress.h"
+#include "common/reap/drain_plan.h"
+#include "common/slurm/log_search.h"
+#include "common/state/drain_store.h"
 
 namespace cgreap {
+
 namespace {
 
-// Says that no drain of ours is in force. It is lost with a reboot, which is how many stuck jobs end.
-constexpr const char* kNotDrained = "not-drained.stamp";
+// A task can die between Slurm's drain and the epilog, and then only slurmd's log tells of that drain.
+bool is_settled(Node& node) {
+    const DrainStore store(node.state());
+    const auto searched = store.settled_at_log_size();
+    if (!searched || !node.settings().resume) return searched.has_value();
+
+    const Bytes size = size_of_log(node.settings().log_file).value_or(Bytes{});
+    if (last_job_that_slurm_gave_up_on(node.settings().log_file, *searched)) {
+        store.unsettle();
+        return false;
+    }
+    // The stamp moves on now and then, so that each search is short.
+    if (size < *searched || size - *searched > kib(64)) {
+        const Fd lock = store.lock();
+        if (store.settled_at_log_size() == searched) node.try_to_store([&] { store.settle(size); });
+    }
+    return true;
+}
+
+bool has_news_for_controller(const NodeTrouble& trouble, const Settings& settings) {
+    return !trouble.stuck_jobs.empty() || kind_to_drain_for(trouble, settings);
+}
+
+std::vector<Time> resumes_in_last_day(const Settings& settings) {
+    auto times = read_resume_times(settings.spool_dir, settings.node_name);
+    std::erase_if(times, [](Time time) { return age_of(time) > 24h; });
+    return times;
+}
+
+// It is counted first, so that a node on which nothing can be counted is never resumed.
+void lift_slurms_drain(const Controller& controller, const Settings& settings) {
+    const auto earlier = resumes_in_last_day(settings);
+    auto with_this_one = earlier;
+    with_this_one.push_back(wall_clock());
+    save_resume_times(settings.spool_dir, settings.node_name, with_this_one);
+    try {
+        undrain_node(controller, settings.node_name);
+    } catch (const Error&) {
+        save_resume_times(settings.spool_dir, settings.node_name, earlier);
+        throw;
+    }
+}
+
+void carry_out(Node& node, const Controller& controller, DrainAction action, const DrainFacts& facts) {
+    const std::string& name = node.settings().node_name;
+    const auto log = [&](std::string_view done, std::string_view reason) {
+        node.log().info(fmt::format("node={} action={} reason=\"{}\"", name, done, reason));
+    };
+    const auto kind = kind_to_drain_for(facts.trouble, node.settings());
+    if (action == DrainAction::drain && kind) {
+        drain_node(controller, name, drain_reason_for(*kind));
+        log("drain", drain_reason_for(*kind));
+    } else if (action == DrainAction::resume) {
+        undrain_node(controller, name);
+        log("resume", facts.node.reason);
+    } else if (action == DrainAction::resume_slurms) {
+        lift_slurms_drain(controller, node.settings());
+        log("resume", facts.node.reason);
+    } else if (action == DrainAction::stay_drained) {
+        const std::string reason = reason_to_stay_drained(facts.node.reason);
+        drain_node(controller, name, reason);
+        log("stay_drained", reason);
+    }
+}
 
 }  // namespace
 
-DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason) {
-    const auto [state, reason] = split_once(split_once(state_and_reason, '\n').first, '|');
-    if (state.empty() || reason.empty()) throw Error("sinfo does not know this node; see NodeName");
-    // A sign after the state, other than that for "not responding", says that a reboot or the like is planned.
-    const bool only_drained = list_has("drained,draining,drained*,draining*", state);
-    if (!has_stuck_job) return reason == kDrainReason && only_drained ? DrainAction::resume : DrainAction::none;
-    const bool in_service = !state.starts_with("drain") && !state.starts_with("down") && !state.starts_with("fail");
-    // Without accounting, Slurm 24.11 goes on showing the reason of a drain that was lifted.
-    return in_service && (reason == "none" || reason == kDrainReason) ? DrainAction::drain : DrainAction::none;
+bool needs_node_state_update(Node& node) {
+    if (!node.settings().changes_node_state()) return false;
+    return !is_settled(node) || has_news_for_controller(find_reasons_to_drain(node), node.settings());
 }
 
-bool has_stuck_job(Node& node) {
-    return std::ranges::any_of(node.list_jobs(), [&](const Job& job) { return is_stuck(node, job); });
-}
+bool update_node_state(Node& node, std::span<const Outcome> stuck_jobs) {
+    const Settings& settings = node.settings();
+    if (!settings.changes_node_state() || (stuck_jobs.empty() && !needs_node_state_update(node))) return true;
 
-void update_drain(Node& node, bool stuck) {
-    if (!node.settings().drain || node.settings().dry_run) return;
-    const auto state = node.state().find_if_usable();
-    if (!stuck && state && !state->read_only() && state->has(kNotDrained)) return;
-    if (state) state->remove_file(kNotDrained);
+    const DrainStore store(node.state());
+    const Fd lock = store.lock();
+    store.unsettle();
+    const Bytes log_size = size_of_log(settings.log_file).value_or(Bytes{});
 
+    // The node is looked at after the controller, so that no drain is lifted on older evidence than it was set on.
     const Controller controller = controller_of(node.config());
-    const std::string& name = node.settings().node_name;
-    const std::string shown = controller.run({"sinfo", "--all", "--local", "-hN", "--nodes=" + name, "--format=%T|%E"});
-    const DrainAction action = plan_drain(stuck, shown);
-    if (action == DrainAction::drain) {
-        controller.run(
-            {"scontrol", "update", "NodeName=" + name, "State=DRAIN", fmt::format("Reason={}", kDrainReason)});
-    } else if (action == DrainAction::resume) {
-        // RESUME would also bring back a node that is down.
-        controller.run({"scontrol", "update", "NodeName=" + name, "State=UNDRAIN"});
-    }
-    if (action != DrainAction::none) node.log().info(fmt::format("node={} action={}", name, action));
-    const bool still_ours =
-        action != DrainAction::resume && shown.starts_with("drain") && contains(shown, kDrainReason);
-    if (stuck || still_ours || has_stuck_job(node)) return;
-    node.try_to_store([&] { replace_file(node.state().create(), kNotDrained, ""); });
-}
+    DrainFacts facts;
+    facts.node = ask_node_state(controller, settings.node_name);
+    const bool may_resume = settings.resume && !facts.node.is_in_service() && is_kill_task_failed(facts.node.reason);
+    facts.trouble = may_resume ? find_all_trouble(node) : find_reasons_to_drain(node);
+    for (const auto& outcome : stuck_jobs) facts.trouble.add_stuck_job(outcome);
+    if (may_resume) facts.resumes_in_last_day = resumes_in_last_day(settings).size();
 
-bool try_to_update_drain(Node& node, bool stuck) {
-    try {
-        update_drain(node, stuck);
-        return true;
-    } catch (const Error& error) {
-        node.log().error(error.what());
-        return false;
-    }
+    const DrainAction action = plan_drain(facts, settings);
+    node.log().debug("node={} state={} obstacle=\"{}\"", settings.node_name, facts.node.state, facts.trouble.obstacle);
+    carry_out(node, controller, action, facts);
+    if (const auto comment = plan_comment(ask_node_comment(controller, settings.node_name), facts.trouble))
+        set_node_comment(controller, settings.node_name, *comment);
+
+    if (action == DrainAction::wait || has_news_for_controller(facts.trouble, settings)) return false;
+    node.try_to_store([&] { store.settle(log_size); });
+    return true;
 }
 
 }  // namespace cgreap

@@ -1,25 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/jobs/node.h"
+#include "common/reap/node_trouble.h"
 
 namespace cgreap {
 
-inline constexpr std::string_view kDrainReason = "cgreap: stuck job";
+// Drain and Resume: they keep the node's state and comment at the controller in step with what the node shows.
 
-enum class DrainAction { none, drain, resume };
-constexpr auto names(DrainAction /*unused*/) { return std::array{"none", "drain", "resume"}; }
+// Whether the controller has to be asked. On a healthy node that is so once after each boot.
+bool needs_node_state_update(Node& node);
 
-// From sinfo's "STATE|REASON" for the node. Whatever somebody else has set stays as it is.
-DrainAction plan_drain(bool has_stuck_job, std::string_view state_and_reason);
-
-bool has_stuck_job(Node& node);
-
-// With Drain=yes, drains the node while a job is stuck, and lifts that drain afterwards.
-// On a healthy node it asks the controller once after each boot.
-void update_drain(Node& node, bool stuck);
-
-// The same, but a failure is logged, and false is returned.
-bool try_to_update_drain(Node& node, bool stuck);
+// Asks the controller if that is needed, and then drains, resumes and comments as the settings say.
+// `stuck_jobs` are those that the caller has seen, which a StateDir that cannot be written does not show.
+// Returns whether the node is settled, so that nothing is left to take back later.
+bool update_node_state(Node& node, std::span<const Outcome> stuck_jobs = {});
 
 }  // namespace cgreap

@@ -6,6 +6,7 @@
 #include "common/reap/cleanup.h"
 #include "common/reap/drain.h"
 #include "common/reap/lost_epilogs.h"
+#include "common/reap/node_state_watch.h"
 #include "common/state/follower_lock.h"
 
 namespace cgreap {
@@ -68,9 +69,9 @@ public:
         });
         wakeups_ = std::move(waiting);
         schedule(std::move(tried), node.now());
-        follow_with_drain(node);
+        next_look_at_node_ = node_state_.update(node);
         now_ = node.now();
-        return !wakeups_.empty() || drain_retry_;
+        return !wakeups_.empty() || next_look_at_node_;
     }
 
     std::set<Pid> awaited_processes() const {
@@ -82,7 +83,7 @@ public:
     }
 
     Duration time_to_sleep() const {
-        Timestamp earliest = drain_retry_.value_or(now_ + kLongestSleep);
+        Timestamp earliest = next_look_at_node_.value_or(now_ + kLongestSleep);
         for (const auto& [job, wakeup] : wakeups_) earliest = std::min(earliest, wakeup.at);
         return earliest - now_;
     }
@@ -131,21 +132,11 @@ private:
         wakeups_.merge(tried);
     }
 
-    // The controller hears only of changes.
-    void follow_with_drain(Node& node) {
-        if (!node.settings().drain) return drain_retry_.reset();
-        const bool stuck = has_stuck_job(node);
-        if (drain_retry_ ? node.now() < *drain_retry_ : told_stuck_ == stuck) return;
-        told_stuck_ = stuck;
-        drain_retry_.reset();
-        if (!try_to_update_drain(node, stuck)) drain_retry_ = node.now() + kRetryAfterTrouble;
-    }
-
     std::map<std::string, Wakeup> wakeups_;
     std::optional<Timestamp> next_request_;
     Duration pause_between_requests_ = 1s;
-    std::optional<bool> told_stuck_;
-    std::optional<Timestamp> drain_retry_;
+    NodeStateWatch node_state_;
+    std::optional<Timestamp> next_look_at_node_;
     Timestamp now_;
 };
 
@@ -174,8 +165,8 @@ void hand_over_to_follower(Node& node) {
         if (files.has_cleanup()) return !node.job_locks().is_locked_by_another(job) && !is_kept(node, job);
         return may_have_lost_epilog(files) && node.store().is_lost_epilog_search_due();
     };
-    if (std::ranges::none_of(node.store().list(), is_left)) return;
     node.try_to_store([&] {
+        if (std::ranges::none_of(node.store().list(), is_left) && !needs_node_state_update(node)) return;
         request_follower(node.state());
         if (!is_follower_running(node.state())) node.start_follower();
     });

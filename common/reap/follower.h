@@ -8,7 +8,7 @@ namespace cgreap {
 // The follower finishes the jobs that a worker or a sweep had to leave. A node has one at most, and it exits when
 // nothing waits.
 
-// Starts or wakes the follower, if any job is left for it.
+// Starts or wakes the follower, if a job or a drain is left for it.
 void hand_over_to_follower(Node& node);
 
 // What has happened while the follower slept.

@@ -66,8 +66,9 @@ PhaseResult kill_tasks(Pass& pass) {
     }
     if (!pass.outcome.emptied) pass.outcome.emptied = pass.node.now();
     // Nothing of a slurmstepd that is slow to exit can harm the next job.
-    if (!pass.node.settings().removes_leftovers() && pass.node.is_own_job(pass.job) &&
-        pass.node.verdict(pass.job) == Verdict::ending)
+    const Settings& settings = pass.node.settings();
+    const bool acts_on_leftovers = settings.removes_leftovers() || settings.drain.contains(DrainKind::device_holder);
+    if (!acts_on_leftovers && pass.node.is_own_job(pass.job) && pass.node.verdict(pass.job) == Verdict::ending)
         pass.options.on_node_free();
     return std::nullopt;
 }

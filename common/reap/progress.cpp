@@ -2,6 +2,7 @@
 #include "common/reap/progress.h"
 
 #include "common/reap/log_lines.h"
+#include "common/state/drain_store.h"
 #include "common/sys/name_service.h"
 
 namespace cgreap {
@@ -80,6 +81,8 @@ std::optional<Duration> overdue_after(const Outcome& outcome, const Settings& se
 void record_progress(Node& node, const Job& job, const Outcome& before, Outcome after) {
     if (after.user.empty() && after.uid) after.user = user_name(*after.uid);
     log_news(node.log(), before, after);
+    // Slurm may have given up on these tasks, and drained the node.
+    if (before.killed == 0 && after.killed > 0 && node.settings().resume) DrainStore(node.state()).unsettle();
     if (after.is_finished() || after.result == Result::requeued) {
         node.try_to_store([&] { store_outcome(node, job, after); });
         if (job.files.any()) node.try_to_store([&] { remove_files(node, job, after); });

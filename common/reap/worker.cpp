@@ -4,10 +4,13 @@
 #include "common/base/error.h"
 #include "common/reap/cleanup.h"
 #include "common/reap/drain.h"
+#include "common/reap/drain_plan.h"
 #include "common/reap/follower.h"
 #include "common/reap/leftover_phase.h"
 #include "common/reap/log_lines.h"
 #include "common/reap/progress.h"
+#include "common/slurm/log_search.h"
+#include "common/state/drain_store.h"
 
 namespace cgreap {
 namespace {
@@ -72,6 +75,25 @@ Duration reclaim_wait_of(const Settings& settings) {
     return needs_default ? kDefaultWaitForAlways : settings.reclaim_wait;
 }
 
+// The next job must not start beside what the node is drained for, so this comes before Slurm is released.
+void drain_if_needed(Node& node, std::span<const Outcome> stuck_jobs) {
+    try {
+        if (!stuck_jobs.empty() || kind_to_drain_for(find_reasons_to_drain(node), node.settings()))
+            update_node_state(node, stuck_jobs);
+    } catch (const Error& error) {
+        node.log().error(error.what());
+    }
+}
+
+// A slurmstepd that gives up on a task leaves its step's directories. Where slurmd has no log file that would tell
+// of it, they are the only sign of Slurm's drain.
+void look_for_sign_of_slurms_drain(Node& node, const Job& job) {
+    constexpr std::size_t kDirsOfHeldJob = 2;
+    if (!node.settings().resume || size_of_log(node.settings().log_file) || node.config().slurm.epilog_runs_in_job())
+        return;
+    if (node.open_tree(job)->count_dirs() > kDirsOfHeldJob) DrainStore(node.state()).unsettle();
+}
+
 Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreground& foreground) {
     const Settings& settings = node.settings();
     const Timestamp slurm_deadline = began + longest_epilog(node.config().slurm);
@@ -81,6 +103,7 @@ Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreg
     PassOptions options{.reclaim_until = began + longest};
     options.on_node_free = [&] {
         if (slurm_waits_until) return;
+        if (settings.drain.contains(DrainKind::device_holder)) drain_if_needed(node, {});
         slurm_waits_until = std::min(node.now() + reclaim_wait_of(settings), slurm_deadline);
         foreground.wait_at_most(*slurm_waits_until - node.now());
     };
@@ -113,13 +136,15 @@ void mark_and_clean(Node& node, JobId id, EndedMark mark, Foreground& foreground
     const bool is_stored = node.try_to_store([&] { node.store().write_mark(job.name, mark); });
     node.set_own_epilog({job.name, mark, is_stored});
 
-    Outcome outcome = clean_within_deadline(node, node.find_job(id), mark.at, foreground);
+    job = node.find_job(id);
+    look_for_sign_of_slurms_drain(node, job);
+    Outcome outcome = clean_within_deadline(node, job, mark.at, foreground);
+    if (outcome.result == Result::stuck) drain_if_needed(node, {&outcome, 1});
     foreground.release();
     if (!outcome.is_waiting() || node.store().files_of(job.name).progress) return;
     // Without StateDir no follower can take over, so this is the last that is heard of the job until a sweep.
     if (outcome.user.empty()) outcome.user = mark.user;
     if (outcome.result == Result::waiting) node.log().error(result_line(outcome));
-    if (outcome.result == Result::stuck) try_to_update_drain(node, true);
 }
 
 }  // namespace
@@ -173,6 +198,14 @@ void clean_without_cgroups(LocalNode& node, JobId id, EndedMark mark, Foreground
     outcome.updated = node.now();
     node.log().error(result_line(outcome));
     if (node.is_own_job(job)) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
+}
+
+Duration longest_wait_for_worker(const Config& config) {
+    const Settings& settings = config.settings;
+    const bool may_drain =
+        settings.drain.contains(DrainKind::stuck) || settings.drain.contains(DrainKind::device_holder);
+    const Duration wanted = may_drain ? time_to_see_stuck(settings) + settings.controller_timeout : settings.timeout;
+    return std::min(wanted, longest_epilog(config.slurm));
 }
 
 }  // namespace cgreap

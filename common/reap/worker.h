@@ -14,4 +14,7 @@ void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foregroun
 // For a node without a Slurm root. It handles the job's leftovers, and logs that it could not look at its cgroups.
 void clean_without_cgroups(LocalNode& node, JobId id, EndedMark mark, Foreground& foreground);
 
+// How long Slurm waits for a job's tasks to be gone. With Drain it also waits until the node has been drained.
+Duration longest_wait_for_worker(const Config& config);
+
 }  // namespace cgreap

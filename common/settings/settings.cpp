@@ -16,7 +16,8 @@ enum class TextForm { any, absolute_path, folders, name };
 struct Key {
     std::string_view name;
     std::variant<Duration Settings::*, bool Settings::*, std::uint32_t Settings::*, std::string Settings::*,
-                 std::optional<Duration> Settings::*, ReclaimPolicy Settings::*, StrayPolicy Settings::*>
+                 std::optional<Duration> Settings::*, ReclaimPolicy Settings::*, StrayPolicy Settings::*,
+                 std::set<DrainKind> Settings::*>
         field;
     TextForm form = TextForm::any;
 };
@@ -35,6 +36,8 @@ constexpr std::array kKeys{
     Key{"SpareUsers", &Settings::spare_users},
     Key{"DryRun", &Settings::dry_run},
     Key{"Drain", &Settings::drain},
+    Key{"Resume", &Settings::resume},
+    Key{"OutcomeProgram", &Settings::outcome_program, TextForm::absolute_path},
     Key{"MetricsFile", &Settings::metrics_file, TextForm::absolute_path},
     Key{"Syslog", &Settings::syslog},
     Key{"Debug", &Settings::debug},
@@ -84,6 +87,19 @@ std::string_view read_value(StrayPolicy& field, std::string_view value, TextForm
     return policy ? "" : "no, job or user";
 }
 
+std::string_view read_value(std::set<DrainKind>& field, std::string_view value, TextForm /*form*/) {
+    constexpr std::string_view kWanted = "yes, no, or a list of stuck, escape and device_holder";
+    std::set<DrainKind> kinds;
+    for (const auto word : split(means_no(value) ? "" : value, ", ")) {
+        const auto kind = means_yes(word) ? DrainKind::stuck : from_name<DrainKind>(lower(word));
+        if (!kind) return kWanted;
+        kinds.insert(*kind);
+    }
+    if (kinds.empty() && !means_no(value)) return kWanted;
+    field = std::move(kinds);
+    return {};
+}
+
 std::string_view read_folders(std::string& field, std::string_view value) {
     std::vector<std::string> folders;
     for (auto folder : split(same_ignoring_case(value, "none") ? "" : value, ",")) {
@@ -121,6 +137,15 @@ std::string show_value(StrayPolicy value) { return to_string(value); }
 std::string show_value(bool value) { return value ? "yes" : "no"; }
 std::string show_value(std::uint32_t value) { return std::to_string(value); }
 std::string show_value(const std::string& value) { return value; }
+
+std::string show_value(const std::set<DrainKind>& kinds) {
+    if (kinds.empty()) return "no";
+    if (kinds == std::set{DrainKind::stuck}) return "yes";
+    std::vector<std::string> words;
+    words.reserve(kinds.size());
+    for (const DrainKind kind : kinds) words.push_back(to_string(kind));
+    return join(words, ",");
+}
 
 const Key& find_key(std::string_view name, const std::string& place) {
     std::vector<std::string_view> valid;

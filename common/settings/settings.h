@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,10 @@ constexpr auto names(ReclaimPolicy /*unused*/) { return std::array{"no", "yes", 
 enum class StrayPolicy { no, job, user };
 constexpr auto names(StrayPolicy /*unused*/) { return std::array{"no", "job", "user"}; }
 
+// What cgreap can drain a node for, the most urgent first.
+enum class DrainKind { stuck, escape, device_holder };
+constexpr auto names(DrainKind /*unused*/) { return std::array{"stuck", "escape", "device_holder"}; }
+
 struct Settings {
     Duration timeout = 10s;
     Duration reclaim_wait = 0s;
@@ -35,7 +40,9 @@ struct Settings {
     StrayPolicy kill_strays = StrayPolicy::no;
     std::string spare_users;
     bool dry_run = false;
-    bool drain = false;
+    std::set<DrainKind> drain;
+    bool resume = false;
+    std::string outcome_program;
     std::string metrics_file;
     bool syslog = false;
     bool debug = false;
@@ -57,6 +64,7 @@ struct Settings {
     // Where each key that is not at its default was set.
     std::map<std::string, std::string, std::less<>> sources;
 
+    bool changes_node_state() const { return (!drain.empty() || resume) && !dry_run; }
     bool removes_files_or_ipc() const { return !clean_dirs.empty() || clean_ipc; }
     bool removes_leftovers() const { return removes_files_or_ipc() || kill_strays != StrayPolicy::no; }
 };

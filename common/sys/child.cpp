@@ -172,6 +172,10 @@ void start_detached(const std::vector<std::string>& command, const std::vector<s
     // The child exits at once, so that init and not this process collects the program when it ends.
     const Pid child = fork_child([&] {
         ::setsid();
+        // slurmd blocks the signals with which an admin would end the program.
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, nullptr);
         close_all_but(Fd());
         if (::chdir("/") == 0) fork_child([&] { execute(command, environment); });
     });

@@ -47,8 +47,7 @@ bool plugin_went_first(const Node& node, const JobEnd& end) {
 }
 
 void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
-    const Duration longest = std::min(node.settings().timeout, longest_epilog(node.config().slurm));
-    const Timestamp deadline = end.mark.at + longest;
+    const Timestamp deadline = end.mark.at + longest_wait_for_worker(node.config());
     const bool is_second = plugin_went_first(node, end);
     const Job job = node.find_job(end.job);
     if (is_second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
@@ -115,7 +114,8 @@ const Command kEpilogCommand{
     .help = R"(Usage: cgreap-epilog
 
 Reaps the job that has just ended. For Epilog= in slurm.conf, or a line in a site's epilog script.
-It returns within Timeout and always exits with 0. The outcome goes to slurmd's log.
+It returns within Timeout, or a little later when it has to drain the node, and always exits with 0.
+The outcome goes to slurmd's log.
 )",
     .flags = "foreground-pipe",
     .failure_status = kAllWell,  // any other would drain the node

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/jobs/local_node.h"
 #include "common/reap/follower.h"
+#include "common/settings/background.h"
 #include "common/state/follower_lock.h"
 #include "common/sys/child.h"
 #include "common/sys/event_waiter.h"
@@ -51,7 +52,7 @@ public:
         } catch (const GiveWay&) {
             std::this_thread::sleep_for(kTimeToInstall);
             // After an uninstall there is no program to start, and so no follower.
-            start_follower_for(config_);
+            start_in_background(config_, program_, {"sweep", "--follow"});
         } catch (const Error& error) {
             open_log(config_).error(fmt::format("follower: {}", error.what()));
             throw;

@@ -10,6 +10,7 @@
 #include "common/reap/follower.h"
 #include "common/reap/leftover_phase.h"
 #include "common/reap/lost_epilogs.h"
+#include "common/state/drain_store.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
@@ -24,12 +25,12 @@ constexpr Duration kTimeToSweep = 35s;
 constexpr Duration kTimeForMetrics = 3s;
 constexpr Duration kTimeToDrain = 12s;
 
-// Returns whether a job is stuck, which StateDir may be unable to say.
-bool sweep(const Config& config) {
+// Returns those stuck jobs, in their stored form, that StateDir could not take.
+std::string sweep(const Config& config) {
     LocalNode node(config);
     if (config.settings.dry_run) {
         node.require_root();
-        return false;
+        return "";
     }
     // What is unfinished by then goes to the follower.
     const Timestamp hand_over_at = node.now() + (kTimeToSweep - 10s);
@@ -45,10 +46,13 @@ bool sweep(const Config& config) {
     };
     Survey survey = survey_jobs(node, AskController::if_undecided, is_in_doubt);
     const std::string controller_error = survey.controller_error;
-    bool stuck = false;
+    std::string stuck;
+    const auto note_if_stuck = [&](const CleanupResult& result) {
+        const Outcome& outcome = result.outcome;
+        if (outcome.result == Result::stuck && !node.store().files_of(outcome.job).progress) stuck += encode(outcome);
+    };
     const Duration retry_time = std::min(time_to_see_stuck(config.settings), hand_over_at - node.now());
-    clean_jobs(node, jobs_to_clean(std::move(survey)), retry_time, {.reclaim_until = hand_over_at},
-               [&](const CleanupResult& result) { stuck = stuck || result.outcome.result == Result::stuck; });
+    clean_jobs(node, jobs_to_clean(std::move(survey)), retry_time, {.reclaim_until = hand_over_at}, note_if_stuck);
     hand_over_to_follower(node);
     clean_waiting_leftovers(node, false);
     if (!controller_error.empty()) throw Error(controller_error);
@@ -62,9 +66,19 @@ void write_metrics(const Settings& settings, const CheckResult& check, bool swep
                  metrics_text(check, totals, swept, wall_clock()), 0644);
 }
 
-void drain_or_resume(const Config& config, bool sweep_saw_stuck_job) {
+// Only the check sees escapes, and the holders of a device that no job's end has shown.
+void store_faulty_processes(Node& node, const CheckResult& check) {
+    std::vector<FaultyProcess> processes;
+    for (const auto& finding : check.findings) {
+        if (finding.severity == Severity::critical && finding.pid) processes.push_back({finding.kind, *finding.pid});
+    }
+    node.try_to_store([&] { DrainStore(node.state()).save_faulty_processes(processes); });
+}
+
+void drain_or_resume(const Config& config, const CheckResult& check, std::span<const Outcome> unstored_stuck_jobs) {
     LocalNode node(config);
-    update_drain(node, sweep_saw_stuck_job || has_stuck_job(node));
+    if (check.count("incomplete") == 0) store_faulty_processes(node, check);
+    if (!update_node_state(node, unstored_stuck_jobs)) hand_over_to_follower(node);
 }
 
 int run_health(const Options& options) {
@@ -85,7 +99,7 @@ int run_health(const Options& options) {
         return answer;
     };
 
-    const auto swept = run_part("sweep", kTimeToSweep, [&] { return sweep(config) ? "stuck" : ""; });
+    const auto swept = run_part("sweep", kTimeToSweep, [&] { return sweep(config); });
     const CheckResult check = check_node(options.invocation);
     if (!config.settings.metrics_file.empty()) {
         run_part("metrics", kTimeForMetrics, [&] {
@@ -93,9 +107,9 @@ int run_health(const Options& options) {
             return "";
         });
     }
-    if (config.settings.drain) {
+    if (config.settings.changes_node_state()) {
         run_part("drain", kTimeToDrain, [&] {
-            drain_or_resume(config, swept == "stuck");
+            drain_or_resume(config, check, decode_outcomes(swept.value_or("")));
             return "";
         });
     }
@@ -118,7 +132,7 @@ const Command kHealthCommand{
     .name = "cgreap-health",
     .help = R"(Usage: cgreap-health
 
-Sweeps, checks, writes MetricsFile and, with Drain=yes, drains or resumes the node.
+Sweeps, checks, writes MetricsFile and, with Drain or Resume, drains or resumes the node.
 For HealthCheckProgram= in slurm.conf, or a timer. It ends within a minute.
 Exits with 0 whatever it found, and with 2 if a part of it could not run.
 )",

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/explain/installation.h"
-#include "common/reap/drain.h"
 #include "common/slurm/controller.h"
 #include "common/slurm/gres_use.h"
+#include "common/slurm/log_search.h"
+#include "common/slurm/node_state.h"
 #include "tests/fuzz/fuzz.h"
 
 void cgreap::fuzz(std::string_view input) {
@@ -10,6 +11,8 @@ void cgreap::fuzz(std::string_view input) {
     may_refuse([&] { parse_squeue(input, "node1", true); });
     may_refuse([&] { parse_node_gres(input); });
     may_refuse([&] { parse_job_gres(input); });
-    may_refuse([&] { plan_drain(true, input); });
+    may_refuse([&] { parse_node_state(input); });
+    is_kill_task_failed(input);
+    is_line_about(input, "7");
     parse_slurm_release(input);
 }

@@ -105,6 +105,15 @@ class Site:
     def controller_has(self, *lines: str) -> None:
         self.command("squeue", "\n".join(f"echo '{line}'" for line in ("JOBID|NODELIST|", *lines)))
 
+    def controller_shows_node(self, state_and_reason: str, comment: str = "(null)") -> None:
+        """What scontrol is told then shows in `updates`."""
+        self.command("scontrol", f'echo "$@" >>{self.home}/updates')
+        self.command("sinfo", f"case $* in *Comment*) echo '{comment}' ;; *) echo '{state_and_reason}' ;; esac")
+
+    def updates(self) -> list[str]:
+        updates = self.home / "updates"
+        return updates.read_text().splitlines() if updates.exists() else []
+
     def requests(self) -> list[str]:
         requests = self.home / "requests"
         return requests.read_text().split() if requests.exists() else []

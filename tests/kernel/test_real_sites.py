@@ -69,10 +69,9 @@ def test_without_a_slurm_root_records_go_and_a_drain_is_lifted(site):
     assert "no Slurm root found" in site.outcome(7)["error"]
     assert not list(site.state.glob("7.*"))
 
-    site.command("sinfo", "echo 'drained|cgreap: stuck job'")
-    site.command("scontrol", f'echo "$@" >{site.home}/update')
+    site.controller_shows_node("drained|cgreap: stuck job")
     health(site, "-oDrain=yes")
-    assert (site.home / "update").read_text() == "update NodeName=node1 State=UNDRAIN\n"
+    assert site.updates() == ["update NodeName=node1 State=UNDRAIN"]
 
 
 def test_an_epilog_timeout_of_zero_is_no_limit(site):

@@ -198,7 +198,6 @@ def test_the_follower_outlasts_a_typo_and_a_controller_that_is_away(site):
     site.record(7)
     stepd = site.exiting_stepd(7)
     site.command("sinfo", "exit 1")
-    site.command("scontrol", f'echo "$@" >{site.home}/update')
     site.add_settings(Timeout="0", Drain="yes")
     site.epilog(7)
     wait_until(lambda: "sinfo failed" in site.log())
@@ -211,15 +210,15 @@ def test_the_follower_outlasts_a_typo_and_a_controller_that_is_away(site):
     assert task.poll() is None
     site.write("cgreap.conf", settings)
     wait_until(lambda: not job.exists())
-    site.command("sinfo", "echo 'drained|cgreap: stuck job'")
+    site.controller_shows_node("drained|cgreap: stuck job")
     wait_until(lambda: "action=resume" in site.log())
     assert "failed" not in site.results(7), "the follower's own trouble is no job's"
-    assert (site.home / "update").read_text() == "update NodeName=node1 State=UNDRAIN\n"
+    assert site.updates() == ["update NodeName=node1 State=UNDRAIN"]
 
 
 def test_a_stuck_job_that_somebody_else_has_removed_is_closed(site):
     site.write("state/node1/7.progress", "1 outcome job=7 result=stuck reason=tasks began=1 counters_read=1 .\n")
-    site.command("sinfo", "echo 'idle|none'")
+    site.controller_shows_node("idle|none")
     assert site.run(site.cgreap_command("-oDrain=yes", name="cgreap-health")).returncode == 0
     assert "scontrol" not in site.requests()
     assert not (site.state / "7.progress").exists()

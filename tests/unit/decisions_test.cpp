@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/jobs/verdict.h"
 #include "common/reap/counters.h"
-#include "common/reap/drain.h"
 #include "common/reap/reclaim_plan.h"
 #include "tests/unit/testing.h"
 
@@ -93,20 +92,6 @@ TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {
     CHECK_FALSE(outcome.peak);
     take_counters(outcome, CgroupVersion::v1, {.oom_kills = 0}, std::nullopt);
     CHECK(outcome.oom == Oom::unknown);
-}
-
-TEST_CASE("only cgreap's own drain is set or lifted") {
-    CHECK(plan_drain(true, "mixed|none\nmixed|none\n") == DrainAction::drain);
-    CHECK(plan_drain(false, "draining|cgreap: stuck job\n") == DrainAction::resume);
-    CHECK(plan_drain(true, "drained|cgreap: stuck job\n") == DrainAction::none);
-    for (const char* others :
-         {"drained|new disk", "drained|none", "down*|Not responding", "drained|cgreap: stuck job?"}) {
-        CHECK(plan_drain(true, others) == DrainAction::none);
-        CHECK(plan_drain(false, others) == DrainAction::none);
-    }
-    CHECK(plan_drain(true, "idle|cgreap: stuck job\n") == DrainAction::drain);
-    CHECK(plan_drain(false, "draining@|cgreap: stuck job\n") == DrainAction::none);
-    CHECK_THROWS_AS(plan_drain(true, ""), Error);
 }
 
 }  // namespace cgreap

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/jobs/node.h"
+
+namespace cgreap {
+
+// The follower's part in Drain and Resume. It looks at the node often, and asks the controller when the node has
+// changed, and otherwise ever more rarely.
+class NodeStateWatch {
+public:
+    // Returns when to call it again, or nothing once the node is settled.
+    std::optional<Timestamp> update(Node& node);
+
+private:
+    std::string last_seen_;
+    std::string last_error_;
+    std::optional<Timestamp> next_request_;
+    Duration pause_{};
+};
+
+}  // namespace cgreap
