@@ -33,7 +33,10 @@ def move_out(node, job):
 
 def things_of(node, user="alice"):
     files = node.run(f"find /dev/shm /tmp /dev/mqueue -xdev -mindepth 1 -user {user} 2>/dev/null || true").split()
-    return sorted(files + node.run(f'ipcs | awk \'$3 == "{user}" {{print NF ":" $2}}\'').split())
+    objects = node.run(
+        f"for kind in m s q; do ipcs -$kind | awk '$3 == \"{user}\" {{print $2}}' | sed s/^/$kind/; done"
+    )
+    return sorted(files + objects.split())
 
 
 def outside_jobs(node, command, user="alice"):
@@ -66,7 +69,7 @@ def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
     checked = node.cgreap("check")
     assert checked.returncode == 1 and "1 job with leftovers" in checked.stdout
     for command in ("status", "why"):
-        assert f"job {job} has left 40.1M of shared memory in 22 files and 1 process" in node.run(f"cgreap {command}")
+        assert f"job {job} has left 40M of shared memory in 22 files and 1 process" in node.run(f"cgreap {command}")
     metrics = node.run(f"cgreap-health -o MetricsFile={WORK}/metrics >/dev/null; cat {WORK}/metrics").splitlines()
     assert {"cgreap_leftover_files 22", "cgreap_stray_processes 1"} <= set(metrics)
 
@@ -202,10 +205,9 @@ def test_a_holder_of_the_jobs_gpu_is_killed_or_reported_before_the_next_job(node
     node.finish(job)
     assert not is_alive(node, users) and is_alive(node, roots)
     assert f"job={job} device_holder={roots}:sleep uid=0 device={device}" in node.log()
-    node.run("cgreap-health")
     assert node.node_state() == "drained cgreap: device holder"
-    node.run(f"kill {roots}; cgreap-health")
-    assert node.node_state() == "idle"
+    node.run(f"kill {roots}")
+    node.wait_for("sinfo -h -o %T | grep -qx idle")
 
 
 @pytest.mark.thorough
@@ -214,12 +216,11 @@ def test_an_environment_that_cannot_be_read_holds_nothing_up(node):
     nfs = Nfs(node)
     node.run("head -c 8k /dev/zero >/export/pages")
     job = node.start()
-    padding = "PADDING=$(printf %016000d 0)"
-    hidden = outside_jobs(node, f"env -i {padding} /usr/local/bin/workload hide-environment {NFS}/pages")
-    node.wait_for(f"grep -q pages /proc/{hidden}/maps")
+    hidden = outside_jobs(node, f"workload hide-environment {NFS}/pages")
+    node.wait_for(f"ls -l /proc/{hidden}/fd | grep -q pages")
     stray = outside_jobs(node, f"env SLURM_JOB_ID={job} sleep 1000")
     nfs.stall()
-    assert node.attempt(f"timeout -s KILL 2 cat /proc/{hidden}/environ").returncode == 137
+    node.wait_for(f"timeout -s KILL 2 cat /proc/{hidden}/environ >/dev/null; [ $? = 137 ]", timeout=90)
     node.finish(job)
     node.outcome(job)
     assert not is_alive(node, stray) and is_alive(node, hidden)

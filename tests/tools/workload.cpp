@@ -147,13 +147,14 @@ void files(const Arguments& arguments) {
         folder.open_file(std::to_string(count), O_WRONLY | O_CREAT);
 }
 
-// FILE: has that file's pages take the place of its environment, so that reading it waits for the file. Then stays.
+// FILE: maps it again and again. NFS asks its server meanwhile, with the lock that a reader of the environment needs.
 void hide_environment(const Arguments& arguments) {
     const Fd file(::open(arguments.at(0).c_str(), O_RDONLY));
-    auto* const page = environ[0] + kPage - reinterpret_cast<std::uintptr_t>(environ[0]) % kPage;
-    if (::mmap(page, kPage, PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0) == MAP_FAILED)
-        throw SystemError(errno, "map", arguments[0]);
-    stay_ready();
+    for (;; ::usleep(100'000)) {
+        void* const page = ::mmap(nullptr, kPage, PROT_READ, MAP_SHARED, file.get(), 0);
+        if (page == MAP_FAILED) throw SystemError(errno, "map", arguments[0]);
+        ::munmap(page, kPage);
+    }
 }
 
 // MOUNT_POINT
