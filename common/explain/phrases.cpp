@@ -30,7 +30,7 @@ std::string shell_word(std::string_view text) {
 
 std::string_view awaited_thing(Reason reason) {
     switch (reason) {
-        case Reason::tasks: return "its killed tasks to exit";
+        case Reason::tasks: return "its signalled tasks to exit";
         case Reason::slurmstepd: return "its slurmstepd to exit";
         case Reason::slurm_lock: return "Slurm's cgroup lock";
         case Reason::busy: return "the kernel to let go of a directory";

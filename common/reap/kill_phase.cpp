@@ -41,6 +41,7 @@ PhaseResult send_sigkill(Pass& pass) {
 // The only place where a job becomes stuck.
 Stop wait_for_survivors(Pass& pass) {
     const auto survivors = pass.tree.processes();
+    pass.outcome.survivors = survivors.size();
     const auto awaited = survivors.empty() ? std::nullopt : std::optional(survivors.front());
     const Duration survived = pass.node.now() - pass.outcome.first_kill.value_or(pass.node.now());
     const Duration allowed = std::max(pass.node.settings().timeout, kSoonestStuck);
@@ -64,6 +65,7 @@ PhaseResult kill_tasks(Pass& pass) {
         if (pass.outcome.result != Result::stuck) pass.tree.wait_until_empty(Deadline(kMomentToDie));
         if (pass.tree.occupancy() == Occupancy::populated) return wait_for_survivors(pass);
     }
+    pass.outcome.survivors.reset();
     if (!pass.outcome.emptied) pass.outcome.emptied = pass.node.now();
     // Nothing of a slurmstepd that is slow to exit can harm the next job.
     const Settings& settings = pass.node.settings();

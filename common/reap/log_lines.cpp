@@ -28,9 +28,10 @@ std::string result_line(const Outcome& outcome) {
     std::string line = fmt::format("job={}", outcome.job);
     if (!outcome.array.empty()) line += fmt::format(" array={}", field_value(outcome.array));
     line += fmt::format(" user={} result={} dirs={} killed={} reclaimed={} left={} peak={} oom={} took={}",
-                        field_value(outcome.user), outcome.result, outcome.dirs, outcome.killed, outcome.reclaimed,
-                        outcome.left, outcome.peak ? to_string(*outcome.peak) : "unknown", outcome.oom,
-                        format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
+                        field_value(outcome.user), outcome.result, outcome.dirs, outcome.tasks_ended(),
+                        outcome.reclaimed, outcome.left, outcome.peak ? to_string(*outcome.peak) : "unknown",
+                        outcome.oom, format_duration(std::max(outcome.updated - outcome.began, Duration::zero())));
+    if (outcome.survivors) line += fmt::format(" signalled={}", *outcome.survivors);
     if (outcome.shared > Bytes{}) line += fmt::format(" shmem={}", outcome.shared);
     if (outcome.leftovers) line += leftover_fields(*outcome.leftovers);
     if (outcome.reason != Reason::none) line += fmt::format(" reason={}", outcome.reason);

@@ -73,7 +73,8 @@ struct Outcome {
     std::optional<Timestamp> overdue_since;
 
     std::uint64_t dirs = 0;
-    std::uint64_t killed = 0;
+    std::uint64_t killed = 0;                // all that were sent SIGKILL
+    std::optional<std::uint64_t> survivors;  // those of them that still live
     bool counters_read = false;
     bool reclaim_tried = false;
     Bytes reclaimed;
@@ -92,6 +93,7 @@ struct Outcome {
     std::optional<LeftoverCounts> leftovers;  // nothing until they have been looked for
     std::vector<Leftover> would_go;           // of a dry run, and not stored
 
+    std::uint64_t tasks_ended() const { return killed - std::min(killed, survivors.value_or(0)); }
     bool is_finished() const { return result == Result::removed || result == Result::clean; }
     bool keeps_cache() const { return result == Result::waiting && reason == Reason::shared_cache; }
     bool is_waiting() const { return result == Result::waiting || result == Result::stuck; }
@@ -117,6 +119,7 @@ struct Outcome {
         visit("overdue_since", outcome.overdue_since);
         visit("dirs", outcome.dirs);
         visit("killed", outcome.killed);
+        visit("survivors", outcome.survivors);
         visit("counters_read", outcome.counters_read);
         visit("reclaim_tried", outcome.reclaim_tried);
         visit("reclaimed", outcome.reclaimed);

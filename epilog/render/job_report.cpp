@@ -43,20 +43,20 @@ std::string advice_for(const JobReport& report) {
     switch (outcome.result) {
         case Result::stuck: return "no task is left now; cgreap sweep finishes the job";
         case Result::kept: return fmt::format("run cgreap sweep -j {} -o Kill=yes", outcome.job);
-        case Result::failed: return "mend that, and run cgreap sweep";
+        case Result::failed: return "fix that, and run cgreap sweep";
         case Result::waiting:
             if (outcome.reason == Reason::shared_cache) {
                 return fmt::format("nothing is needed; to free the cache now, run cgreap sweep -j {} -o Reclaim=always",
                                    outcome.job);
             }
             return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
-                       ? "wait; if it lasts, mend the storage that the job wrote to"
+                       ? "if this lasts, fix the storage that the job wrote to"
                        : "wait a moment";
         default: return report.leftovers.counts.has_any() ? kLeftoverAdvice : "";
     }
 }
 
-std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:<8}{}\n", label, text); }
+std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:<11}{}\n", label, text); }
 
 std::string steps_text(const Outcome& outcome) {
     if (outcome.steps.empty()) return labelled("steps", "none recorded");
@@ -79,7 +79,7 @@ std::string victims_text(const Outcome& outcome) {
     for (const auto& victim : outcome.victims)
         victims.push_back(fmt::format("{} ({})", victim.pid, escape(victim.command)));
     if (outcome.killed > victims.size()) victims.push_back(fmt::format("{} more", outcome.killed - victims.size()));
-    return victims.empty() ? "" : labelled("killed", join(victims, ", "));
+    return victims.empty() ? "" : labelled(outcome.survivors ? "signalled" : "killed", join(victims, ", "));
 }
 
 // The figures add up to the job's shared memory.
@@ -106,8 +106,9 @@ std::string holders_text(const JobReport& report) {
 
 std::string memory_text(const JobReport& report) {
     const Outcome& outcome = report.outcome;
-    std::string line = report.reaping_began ? fmt::format("{} came back, {} did not", outcome.reclaimed, outcome.left)
-                                            : fmt::format("{} in use", outcome.left);
+    std::string line = report.reaping_began
+                           ? fmt::format("{} was reclaimed, and {} is still in use", outcome.reclaimed, outcome.left)
+                           : fmt::format("{} is in use", outcome.left);
     if (outcome.shared > Bytes{}) line += fmt::format("; {} of that is shared memory", outcome.shared);
     if (outcome.is_finished() && outcome.reason != Reason::none)
         line += fmt::format("; {}", why_unreclaimed(outcome.reason));
@@ -131,7 +132,7 @@ std::string oom_text(const Outcome& outcome) {
                                    "killed at the job's memory limit"};
     std::string line = kVerdicts.at(static_cast<std::size_t>(outcome.oom));
     if (!outcome.oom_step.empty()) line += fmt::format(", in step {}", escape(outcome.oom_step));
-    if (outcome.peak) line += fmt::format("; peak {}", *outcome.peak);
+    if (outcome.peak) line += fmt::format("; peak {} including cache", *outcome.peak);
     if (outcome.limit) line += fmt::format("; limit {}", *outcome.limit);
     return labelled("OOM", line);
 }

@@ -44,7 +44,7 @@ void SweepReport::add(const Outcome& outcome) {
         (outcome.result == Result::dry_run && outcome.dirs == 0 && outcome.reason == Reason::none))
         return;
     dirs_ += outcome.dirs;
-    killed_ += outcome.killed;
+    killed_ += outcome.tasks_ended();
     reclaimed_ += outcome.reclaimed;
     const bool reaped = outcome.result == Result::removed || (outcome.result == Result::dry_run && outcome.dirs > 0);
     ++(reaped                               ? reaped_
@@ -75,7 +75,7 @@ void SweepReport::add_row(const Outcome& outcome, std::string_view result, std::
     table_.add({{outcome.job},
                 {std::string(result), troubled ? Colour::red : Colour::plain},
                 {std::to_string(outcome.dirs)},
-                {std::to_string(outcome.killed)},
+                {std::to_string(outcome.tasks_ended())},
                 size_cell(outcome.reclaimed, options_),
                 {std::move(note)}});
 }
