@@ -38,6 +38,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "cgreap cannot check {{ $labels.instance }}; run cgreap doctor there"
+      - alert: CgreapWrongSetting
+        expr: cgreap_settings_valid == 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A wrong setting keeps cgreap from cleaning {{ $labels.instance }}; run cgreap doctor there"
       - alert: CgreapNotRunning
         expr: time() - cgreap_last_run_timestamp_seconds > 1800
         for: 10m

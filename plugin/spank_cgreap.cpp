@@ -52,13 +52,17 @@ std::vector<std::string> line_arguments(int count, char** arguments) { return {a
 
 void start_in_slurmd(const std::vector<std::string>& arguments) {
     const std::string given_name = parse_slurmd_arguments(read_arguments(own_pid())).node_name;
-    const Config config = load_config({.overrides = arguments, .node_name = given_name});
+    const Invocation invocation{.overrides = arguments, .node_name = given_name};
+    // The plugin is announced in spite of a wrong setting, so that correcting it needs no restart of slurmd.
+    const Config config = load_usable_config(invocation);
     const StateDir state(config.settings.state_dir, config.settings.node_name);
     // A slurmd without -N is the only one on its host, and its name is not always known here.
     const Dir folder = given_name.empty() ? state.create_parent() : state.create();
     // Kept open for as long as slurmd runs.
     announce_plugin_in_slurmd(folder).release();
     slurm_info("cgreap: loaded for node %s: %s", config.settings.node_name.c_str(), kBuild);
+    // This throws for a wrong setting, which is then logged.
+    load_config(invocation);
 
     // A reboot may have ended what the node was drained for, and no job would come to find that out.
     if (config.settings.changes_node_state() && !config.node_name_is_guess && !DrainStore(state).settled_at_log_size())

@@ -11,6 +11,7 @@
 #include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/proc/process.h"
+#include "common/proc/stuck_task.h"
 
 namespace cgreap {
 
@@ -26,6 +27,7 @@ struct Finding {
     std::optional<Pid> pid;
     std::string text;
     std::string advice;
+    std::optional<StuckCause> cause;  // of a stuck job
 
     static void each_field(auto& finding, auto visit) {
         visit("kind", finding.kind);
@@ -34,6 +36,7 @@ struct Finding {
         visit("pid", finding.pid);
         visit("text", finding.text);
         visit("advice", finding.advice);
+        visit("cause", finding.cause);
     }
 };
 

@@ -231,7 +231,7 @@ Diagnosis examine_installation(const Invocation& invocation) {
         diagnosis.findings.push_back({.kind = "settings",
                                       .severity = Severity::critical,
                                       .text = error.what(),
-                                      .advice = "correct it and restart slurmd; until then cgreap changes nothing"});
+                                      .advice = "correct it; until then cgreap changes nothing"});
         return diagnosis;
     }
     if (diagnosis.config.slurm.path().empty()) {

@@ -26,8 +26,12 @@ std::optional<Finding> judge_job_health(const JobFacts& facts, const Settings& s
         return Finding{kind, severity, facts.job, {}, fmt::format("job {} {}", facts.job, state), std::move(advice)};
     };
     const std::string see_why = fmt::format("see cgreap why {}", facts.job);
-    if (facts.stuck && facts.progress)
-        return finding("stuck", Severity::critical, "is " + standing_of(*facts.progress), see_why);
+    if (facts.stuck && facts.progress) {
+        Finding stuck = finding("stuck", Severity::critical, "is " + standing_of(*facts.progress), see_why);
+        const auto& tasks = facts.progress->stuck_tasks;
+        stuck.cause = tasks.empty() ? StuckCause::unknown : tasks.front().cause;
+        return stuck;
+    }
     if (facts.verdict == Verdict::live && !facts.progress) {
         if (!facts.lacks_record) return std::nullopt;
         return finding("unrecorded", Severity::warning, "runs without a record, though the plugin is configured",

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/settings/config.h"
 
+#include <unistd.h>
+
+#include <functional>
+
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
@@ -31,7 +35,8 @@ struct FoundName {
 
 // The plugin and the epilog are told the node's name, and make a folder of that name in StateDir.
 std::string node_name_last_stored(const std::string& state_dir) {
-    const auto dir = Dir::find(state_dir);
+    // Only root can look in there.
+    const auto dir = ::access(state_dir.c_str(), R_OK) == 0 ? Dir::find(state_dir) : std::nullopt;
     if (!dir) return "";
     std::map<Time, std::string> by_time;
     for (const auto& entry : dir->subdirectories()) {
@@ -113,9 +118,27 @@ Config load_config(const Invocation& invocation) {
     return config;
 }
 
-Config load_config_without_settings(const Invocation& invocation) {
+Config load_usable_config(const Invocation& invocation) {
+    const auto ignoring_errors = [](const std::function<void()>& step) {
+        try {
+            step();
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): load_config reports it
+        }
+    };
     Config config;
-    config.slurm = SlurmConf::load("");
+    const auto apply_each = [&](const std::vector<std::string>& settings) {
+        for (const auto& setting : settings) ignoring_errors([&] { apply_setting(config.settings, setting, "-o"); });
+    };
+    std::vector<ConfLine> lines;
+    ignoring_errors([&] { lines = read_settings_file(invocation); });
+    for (const auto& line : lines) ignoring_errors([&] { apply_settings_file(config.settings, {line}); });
+    apply_each(invocation.overrides);
+    ignoring_errors([&] {
+        config.slurm = SlurmConf::load(config.settings.slurm_conf);
+        config.plugin = read_plugin_line(config.slurm);
+    });
+    if (config.plugin) apply_each(config.plugin->arguments);
+    apply_each(invocation.overrides);
     fill_in_from_slurm(config, invocation);
     return config;
 }

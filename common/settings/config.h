@@ -36,8 +36,8 @@ std::string settings_file_of(const Invocation& invocation);
 
 Config load_config(const Invocation& invocation);
 
-// Slurm's part and the defaults, to find the log when cgreap's own settings are wrong.
-Config load_config_without_settings(const Invocation& invocation);
+// Passes over whatever is wrong. It is good for finding the log or MetricsFile, and never for acting on a job.
+Config load_usable_config(const Invocation& invocation);
 
 RootHints root_hints(const Config& config);
 Log open_log(const Config& config);

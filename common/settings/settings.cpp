@@ -160,12 +160,13 @@ void assign(Settings& settings, const Assignment& assignment, const std::string&
     const Key& key = find_key(assignment.key, place);
     if (!assignment.has_value)
         throw Error(fmt::format("{}: {} has no value; write {}=VALUE", place, key.name, key.name));
+    if (key.name == "StateDir" && assignment.value.empty())
+        throw Error(fmt::format("{}: StateDir cannot be empty", place));
     const auto wanted =
         std::visit([&](auto field) { return read_value(settings.*field, assignment.value, key.form); }, key.field);
     if (!wanted.empty()) {
         throw Error(fmt::format("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value)));
     }
-    if (settings.state_dir.empty()) throw Error(fmt::format("{}: StateDir cannot be empty", place));
     settings.sources[std::string(key.name)] = place;
 }
 

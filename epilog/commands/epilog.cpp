@@ -68,7 +68,7 @@ void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
 
 Log fallback_log(const Invocation& invocation) {
     try {
-        return open_log(load_config_without_settings(invocation));
+        return open_log(load_usable_config(invocation));
     } catch (const Error&) {
         return {"", "", true, false};
     }

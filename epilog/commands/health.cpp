@@ -59,11 +59,11 @@ std::string sweep(const Config& config) {
     return stuck;
 }
 
-void write_metrics(const Settings& settings, const CheckResult& check, bool swept) {
+void write_metrics(const Settings& settings, const CheckResult& check, HealthRun run) {
     const Totals totals = History(StateDir(settings.state_dir, settings.node_name)).totals();
     // node_exporter does not run as root.
     replace_file(Dir::open(std::string(dir_name(settings.metrics_file))), std::string(base_name(settings.metrics_file)),
-                 metrics_text(check, totals, swept, wall_clock()), 0644);
+                 metrics_text(check, totals, run, wall_clock()), 0644);
 }
 
 // Only the check sees escapes, and the holders of a device that no job's end has shown.
@@ -81,8 +81,21 @@ void drain_or_resume(const Config& config, const CheckResult& check, std::span<c
     if (!update_node_state(node, unstored_stuck_jobs)) hand_over_to_follower(node);
 }
 
+// Figures that stayed as they were would hide that nothing is cleaned any more.
+Config load_config_or_report(const Invocation& invocation) {
+    try {
+        return load_config(invocation);
+    } catch (const Error& error) {
+        const Config usable = load_usable_config(invocation);
+        open_log(usable).error(fmt::format("health: {}", error.what()));
+        const CheckResult unchecked{.findings = {Finding{.kind = "incomplete", .severity = Severity::unknown}}};
+        if (!usable.settings.metrics_file.empty()) write_metrics(usable.settings, unchecked, {});
+        throw;
+    }
+}
+
 int run_health(const Options& options) {
-    const Config config = load_config(options.invocation);
+    const Config config = load_config_or_report(options.invocation);
     Log log = open_log(config);
     std::vector<std::string> errors;
     // Each part runs whatever became of the one before.
@@ -103,7 +116,7 @@ int run_health(const Options& options) {
     const CheckResult check = check_node(options.invocation);
     if (!config.settings.metrics_file.empty()) {
         run_part("metrics", kTimeForMetrics, [&] {
-            write_metrics(config.settings, check, swept.has_value());
+            write_metrics(config.settings, check, {.has_valid_settings = true, .swept = swept.has_value()});
             return "";
         });
     }

@@ -8,11 +8,11 @@ namespace cgreap {
 namespace {
 
 struct Sample {
-    std::string_view labels;
+    std::string labels;
     std::uint64_t value;
 };
 
-std::string metric(std::string_view name, std::string_view help, std::initializer_list<Sample> samples) {
+std::string metric(std::string_view name, std::string_view help, const std::vector<Sample>& samples) {
     std::string text = fmt::format("# HELP cgreap_{0} {1}\n# TYPE cgreap_{0} {2}\n", name, help,
                                    name.ends_with("_total") ? "counter" : "gauge");
     for (const auto& sample : samples) text += fmt::format("cgreap_{}{} {}\n", name, sample.labels, sample.value);
@@ -20,7 +20,16 @@ std::string metric(std::string_view name, std::string_view help, std::initialize
 }
 
 std::string metric(std::string_view name, std::string_view help, std::uint64_t value) {
-    return metric(name, help, {{"", value}});
+    return metric(name, help, std::vector{Sample{"", value}});
+}
+
+std::vector<Sample> stuck_jobs_by_cause(const CheckResult& check) {
+    std::vector<Sample> samples;
+    for (const char* name : names(StuckCause{})) {
+        const auto count = std::ranges::count(check.findings, from_name<StuckCause>(name), &Finding::cause);
+        samples.push_back({fmt::format(R"({{cause="{}"}})", name), static_cast<std::uint64_t>(count)});
+    }
+    return samples;
 }
 
 std::string node_metrics(const CheckResult& check) {
@@ -28,6 +37,7 @@ std::string node_metrics(const CheckResult& check) {
     return metric("job_cgroups", "Jobs that have a cgroup on the node.", figures.job_cgroups) +
            metric("leaked_jobs", "Jobs whose cgroup should be gone.", check.count("leak")) +
            metric("stuck_jobs", "Ended jobs with a task that survives SIGKILL.", check.count("stuck")) +
+           metric("stuck_jobs_by_cause", "The same jobs, by what holds their tasks.", stuck_jobs_by_cause(check)) +
            metric("waiting_jobs", "Ended jobs whose cleanup waits, as for a shared cache.", figures.waiting_jobs) +
            metric("unrecorded_jobs", "Running jobs that the plugin has not recorded.", check.count("unrecorded")) +
            metric("stranded_memory_bytes", "Memory charged to Slurm's root and to no job.", figures.stranded.count) +
@@ -40,12 +50,14 @@ std::string node_metrics(const CheckResult& check) {
 
 }  // namespace
 
-std::string metrics_text(const CheckResult& check, const Totals& totals, bool swept, Time now) {
+std::string metrics_text(const CheckResult& check, const Totals& totals, HealthRun run, Time now) {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count();
     std::string text =
-        metric("build_info", "The version of cgreap.", {{"{version=\"" CGREAP_VERSION "\"}", 1}}) +
+        metric("build_info", "The version of cgreap.", std::vector{Sample{"{version=\"" CGREAP_VERSION "\"}", 1}}) +
         metric("last_run_timestamp_seconds", "When cgreap-health last ran.", static_cast<std::uint64_t>(seconds)) +
-        metric("sweep_success", "Whether the last sweep could run and could ask the controller.", swept ? 1 : 0) +
+        metric("sweep_success", "Whether the last sweep could run and could ask the controller.", run.swept ? 1 : 0) +
+        metric("settings_valid", "Whether the settings could be read. If not, cgreap cleans nothing.",
+               run.has_valid_settings ? 1 : 0) +
         metric("check_status", "The exit status of cgreap check: 0 ok, 1 warning, 2 critical, 3 unknown.",
                static_cast<std::uint64_t>(nagios_status(worst_of(check.findings)))) +
         metric("reaped_jobs_total", "Jobs whose cgroup was seen to be gone.", totals.jobs_reaped) +

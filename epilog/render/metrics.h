@@ -6,7 +6,12 @@
 
 namespace cgreap {
 
+struct HealthRun {
+    bool has_valid_settings = false;
+    bool swept = false;
+};
+
 // In Prometheus's text format. No label names a job or a user.
-std::string metrics_text(const CheckResult& check, const Totals& totals, bool swept, Time now);
+std::string metrics_text(const CheckResult& check, const Totals& totals, HealthRun run, Time now);
 
 }  // namespace cgreap
