@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/explain/drain_report.h"
 #include "common/slurm/cgroup_names.h"
+#include "common/slurm/log_search.h"
+#include "common/state/entry.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
@@ -22,26 +25,68 @@ std::string job_operand(const std::string& word) {
         fmt::format("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word)));
 }
 
-// The text, or the JSON of the reports. Empty if there is none.
-std::string tell(const Options& options, const std::string& job) {
+// The reports on jobs or, once a reboot has taken those, the lines of the log.
+struct Answer {
+    std::string text;
+    Json jobs = Json::array();
+    Json log_lines = Json::array();
+};
+
+std::vector<JobReport> reports_for(LocalNode& node, const std::string& job) {
+    if (job.empty()) return report_on_troubled_jobs(node);
+    auto report = report_on_job(node, job);
+    return report ? std::vector{std::move(*report)} : std::vector<JobReport>{};
+}
+
+Answer find_answer(LocalNode& node, const std::string& job) {
+    Answer answer;
+    for (const auto& report : node.has_root() ? reports_for(node, job) : std::vector<JobReport>{}) {
+        answer.jobs.push_back(json_of(report));
+        answer.text += (answer.text.empty() ? "" : "\n") + report_text(report);
+    }
+    if (job.empty() || !answer.jobs.empty()) return answer;
+
+    for (const auto& line : lines_about(node.settings().log_file, job)) {
+        if (answer.text.empty())
+            answer.text = fmt::format("The node keeps no record of job {}, but slurmd's log has these lines:\n", job);
+        answer.log_lines.push_back(line);
+        // cgreap has escaped what is in its own lines already, so a backslash stays as it is.
+        answer.text += fmt::format("  {}\n", replace_all(escape(line), "\\x5c", "\\"));
+    }
+    return answer;
+}
+
+std::vector<Finding> look_for_drain(LocalNode& node) {
+    try {
+        auto drain = explain_drain(node);
+        return drain ? std::vector{std::move(*drain)} : std::vector<Finding>{};
+    } catch (const Error& error) {
+        const std::string text = fmt::format("it is unknown whether the node is drained, because {}", error.what());
+        return {{.kind = "controller", .severity = Severity::note, .text = text}};
+    }
+}
+
+// Runs in a child. Returns an entry with the text to print, and with whether the job was found.
+std::string explain(const Options& options, const std::string& job, std::vector<Finding> findings) {
     Config config = load_config(options.invocation);
-    config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 2);
+    config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 3);
     LocalNode node(std::move(config));
-    node.require_root();
-    std::vector<JobReport> reports;
-    if (job.empty()) {
-        reports = report_on_troubled_jobs(node);
-    } else if (auto report = report_on_job(node, job)) {
-        reports.push_back(std::move(*report));
-    }
-    if (reports.empty()) return "";
-    Json all = Json::array();
-    std::vector<std::string> texts;
-    for (const auto& report : reports) {
-        all.push_back(json_of(report));
-        texts.push_back(report_text(report));
-    }
-    return options.json ? json_text(all) : join(texts, "\n");
+
+    const auto drain = job.empty() ? look_for_drain(node) : std::vector<Finding>{};
+    findings.insert(findings.begin(), drain.begin(), drain.end());
+    const Answer answer = find_answer(node, job);
+    // On cgroup v1 a node has no Slurm root from its boot to its first job, and it may still have something to tell.
+    if (answer.text.empty() && worst_of(drain) <= Severity::note) node.require_root();
+
+    const Json document{{"findings", json_of(findings)}, {"jobs", answer.jobs}, {"log_lines", answer.log_lines}};
+    std::string text = findings_text(findings);
+    text += (text.empty() || answer.text.empty() ? "" : "\n") + answer.text;
+    const bool has_nothing = answer.text.empty() && worst_of(findings) <= Severity::note;
+    if (has_nothing && job.empty())
+        text += findings.empty() ? "Nothing is wrong on this node.\n" : "Nothing else is wrong on this node.\n";
+    if (has_nothing && !job.empty()) text += fmt::format("This node has no trace of job {}.\n", job);
+    if (options.json) text = json_text(with_header(node.settings().node_name, document)) + "\n";
+    return Entry("answer").put("text", text).put("found", job.empty() || !has_nothing).encode();
 }
 
 int report_stalled_node(const Options& options) {
@@ -53,27 +98,23 @@ int report_stalled_node(const Options& options) {
         tasks.push_back(json_of(task));
         text += stuck_task_text(task);
     }
-    options.json ? print_json({{"error", message}, {"stuck_tasks", tasks}}) : print(text);
+    options.json ? print_json(node_name_for_report(options.invocation), {{"error", message}, {"stuck_tasks", tasks}})
+                 : print(text);
     warn(message);
     return kCouldNotRun;
 }
 
 int run_why(const Options& options) {
     const std::string job = options.operands.empty() ? "" : job_operand(options.operands.front());
-    const auto told = call_in_child(Deadline(kTimeToExplain), [&] { return tell(options, job); });
-    if (!told) return report_stalled_node(options);
     const auto findings = job.empty() ? check_node(options.invocation).findings : std::vector<Finding>{};
+    const auto encoded = call_in_child(Deadline(kTimeToExplain), [&] { return explain(options, job, findings); });
+    if (!encoded) return report_stalled_node(options);
 
-    if (options.json) {
-        print_json({{"findings", json_of(findings)}, {"jobs", told->empty() ? Json::array() : Json::parse(*told)}});
-    } else if (!told->empty() || !findings.empty()) {
-        print(fmt::format("{}{}{}", findings_text(findings), findings.empty() || told->empty() ? "" : "\n", *told));
-    } else if (job.empty()) {
-        print("Nothing is wrong on this node.\n");
-    } else {
-        print(fmt::format("This node has no trace of job {}. Older jobs are in slurmd's log.\n", job));
-    }
-    return !job.empty() && told->empty() ? kFoundTrouble : kAllWell;
+    std::string text;
+    bool found = false;
+    Entry::decode(*encoded).at(0).get("text", text).get("found", found);
+    print(text);
+    return found ? kAllWell : kFoundTrouble;
 }
 
 }  // namespace
@@ -84,7 +125,8 @@ const Command kWhyCommand{
     .help = R"(Usage: cgreap why [JOB]
 
 Shows a job's steps, who was killed, what memory came back, the OOM verdict and, for each stuck
-task, its kernel stack and the cause. Without JOB, shows whatever is wrong on this node.
+task, its kernel stack and the cause. After a reboot it shows the job's lines in slurmd's log.
+Without JOB, shows whatever is wrong on this node, and whether a drained node is safe to resume.
 Changes nothing. Exits with 1 if the node has no trace of JOB, and 2 if it could not run.
 
 Examples:

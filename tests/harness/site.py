@@ -44,6 +44,7 @@ class Site:
         self.write("cgroup.conf", f"CgroupMountpoint={self.top}\n")
         self.write("cgreap.conf", f"StateDir={self.state.parent}\nSlurmBinDir={self.home}\nTimeout=1s\n")
         self.controller_has()
+        self.controller_shows_node("idle|none")
 
     def close(self) -> None:
         (self.top / "cgroup.kill").write_text("1")
