@@ -5,6 +5,7 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "epilog/commands/command.h"
+#include "epilog/render/json.h"
 #include "epilog/render/output.h"
 
 namespace cgreap {
@@ -81,6 +82,12 @@ int run(const Command* command, Options options) {
     return command->run(options);
 }
 
+// With --json it goes to standard output too, so that a program always gets a document.
+void print_failure(std::string_view message, const Options& options) {
+    if (options.json) print_json(node_name_for_report(options.invocation), {{"error", message}});
+    warn(message);
+}
+
 // Without parsing, so that a wrong flag still gets the command's own exit status.
 const Command* guess_command(std::span<char*> arguments) {
     for (const char* argument : arguments.subspan(1)) {
@@ -96,19 +103,18 @@ int main(int argc, char** argv) {
     using namespace cgreap;
     const Command* const hook = find_command(kHooks, base_name(argv[0]));
     const Command* command = hook != nullptr ? hook : guess_command({argv, static_cast<std::size_t>(argc)});
-    bool json = false;
+    Options options;
     try {
-        const Options options = parse_options(argc, argv);
-        json = options.json;
+        options = parse_options(argc, argv);
         if (hook == nullptr)
             command = options.operands.empty() ? nullptr : find_command(kCommands, options.operands.front());
         const int status = run(command, options);
         finish_output();
         return status;
     } catch (const UsageError& error) {
-        print_failure(fmt::format("{}; see cgreap --help", error.what()), json);
+        print_failure(fmt::format("{}; see cgreap --help", error.what()), options);
     } catch (const std::exception& error) {
-        print_failure(error.what(), json);
+        print_failure(error.what(), options);
     }
     return command != nullptr ? command->failure_status : kCouldNotRun;
 }

@@ -14,9 +14,20 @@
 namespace cgreap {
 namespace {
 
-enum LongOnly : int { kJson = 256, kConfig, kDryRun, kStranded, kFollow, kOnly, kIgnore, kForegroundPipe };
+enum LongOnly : int {
+    kJson = 256,
+    kConfig,
+    kDryRun,
+    kStranded,
+    kFollow,
+    kFix,
+    kUninstall,
+    kOnly,
+    kIgnore,
+    kForegroundPipe
+};
 
-constexpr std::array<option, 15> kOptions{{
+constexpr std::array<option, 17> kOptions{{
     {"help", no_argument, nullptr, 'h'},
     {"version", no_argument, nullptr, 'V'},
     {"json", no_argument, nullptr, kJson},
@@ -27,6 +38,8 @@ constexpr std::array<option, 15> kOptions{{
     {"dry-run", no_argument, nullptr, kDryRun},
     {"stranded", no_argument, nullptr, kStranded},
     {"follow", no_argument, nullptr, kFollow},
+    {"fix", no_argument, nullptr, kFix},
+    {"uninstall", no_argument, nullptr, kUninstall},
     {"only", required_argument, nullptr, kOnly},
     {"ignore", required_argument, nullptr, kIgnore},
     {"jobs", required_argument, nullptr, 'j'},
@@ -70,6 +83,8 @@ void take_option(Options& options, int code) {
         case kDryRun: options.dry_run = true; break;
         case kStranded: options.stranded = true; break;
         case kFollow: options.follow = true; break;
+        case kFix: options.fix = true; break;
+        case kUninstall: options.uninstall = true; break;
         case kOnly: add_kinds(options.only_kinds, optarg); break;
         case kIgnore: add_kinds(options.ignored_kinds, optarg); break;
         case 'j': add_jobs(options, optarg); break;

@@ -28,6 +28,8 @@ struct Options {
     bool dry_run = false;
     bool stranded = false;
     bool follow = false;
+    bool fix = false;
+    bool uninstall = false;
     std::vector<std::string> jobs;
     std::set<std::string> only_kinds;
     std::set<std::string> ignored_kinds;

@@ -7,9 +7,10 @@ _cgreap() {
     local common='--json --option --config --help'
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $word in
-            status | gres | doctor) words="$common --parsable2 --noheader" ;;
+            status | doctor) words="$common --parsable2 --noheader" ;;
+            gres) words="$common --fix --parsable2 --noheader" ;;
             sweep) words="$common --dry-run --jobs --stranded --follow --parsable2 --noheader" ;;
-            release) words="$common --dry-run" ;;
+            release) words="$common --dry-run --uninstall" ;;
             check) words="$common --only --ignore" ;;
             why) words=$common ;;
         esac

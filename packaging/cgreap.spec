@@ -40,7 +40,7 @@ cmake --build obj %{?_smp_mflags}
 DESTDIR=%{buildroot} cmake --install obj
 
 %preun
-if [ "$1" -eq 0 ]; then %{_sbindir}/cgreap release || :; fi
+if [ "$1" -eq 0 ]; then %{_sbindir}/cgreap release --uninstall || :; fi
 
 # Only once the plugin is gone can no new step place a hold.
 %postun -n spank-cgreap

@@ -70,6 +70,7 @@ std::string encode_all(const std::vector<Finding>& findings) {
 std::string check_jobs(LocalNode& node) {
     const MemcgCensus census = node.layout().count_memcgs();
     NodeFigures figures{.known = true, .live_memcgs = census.live, .dying_memcgs = census.dying};
+    figures.node = node.settings().node_name;
     figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
     auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
     for (const auto& [job, counts] : jobs_with_leftovers(node)) {

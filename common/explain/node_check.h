@@ -14,6 +14,7 @@ inline constexpr auto kCheckKinds = std::to_array<std::string_view>(
 
 struct NodeFigures {
     bool known = false;
+    std::string node;
     std::uint64_t job_cgroups = 0;
     std::uint64_t waiting_jobs = 0;
     Bytes stranded;
@@ -25,6 +26,7 @@ struct NodeFigures {
 
     static void each_field(auto& figures, auto visit) {
         visit("known", figures.known);
+        visit("node", figures.node);
         visit("job_cgroups", figures.job_cgroups);
         visit("waiting_jobs", figures.waiting_jobs);
         visit("stranded", figures.stranded);

@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "common/slurm/node_name.h"
 #include "common/slurm/slurmd.h"
+#include "common/sys/child.h"
 #include "common/sys/dir.h"
 #include "common/sys/host.h"
 
@@ -181,6 +182,16 @@ Duration longest_epilog(const SlurmConf& slurm) {
     const auto limit = slurm.epilog_timeout();
     if (!limit) return kLongestDuration;
     return std::max(*limit / 2, *limit - 2s);
+}
+
+std::string node_name_for_report(const Invocation& invocation) {
+    std::optional<std::string> name;
+    try {
+        name = call_in_child(Deadline(400ms), [&] { return load_usable_config(invocation).settings.node_name; });
+    } catch (const Error&) {
+        name.reset();
+    }
+    return name.value_or(invocation.node_name.empty() ? short_host_name() : invocation.node_name);
 }
 
 }  // namespace cgreap

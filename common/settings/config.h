@@ -47,4 +47,7 @@ Controller controller_of(const Config& config);
 // The longest that an epilog may hold Slurm up: clear of the timeout at which Slurm drains the node.
 Duration longest_epilog(const SlurmConf& slurm);
 
+// For a report on a node whose settings may be wrong or stalled. After a moment it gives the host's name.
+std::string node_name_for_report(const Invocation& invocation);
+
 }  // namespace cgreap

@@ -35,7 +35,8 @@ int run_check(const Options& options) {
     const Severity worst = worst_of(check.findings);
     const int status = nagios_status(worst);
     if (options.json) {
-        print_json({{"status", to_string(worst)}, {"summary", summary}, {"findings", json_of(check.findings)}});
+        print_json(check.figures.known ? check.figures.node : node_name_for_report(options.invocation),
+                   {{"status", to_string(worst)}, {"summary", summary}, {"findings", json_of(check.findings)}});
         return status;
     }
     print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), summary, figures));

@@ -20,7 +20,8 @@ int run_doctor(const Options& options) {
         settings.push_back({{"key", key}, {"value", value}, {"source", source}});
     }
     if (options.json) {
-        print_json({{"healthy", healthy}, {"findings", json_of(diagnosis.findings)}, {"settings", settings}});
+        print_json(has_settings ? diagnosis.config.settings.node_name : node_name_for_report(options.invocation),
+                   {{"healthy", healthy}, {"findings", json_of(diagnosis.findings)}, {"settings", settings}});
     } else if (wants_rows_only(options)) {
         print(table.render(options));
     } else {

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
 #include <thread>
 
 #include "common/base/format.h"
@@ -13,37 +15,71 @@ namespace cgreap {
 namespace {
 
 constexpr Duration kBetweenGresSamples = 2s;
+constexpr Duration kTimeToReconfigure = 5s;
 constexpr const char* kRemedy =
-    "Run scontrol reconfigure, which counts them anew. A likely cause was fixed in Slurm 23.02.2.";
+    "Run cgreap gres --fix or scontrol reconfigure, which counts them anew. A likely cause was fixed in Slurm 23.02.2.";
+constexpr const char* kLastRemedy = "That is still so after scontrol reconfigure. Restart slurmctld.";
 
-void print_audit(const GresAudit& audit, const Options& options) {
+struct GresReport {
+    GresAudit audit;
+    std::optional<std::size_t> stale_before_fix;  // nothing if no fix was tried
+
+    const char* advice() const { return stale_before_fix ? kLastRemedy : kRemedy; }
+};
+
+GresAudit audit_cluster(const Controller& controller) {
+    const auto show = [&](const char* what) {
+        return controller.run({"scontrol", "--all", "--local", "--details", "show", what});
+    };
+    return audit_gres(show, [] { std::this_thread::sleep_for(kBetweenGresSamples); });
+}
+
+void print_gres_text(const GresReport& report, const Options& options) {
     Table table({{"NODE"}, {"GRES"}, {"USED", Table::Align::right}, {"HELD", Table::Align::right}});
-    for (const auto& stale : audit.stale) {
+    for (const auto& stale : report.audit.stale) {
         table.add(
             {{stale.node}, {stale.gres}, {std::to_string(stale.used), Colour::red}, {std::to_string(stale.held)}});
     }
     if (wants_rows_only(options)) return print(table.render(options));
-    if (audit.stale.empty()) return print(fmt::format("No stale GRES on {}.\n", counted(audit.nodes, "node")));
-    print(fmt::format("{}\nThe controller counts more as used than jobs hold.\n{}\n", table.render(options), kRemedy));
+    if (report.stale_before_fix)
+        print(fmt::format("Ran scontrol reconfigure for {}.\n", counted(*report.stale_before_fix, "stale count")));
+    if (report.audit.stale.empty())
+        return print(fmt::format("No stale GRES on {}.\n", counted(report.audit.nodes, "node")));
+    print(fmt::format("{}\nThe controller counts more as used than jobs hold.\n{}\n", table.render(options),
+                      report.advice()));
+}
+
+void print_gres_json(const GresReport& report, const std::string& node) {
+    Json all = Json::array();
+    for (const auto& stale : report.audit.stale) {
+        all.push_back({{"node", stale.node}, {"gres", stale.gres}, {"used", stale.used}, {"held", stale.held}});
+    }
+    print_json(node, {{"nodes", report.audit.nodes},
+                      {"stale", all},
+                      {"changed", report.stale_before_fix.has_value()},
+                      {"advice", all.empty() ? Json() : Json(report.advice())}});
 }
 
 int run_gres(const Options& options) {
-    const Controller controller = controller_of(load_config(options.invocation));
-    const GresAudit audit = audit_gres(
-        [&](const char* what) {
-            return controller.run({"scontrol", "--all", "--local", "--details", "show", what});
-        },
-        [] { std::this_thread::sleep_for(kBetweenGresSamples); });
-    if (options.json) {
-        Json all = Json::array();
-        for (const auto& stale : audit.stale) {
-            all.push_back({{"node", stale.node}, {"gres", stale.gres}, {"used", stale.used}, {"held", stale.held}});
-        }
-        print_json({{"nodes", audit.nodes}, {"stale", all}, {"advice", all.empty() ? Json() : Json(kRemedy)}});
-    } else {
-        print_audit(audit, options);
+    const bool is_root = ::geteuid() == 0;
+    if (options.fix && !is_root) throw Error("gres --fix must be run as root");
+    const Config config = load_config(options.invocation);
+    // The devices of the jobs that cannot be seen would all look stale.
+    const std::string private_data = config.slurm.value("PrivateData");
+    if (!is_root && (contains(lower(private_data), "job") || list_has(private_data, "all")))
+        throw Error("PrivateData hides other users' jobs, so gres must be run as root here");
+
+    const Controller controller = controller_of(config);
+    GresReport report;
+    report.audit = audit_cluster(controller);
+    if (options.fix && !report.audit.stale.empty() && !config.settings.dry_run) {
+        report.stale_before_fix = report.audit.stale.size();
+        controller.run({"scontrol", "reconfigure"});
+        std::this_thread::sleep_for(kTimeToReconfigure);
+        report.audit = audit_cluster(controller);
     }
-    return audit.stale.empty() ? kAllWell : kFoundTrouble;
+    options.json ? print_gres_json(report, config.settings.node_name) : print_gres_text(report, options);
+    return report.audit.stale.empty() ? kAllWell : kFoundTrouble;
 }
 
 }  // namespace
@@ -51,17 +87,19 @@ int run_gres(const Options& options) {
 const Command kGresCommand{
     .name = "gres",
     .summary = "find GRES that the controller counts as used and no job holds",
-    .help = R"(Usage: cgreap gres [-P] [-n]
+    .help = R"(Usage: cgreap gres [--fix] [-P] [-n]
 
 Compares, for the whole cluster, the GRES that the controller counts as used with what jobs hold.
 Reports only what two samples agree on, and makes five requests at most. Run it on any one host.
 
+      --fix        if any is stale, run scontrol reconfigure once, and look again; needs root
   -P, --parsable2  separate the columns with "|"
   -n, --noheader   print only the rows
 
 Exits with 0 when all agrees, 1 when GRES is stale, 2 when it could not run.
 )",
-    .flags = "parsable2,noheader",
+    .flags = "fix,parsable2,noheader",
+    .needs_root = false,
     .run = run_gres,
 };
 

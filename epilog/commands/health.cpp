@@ -129,9 +129,9 @@ int run_health(const Options& options) {
 
     if (!check.findings.empty()) log.error(fmt::format("health: {}; see cgreap why", check_summary(check)));
     if (options.json) {
-        print_json({{"status", to_string(worst_of(check.findings))},
-                    {"findings", json_of(check.findings)},
-                    {"errors", errors}});
+        print_json(config.settings.node_name, {{"status", to_string(worst_of(check.findings))},
+                                               {"findings", json_of(check.findings)},
+                                               {"errors", errors}});
     } else {
         print(findings_text(check.findings));
     }

@@ -22,11 +22,21 @@ bool is_released(const Layout& layout, const JobDir& place) {
     return !dir || lift_hold(*dir);
 }
 
+// node_exporter would go on serving the last figures for ever.
+void remove_metrics_file(const std::string& file) {
+    const auto folder = file.empty() ? std::nullopt : Dir::find(std::string(dir_name(file)));
+    const std::string name(base_name(file));
+    if (folder) folder->check(folder->remove_file(name), "remove", name);
+}
+
 int run_release(const Options& options) {
-    const Config config = load_config(options.invocation);
+    // A wrong setting must not keep cgreap from being taken off a node.
+    const Config config = options.uninstall ? load_usable_config(options.invocation) : load_config(options.invocation);
+    const bool dry_run = options.dry_run || (config.settings.dry_run && !options.uninstall);
+    if (options.uninstall && !dry_run) remove_metrics_file(config.settings.metrics_file);
+
     const auto layout = Layout::discover(root_hints(config));
     layout->require_writable();
-    const bool dry_run = options.dry_run || config.settings.dry_run;
 
     auto held = layout->list_job_dirs();
     std::erase_if(held, [&](const JobDir& place) { return !is_held(*layout, place); });
@@ -42,6 +52,7 @@ int run_release(const Options& options) {
 
     if (options.json) {
         print_json(
+            config.settings.node_name,
             {{"dry_run", dry_run}, {"changed", !dry_run && released > 0}, {"released", released}, {"kept", kept}});
     } else {
         print(fmt::format("{} {}.\n", dry_run ? "Would release" : "Released", counted(released, "hold")));
@@ -59,16 +70,17 @@ int run_release(const Options& options) {
 const Command kReleaseCommand{
     .name = "release",
     .summary = "remove cgreap's own holds, before an uninstall",
-    .help = R"(Usage: cgreap release [--dry-run]
+    .help = R"(Usage: cgreap release [--dry-run] [--uninstall]
 
 Removes the empty step_cgreap_hold directory from every job's cgroup, live jobs included, and nothing else.
 Running jobs then end as they do on stock Slurm. First take the plugin out of plugstack.conf.
 
       --dry-run    count the holds, and change nothing
+      --uninstall  also remove MetricsFile
 
 Exits with 0 when no hold is left, 1 when one had to stay, 2 when it could not run.
 )",
-    .flags = "dry-run",
+    .flags = "dry-run,uninstall",
     .run = run_release,
 };
 

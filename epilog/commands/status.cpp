@@ -61,7 +61,7 @@ NodeStatus take_status(LocalNode& node) {
 
 std::string user_of(const JobStatus& job) { return job.uid ? user_name(*job.uid) : ""; }
 
-void print_status_json(const NodeStatus& status, const Layout& layout) {
+void print_status_json(const NodeStatus& status, const LocalNode& node) {
     Json jobs = Json::array();
     for (const auto& job : status.jobs) {
         jobs.push_back({{"job", job.job},
@@ -77,12 +77,12 @@ void print_status_json(const NodeStatus& status, const Layout& layout) {
         leftovers.push_back(
             {{"job", job}, {"files", counts.files}, {"bytes", counts.bytes.count}, {"strays", counts.strays}});
     }
-    print_json({{"cgroup_version", to_string(layout.version())},
-                {"stranded_bytes", json_of(status.stranded)},
-                {"dying_memory_cgroups", status.dying_memcgs},
-                {"controller_error", json_of(status.controller_error)},
-                {"leftovers", std::move(leftovers)},
-                {"jobs", std::move(jobs)}});
+    print_json(node.settings().node_name, {{"cgroup_version", to_string(node.layout().version())},
+                                           {"stranded_bytes", json_of(status.stranded)},
+                                           {"dying_memory_cgroups", status.dying_memcgs},
+                                           {"controller_error", json_of(status.controller_error)},
+                                           {"leftovers", std::move(leftovers)},
+                                           {"jobs", std::move(jobs)}});
 }
 
 void print_status_table(const NodeStatus& status, const Options& options) {
@@ -129,7 +129,7 @@ int run_status(const Options& options) {
     node.require_root();
     const NodeStatus status = take_status(node);
     if (options.json) {
-        print_status_json(status, node.layout());
+        print_status_json(status, node);
         return kAllWell;
     }
     if (wants_rows_only(options) || !status.jobs.empty()) print_status_table(status, options);

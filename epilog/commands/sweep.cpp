@@ -73,7 +73,7 @@ int run_sweep(const Options& options) {
             report.set_stranded_error(error.what());
         }
     }
-    report.print();
+    report.print(node.settings().node_name);
     return report.left_anything() ? kFoundTrouble : kAllWell;
 }
 

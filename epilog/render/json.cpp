@@ -8,10 +8,14 @@
 namespace cgreap {
 std::string json_text(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
-void print_json(Json document) {
-    Json versioned{{"schema_version", kJsonSchemaVersion}};
-    for (const auto& field : document.items()) versioned[field.key()] = std::move(field.value());
-    print(json_text(versioned) + "\n");
+Json with_header(const std::string& node, Json document) {
+    Json whole{{"schema_version", kJsonSchemaVersion}, {"node", node}};
+    for (const auto& field : document.items()) whole[field.key()] = std::move(field.value());
+    return whole;
+}
+
+void print_json(const std::string& node, Json document) {
+    print(json_text(with_header(node, std::move(document))) + "\n");
 }
 
 Json json_of(std::optional<Bytes> size) { return size ? Json(size->count) : Json(); }

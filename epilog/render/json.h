@@ -15,8 +15,9 @@ inline constexpr int kJsonSchemaVersion = 1;
 // One line of ASCII. Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& value);
 
-// Prints an object, led by the schema version.
-void print_json(Json document);
+// Prints an object, led by the schema version and the name of the node on which the command ran.
+void print_json(const std::string& node, Json document);
+Json with_header(const std::string& node, Json document);
 
 // Null where there is no value.
 Json json_of(std::optional<Bytes> size);

@@ -25,11 +25,6 @@ void warn(std::string_view message) {
     write_all(STDERR_FILENO, fmt::format("cgreap: {}\n", message));
 }
 
-void print_failure(std::string_view message, bool json) {
-    if (json) print_json({{"error", message}});
-    warn(message);
-}
-
 std::string paint(std::string_view text, Colour colour) {
     static const bool wanted =
         ::isatty(STDOUT_FILENO) != 0 && environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb";

@@ -16,9 +16,6 @@ void finish_output();
 // To standard error.
 void warn(std::string_view message);
 
-// To standard error, and for --json to standard output too, so that a program always gets a document.
-void print_failure(std::string_view message, bool json);
-
 enum class Colour { plain, green, yellow, red, bold };
 
 // Coloured only on a terminal, and not with NO_COLOR.

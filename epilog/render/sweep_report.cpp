@@ -109,29 +109,29 @@ void SweepReport::print_summary() const {
     cgreap::print(text);
 }
 
-void SweepReport::print() const {
+void SweepReport::print(const std::string& node) const {
     if (options_.json) {
-        print_json({{"dry_run", dry_run_},
-                    {"changed", !dry_run_ && (dirs_ + killed_ > 0 || leftovers_.has_changed_any() ||
-                                              reclaimed_ + stranded_.value_or(Bytes{}) > Bytes{})},
-                    {"reaped", reaped_},
-                    {"dirs", dirs_},
-                    {"killed", killed_},
-                    {"reclaimed_bytes", reclaimed_.count},
-                    {"removed_files", leftovers_.removed_files},
-                    {"removed_ipc", leftovers_.removed_ipc},
-                    {"killed_strays", leftovers_.killed_strays},
-                    {"would_go", would_go_},
-                    {"live", live_},
-                    {"stuck", stuck_},
-                    {"waiting", waiting_},
-                    {"kept_caches", kept_caches_},
-                    {"failed", failed_},
-                    {"unknown", unknown_},
-                    {"controller_error", json_of(controller_error_)},
-                    {"stranded_reclaimed_bytes", json_of(stranded_)},
-                    {"stranded_error", json_of(stranded_error_)},
-                    {"jobs", json_jobs_}});
+        print_json(node, {{"dry_run", dry_run_},
+                          {"changed", !dry_run_ && (dirs_ + killed_ > 0 || leftovers_.has_changed_any() ||
+                                                    reclaimed_ + stranded_.value_or(Bytes{}) > Bytes{})},
+                          {"reaped", reaped_},
+                          {"dirs", dirs_},
+                          {"killed", killed_},
+                          {"reclaimed_bytes", reclaimed_.count},
+                          {"removed_files", leftovers_.removed_files},
+                          {"removed_ipc", leftovers_.removed_ipc},
+                          {"killed_strays", leftovers_.killed_strays},
+                          {"would_go", would_go_},
+                          {"live", live_},
+                          {"stuck", stuck_},
+                          {"waiting", waiting_},
+                          {"kept_caches", kept_caches_},
+                          {"failed", failed_},
+                          {"unknown", unknown_},
+                          {"controller_error", json_of(controller_error_)},
+                          {"stranded_reclaimed_bytes", json_of(stranded_)},
+                          {"stranded_error", json_of(stranded_error_)},
+                          {"jobs", json_jobs_}});
         return;
     }
     if (wants_rows_only(options_)) {

@@ -12,7 +12,7 @@
 
 namespace cgreap {
 
-// What a sweep did, gathered job by job. It names no host and no time, so that `clush -b` folds equal nodes.
+// What a sweep did, gathered job by job. Its text names no host and no time, so that `clush -b` folds equal nodes.
 class SweepReport {
 public:
     SweepReport(const Options& options, bool dry_run);
@@ -28,7 +28,7 @@ public:
     bool left_anything() const {
         return unknown_ + stuck_ + waiting_ + failed_ > kept_caches_ || !stranded_error_.empty();
     }
-    void print() const;
+    void print(const std::string& node) const;
 
 private:
     void add_row(const Outcome& outcome, std::string_view result, std::string note);
