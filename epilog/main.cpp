@@ -47,6 +47,12 @@ const Command* find_command(const std::array<const Command*, Count>& commands, s
     return found == commands.end() ? nullptr : *found;
 }
 
+const Command* command_named_in(const Options& options) {
+    if (options.operands.empty()) return nullptr;
+    const std::string& name = options.operands.front();
+    return name == kSendOutcomesCommand.name ? &kSendOutcomesCommand : find_command(kCommands, name);
+}
+
 [[noreturn]] void refuse_command(std::string_view name) {
     std::vector<std::string_view> valid;
     valid.reserve(kCommands.size());
@@ -106,8 +112,7 @@ int main(int argc, char** argv) {
     Options options;
     try {
         options = parse_options(argc, argv);
-        if (hook == nullptr)
-            command = options.operands.empty() ? nullptr : find_command(kCommands, options.operands.front());
+        if (hook == nullptr) command = command_named_in(options);
         const int status = run(command, options);
         finish_output();
         return status;

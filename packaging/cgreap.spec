@@ -53,6 +53,7 @@ if [ "$1" -eq 0 ] && [ -x %{_sbindir}/cgreap ]; then %{_sbindir}/cgreap release 
 %{_prefix}/lib/systemd/system/cgreap-health.*
 %dir %{_datadir}/cgreap
 %{_datadir}/cgreap/cgreap.*
+%{_datadir}/cgreap/outcome-*
 %{_datadir}/bash-completion/completions/cgreap
 %{_mandir}/man5/cgreap.conf.5*
 %{_mandir}/man8/cgreap.8*

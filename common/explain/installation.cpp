@@ -38,6 +38,11 @@ public:
                 fmt::format("the folder of MetricsFile {} does not exist", escape(settings_.metrics_file)),
                 "create it");
         }
+        if (!settings_.outcome_program.empty() && !is_executable(settings_.outcome_program)) {
+            add("outcome_program", Severity::warning,
+                fmt::format("OutcomeProgram {} cannot be run", escape(settings_.outcome_program)),
+                "correct the path, or run chmod +x on it");
+        }
         if (settings_.dry_run) add("dry_run", Severity::note, "DryRun is on, so nothing is cleaned", "");
     }
 

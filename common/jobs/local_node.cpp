@@ -262,4 +262,10 @@ bool LocalNode::write_dirty_pages(Duration limit) {
 
 void LocalNode::start_follower() { start_in_background(config(), read_program_path(own_pid()), {"sweep", "--follow"}); }
 
+void LocalNode::start_outcome_sender() {
+    start_in_background(
+        config(), read_program_path(own_pid()),
+        {"send-outcomes", "-oOutcomeProgram=" + settings().outcome_program, "-oStateDir=" + settings().state_dir});
+}
+
 }  // namespace cgreap

@@ -39,6 +39,7 @@ public:
     bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
                    bool yields_cpu) override;
     void start_follower() override;
+    void start_outcome_sender() override;
 
 private:
     StepdProbe probe_stepds(JobId job) override;

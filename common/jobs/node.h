@@ -93,6 +93,7 @@ public:
                            bool yields_cpu) = 0;
 
     virtual void start_follower() = 0;
+    virtual void start_outcome_sender() = 0;
 
 private:
     virtual StepdProbe probe_stepds(JobId job) = 0;

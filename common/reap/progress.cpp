@@ -2,6 +2,7 @@
 #include "common/reap/progress.h"
 
 #include "common/reap/log_lines.h"
+#include "common/reap/notices.h"
 #include "common/state/drain_store.h"
 #include "common/sys/name_service.h"
 
@@ -81,6 +82,7 @@ std::optional<Duration> overdue_after(const Outcome& outcome, const Settings& se
 void record_progress(Node& node, const Job& job, const Outcome& before, Outcome after) {
     if (after.user.empty() && after.uid) after.user = user_name(*after.uid);
     log_news(node.log(), before, after);
+    notify_outcome_program(node, before, after);
     // Slurm may have given up on these tasks, and drained the node.
     if (before.killed == 0 && after.killed > 0 && node.settings().resume) DrainStore(node.state()).unsettle();
     if (after.is_finished() || after.result == Result::requeued) {

@@ -57,6 +57,19 @@ std::vector<char*> c_strings(const std::vector<std::string>& words) {
     return pointers;
 }
 
+[[noreturn]] void execute_or_complain(const std::vector<std::string>& command,
+                                      const std::vector<std::string>& environment) {
+    write_all(STDERR_FILENO, SystemError(execute(command, environment), "run", command.front()).what());
+    ::_exit(127);
+}
+
+std::string read_complaint(const Fd& file) {
+    std::string complaint;
+    ::lseek(file.get(), 0, SEEK_SET);
+    read_all(file, complaint, kib(4));
+    return std::string(trim(complaint));
+}
+
 struct Call {
     Pid child;
     Fd answer;
@@ -195,8 +208,7 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
     const Pid child = fork_child([&] {
         ::dup2(output.write_end.get(), STDOUT_FILENO);
         ::dup2(complaints.get(), STDERR_FILENO);
-        write_all(STDERR_FILENO, SystemError(execute(command, environment), "run", command.front()).what());
-        ::_exit(127);
+        execute_or_complain(command, environment);
     });
     output.write_end = Fd();
 
@@ -211,10 +223,32 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
         throw Error(fmt::format("{} did not answer within {}", name, format_duration(limit)));
     }
     if (*status == 0) return text;
-    std::string complaint;
-    ::lseek(complaints.get(), 0, SEEK_SET);
-    read_all(complaints, complaint, kib(4));
-    throw CommandError(name, std::string(trim(complaint)));
+    throw CommandError(name, read_complaint(complaints));
+}
+
+void run_with_input(const std::string& program, const std::vector<std::string>& environment, std::string_view input,
+                    Duration limit) {
+    // Files and not pipes, so that a program which reads nothing blocks nobody.
+    const Fd given(::memfd_create("stdin", MFD_CLOEXEC));
+    const Fd complaints(::memfd_create("stderr", MFD_CLOEXEC));
+    if (const int code = write_all(given.get(), input); code != 0)
+        throw SystemError(code, "write the input of", program);
+    ::lseek(given.get(), 0, SEEK_SET);
+
+    const Pid child = fork_child([&] {
+        ::setsid();
+        (void)std::signal(SIGPIPE, SIG_DFL);
+        ::dup2(given.get(), STDIN_FILENO);
+        ::dup2(complaints.get(), STDERR_FILENO);
+        execute_or_complain({program}, environment);
+    });
+    const auto status = wait_for_exit(child, Deadline(limit));
+    if (!status) {
+        ::killpg(raw(child), SIGKILL);
+        abandon(child);
+        throw Error(fmt::format("{} did not end within {}", base_name(program), format_duration(limit)));
+    }
+    if (*status != 0) throw CommandError(base_name(program), read_complaint(complaints));
 }
 
 }  // namespace cgreap

@@ -57,4 +57,9 @@ private:
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
                         Duration limit);
 
+// The same for an admin's program, which is given some input and whose output is of no interest.
+// When the time is up, whatever it has started is killed with it.
+void run_with_input(const std::string& program, const std::vector<std::string>& environment, std::string_view input,
+                    Duration limit);
+
 }  // namespace cgreap

@@ -31,6 +31,8 @@ extern const Command kCheckCommand;
 extern const Command kGresCommand;
 extern const Command kDoctorCommand;
 
+// cgreap starts this one itself, so the overview leaves it out.
+extern const Command kSendOutcomesCommand;
 // Reached by the binary's other names.
 extern const Command kEpilogCommand;
 extern const Command kHealthCommand;

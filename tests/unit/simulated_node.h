@@ -165,6 +165,7 @@ public:
     }
     bool write_dirty_pages(Duration /*limit*/) override { return true; }
     NodeMemory node_memory() override { return {}; }
+    void start_outcome_sender() override {}
     void start_follower() override { slurm_.follower_is_starting = true; }
 
 private:

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/state/outcome.h"
+#include "common/state/state_dir.h"
+
+namespace cgreap {
+
+// A notable outcome on its way to OutcomeProgram.
+struct Notice {
+    std::vector<std::string> events;  // what is new: "stuck", "oom", "leftovers" or "failed"
+    Outcome outcome;
+};
+
+// Notices wait here, so that a thousand of them are not a thousand processes. One sender at a time takes them.
+// It gives up its lock before it looks at the queue for the last time, so none is forgotten.
+class OutcomeQueue {
+public:
+    explicit OutcomeQueue(StateDir state) : state_(std::move(state)) {}
+
+    // Throws if 1 MiB of them is waiting already.
+    void add(const Notice& notice) const;
+    std::vector<Notice> take_all() const;
+    bool is_empty() const;
+
+    bool has_sender() const;
+    // Invalid if another sender is running.
+    Fd try_lock_sender() const;
+
+private:
+    StateDir state_;
+};
+
+}  // namespace cgreap

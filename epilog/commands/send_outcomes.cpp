@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/text.h"
+#include "common/jobs/local_node.h"
+#include "common/sys/child.h"
+#include "epilog/commands/command.h"
+#include "epilog/render/notice.h"
+
+namespace cgreap {
+namespace {
+
+void send_notice(LocalNode& node, const Notice& notice) {
+    const Settings& settings = node.settings();
+    std::vector<std::string> environment{
+        fmt::format("PATH={}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+                    slurm_bin_dir_of(node.config())),
+        "CGREAP_NODE=" + settings.node_name, "CGREAP_JOB=" + notice.outcome.job,
+        "CGREAP_EVENTS=" + join(notice.events, ","), "CGREAP_SUMMARY=" + notice_summary(notice)};
+    if (!node.config().slurm.path().empty()) environment.push_back("SLURM_CONF=" + node.config().slurm.path());
+    const std::string document = json_text(with_header(settings.node_name, json_of(notice))) + "\n";
+    try {
+        run_with_input(settings.outcome_program, environment, document, settings.controller_timeout);
+    } catch (const Error& error) {
+        node.log().error(fmt::format("OutcomeProgram for job {}: {}", notice.outcome.job, error.what()));
+    }
+}
+
+int run_send_outcomes(const Options& options) {
+    LocalNode node(load_config(options.invocation));
+    if (node.settings().outcome_program.empty()) throw Error("OutcomeProgram is not set");
+    node.layout().move_self_to_top();
+    const OutcomeQueue queue(node.state());
+    while (!queue.is_empty()) {
+        const Fd lock = queue.try_lock_sender();
+        if (!lock) break;
+        for (const auto& notice : queue.take_all()) send_notice(node, notice);
+    }
+    return kAllWell;
+}
+
+}  // namespace
+
+const Command kSendOutcomesCommand{
+    .name = "send-outcomes",
+    .help = R"(Usage: cgreap send-outcomes
+
+Runs OutcomeProgram once for each outcome that waits for it. cgreap starts this by itself.
+)",
+    .run = run_send_outcomes,
+};
+
+}  // namespace cgreap
