@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Faults that a node test can plant. Each is undone when the test is over."""
 
-from harness.node import Node
+from harness.node import WORK, Node
 
 NFS = "/nfs"
 FUSE = "/fuse"
+DISK = "/local"
 
 
 class Nfs:
@@ -37,9 +38,45 @@ class Nfs:
         self._node.wait_for("! pgrep -U alice -r D,R,S workload")
         return job
 
-    def mend(self) -> None:
+    def start_job_that_cannot_end(self) -> int:
+        """Stalls the server. A task of the job has data to write to it when its file is closed."""
+        self._node.run(f"mkfifo -m 666 {WORK}/write")
+        first = f"echo first; sync {NFS}/data; touch open; read -r _ <>write"
+        second = "echo second; touch written; read -r _ <>write"
+        job = self._node.start(f"({first}; {second}) >{NFS}/data & until [ -e open ]; do sleep 0.1; done")
+        self.stall()
+        self._node.run(f"echo >{WORK}/write")
+        self._node.wait_for(f"[ -e {WORK}/written ] || pgrep -U alice -r D")
+        return job
+
+    def repair(self) -> None:
         # A new connection, since TCP's own retries have backed off for minutes by now.
         self._node.run("nft flush ruleset; ss -HK dport = 2049 >/dev/null || true")
+
+
+class LocalDisk:
+    """An ext4 filesystem on a device-mapper device."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        node.afterwards(
+            f"dmsetup resume local; fsfreeze -u {DISK}; umount -l {DISK}; dmsetup remove --deferred local; losetup -D"
+        )
+        node.run(f"""
+            modprobe -a dm_mod loop
+            truncate -s 32M /root/disk
+            losetup /dev/loop7 /root/disk
+            dmsetup create local --table "0 65536 linear /dev/loop7 0"
+            mkfs.ext4 -qF /dev/mapper/local
+            mkdir -p {DISK}; mount /dev/mapper/local {DISK}; chmod 1777 {DISK}
+        """)
+
+    def start_writing_job(self, stalling_command: str) -> int:
+        """Runs the command, and returns when a task of the job can no longer be killed."""
+        job = self._node.start(f"(while :; do echo data; sleep 0.2; done) >{DISK}/$SLURM_JOB_ID &")
+        self._node.run(stalling_command)
+        self._node.wait_for("grep -qs percpu $(pgrep -U alice -r D | sed 's,.*,/proc/&/stack,') /dev/null")
+        return job
 
 
 class StalledFuse:

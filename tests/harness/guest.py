@@ -104,7 +104,7 @@ class Guest:
         accelerator = "kvm" if os.environ.get("CGREAP_KVM") == "1" else "tcg"
         return [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
-            *("-accel", accelerator, "-cpu", "Nehalem", "-smp", "2", "-m", "2048", "-no-reboot"),
+            *("-accel", accelerator, "-cpu", "Nehalem", "-smp", "2", "-m", "2048"),
             *("-kernel", str(self._home / "kernel"), "-initrd", str(self._home / "initrd"), "-append", kernel_line),
             *("-drive", f"file={self._home}/disk.img,format=raw,if=virtio,snapshot=on,cache=unsafe"),
             *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{self._port}-10.0.2.15:22"),
@@ -117,6 +117,18 @@ class Guest:
             raise RuntimeError("QEMU has exited")
         silent = subprocess.DEVNULL
         return subprocess.run([*self._ssh, "true"], stdin=silent, stdout=silent, stderr=silent).returncode == 0
+
+    def reset(self) -> None:
+        """As the reset button would, but with the disk written."""
+        boot = self.run("cat /proc/sys/kernel/random/boot_id; sync -f /")
+        self.run("setsid sh -c 'sleep 1; echo b >/proc/sysrq-trigger' &>/dev/null &")
+        subprocess.run([*self._ssh, "-O", "exit"], capture_output=True)
+        ask = [*self._ssh[:-1], "-o", "ServerAliveInterval=5", self._ssh[-1], "cat /proc/sys/kernel/random/boot_id"]
+        unshared = [word.replace("ControlMaster=auto", "ControlMaster=no") for word in ask]
+        wait_until(
+            lambda: subprocess.run(unshared, capture_output=True, text=True).stdout.strip() not in ("", boot), 400, 2
+        )
+        wait_until(self._is_up)
 
     def console(self) -> str:
         console = self._scratch / "console"

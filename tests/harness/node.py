@@ -44,6 +44,9 @@ class Node:
         self._plugin_loaded = False
         self._directories: dict[int, str] = {}
         self._cleanups: list[str] = []
+        self._prepare_after_boot()
+
+    def _prepare_after_boot(self) -> None:
         devices = "\n".join(f"mknod -m 666 {path} c {numbers}" for path, numbers in GPUS.items())
         self.run(f"""
             {devices}
@@ -97,6 +100,14 @@ class Node:
             self.wait_for(f"ss -Hltn sport = {17000 + number} | grep -q .")
         self.wait_for(f"[ $(sinfo -h -N -p main -o %T | grep -cE '^(idle|mixed|allocated|drain[a-z]*)$') = {nodes} ]")
 
+    def reboot(self) -> None:
+        """The controller runs in the same guest, so it saves its state first."""
+        self.run("systemctl stop slurmctld")
+        self.guest.reset()
+        self._prepare_after_boot()
+        self._cleanups.clear()
+        self._restart(nodes=1, controller_too=True)
+
     def start_user_manager(self) -> None:
         """alice's own systemd, as a login would start it."""
         self.afterwards("systemctl stop user@1001")
@@ -134,6 +145,7 @@ class Node:
             find {WORK} /dev/shm -mindepth 1 -delete
             [ ! -d {STATE} ] || find {STATE} -type f ! -name slurmd.lock -delete
             ! sinfo -h -o %T | grep -qE 'drain|down' || scontrol update nodename=node1 state=resume
+            rm -f /var/spool/slurmd/node1/*.resumes
             : >{LOG}
         """)
 
@@ -219,6 +231,9 @@ class Node:
         """With its reason only if it is out of service, since Slurm may go on showing an old one."""
         shown = self.run("sinfo -h -n node1 -p main -o '%T %E'")
         return shown if shown.startswith(("drain", "down", "fail")) else shown.split()[0].rstrip("*")
+
+    def comment(self) -> str:
+        return self.run("sinfo -h -n node1 -p main -O Comment:200").replace("(null)", "")
 
     # What the kernel shows
 

@@ -17,6 +17,7 @@ tests:
     input_series:
       - {series: 'cgreap_stuck_jobs{instance="a"}', values: 1x14}
       - {series: 'cgreap_leaked_jobs{instance="a"}', values: 1x14}
+      - {series: 'cgreap_settings_valid{instance="a"}', values: 0x14}
       - {series: 'cgreap_unrecorded_jobs{instance="a"}', values: 1x14}
       - {series: 'cgreap_escaped_processes{instance="b",kind="device"}', values: 1x14}
       - {series: 'cgreap_check_status{instance="b"}', values: 2x14}
@@ -34,4 +35,5 @@ tests:
           - {labels: '{alertname="CgreapUnrecordedJobs"}', value: 1}
           - {labels: '{alertname="CgreapMemoryCgroupIds"}', value: 1}
           - {labels: '{alertname="CgreapCannotCheck"}', value: 1}
+          - {labels: '{alertname="CgreapWrongSetting"}', value: 1}
           - {labels: '{alertname="CgreapNotRunning"}', value: 1}

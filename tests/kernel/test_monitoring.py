@@ -80,3 +80,21 @@ def test_findings_can_be_chosen_by_kind_also_through_nhc(site):
     nhc = f"die() {{ :; }}; . {PACKAGING}/cgreap.nhc; CGREAP={site.build}/cgreap check_cgreap -w --config={site.home}/cgreap.conf"
     assert site.run(["bash", "-c", nhc]).returncode == 1
     assert site.run(["bash", "-c", f"{nhc} --ignore leak"]).returncode == 0
+
+
+def test_a_wrong_setting_shows_in_the_metrics_and_uninstalling_removes_them(site):
+    metrics = site.home / "cgreap.prom"
+    site.add_settings(Kill="perhaps", MetricsFile=str(metrics))
+    job, _ = site.busy_job(7)
+    assert site.run(site.cgreap_command(name="cgreap-health")).returncode == 2
+    assert {"cgreap_settings_valid 0", "cgreap_check_status 3"} <= set(metrics.read_text().splitlines())
+    assert "cgreap_leaked_jobs" not in metrics.read_text() and job.exists()
+    assert site.cgreap("release", "--uninstall").returncode == 0
+    assert not metrics.exists()
+
+
+def test_every_json_document_names_its_node(site):
+    site.command("scontrol", "exit 1")
+    for arguments in ("status", "sweep", "release", "why", "why 7", "check", "gres", "doctor", "status -oKill=perhaps"):
+        assert site.cgreap_json(*arguments.split())["node"] == "node1", arguments
+    assert '"node":"node1"' in site.run(site.cgreap_command("--json", name="cgreap-health")).stdout

@@ -109,7 +109,7 @@ def test_an_open_file_on_stalled_storage_holds_nothing_up(node):
     assert kept_for(node, reader)
     assert node.cgreap("sweep").returncode == 0
     assert node.wait_for_end(node.submit("true")) == "COMPLETED"
-    nfs.mend()
+    nfs.repair()
 
 
 @pytest.mark.thorough
@@ -160,7 +160,7 @@ def test_always_says_when_the_cache_was_not_freed_in_time(node):
     assert node.finish(job) == "COMPLETED"
     assert node.node_state() == "idle"
     node.wait_for(f"grep -q 'job={job} cache=not_freed_in_time' /var/log/slurm/node1.log")
-    nfs.mend()
+    nfs.repair()
     node.wait_until_clean(timeout=120)
 
 

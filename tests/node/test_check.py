@@ -106,6 +106,16 @@ def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
     assert stale.stdout.splitlines()[1].split() == ["node2", "gpu", "2", "1"]
     assert "scontrol reconfigure" in stale.stdout
 
+    assert node.run(as_user("alice", "/usr/local/sbin/cgreap gres")) == "No stale GRES on 2 nodes."
+    assert node.attempt(as_user("alice", "/usr/local/sbin/cgreap gres --fix")).returncode == 2
+    until_fixed = f'[ $1 != reconfigure ] || echo >>{WORK}/fixed; [ ! -e {WORK}/fixed ] || exec /usr/bin/scontrol "$@"'
+    node.write(
+        f"{WORK}/bin/scontrol", f'#!/bin/sh\n{until_fixed}\n/usr/bin/scontrol "$@" | /bin/sed {edit}\n', mode="755"
+    )
+    for expected in ("Ran scontrol reconfigure for 1 stale count.\n", ""):
+        assert node.run(f"cgreap gres --fix -o SlurmBinDir={WORK}/bin") == f"{expected}No stale GRES on 2 nodes."
+    assert node.run(f"wc -l <{WORK}/fixed") == "1"
+
 
 @pytest.mark.thorough
 def test_gres_knows_typed_shared_and_count_only_kinds(node):

@@ -224,7 +224,7 @@ def test_an_environment_that_cannot_be_read_holds_nothing_up(node):
     node.finish(job)
     node.outcome(job)
     assert not is_alive(node, stray) and is_alive(node, hidden)
-    nfs.mend()
+    nfs.repair()
 
 
 @pytest.mark.thorough

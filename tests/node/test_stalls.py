@@ -29,7 +29,7 @@ def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
         writer = node.run(f"setsid sh -c 'echo 0 >{held}/memory.force_empty' &>/dev/null & echo $!")
         node.wait_for(f"grep -q 'wait.*writeback' /proc/{writer}/stack")
         node.run(f"kill -KILL {writer}; sleep 0.5; grep -q '^State:.D' /proc/{writer}/status")
-    nfs.mend()
+    nfs.repair()
     node.wait_until_clean(timeout=120)
     assert node.cached(f"{NFS}/data") == 0
 
@@ -38,20 +38,13 @@ def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
 def test_a_task_that_waits_for_nfs_is_named_with_its_mount(node):
     node.configure(plugin="Timeout=3s")
     nfs = Nfs(node)
-    node.run(f"mkfifo -m 666 {WORK}/write")
-    writer = (
-        f"echo first; sync {NFS}/data; touch open; read -r _ <>write; echo second; touch written; read -r _ <>write"
-    )
-    job = node.start(f"({writer}) >{NFS}/data & until [ -e open ]; do sleep 0.1; done")
-    nfs.stall()
-    node.run(f"echo >{WORK}/write")
-    node.wait_for(f"[ -e {WORK}/written ] || pgrep -U alice -r D")
+    job = nfs.start_job_that_cannot_end()
     node.kill_stepd(job)
     node.cancel(job)
     node.outcome(job, "stuck")
     task = node.cgreap_json(f"why {job}")["jobs"][0]["stuck_tasks"][0]
     assert (task["cause"], task["mount"]) == ("nfs", NFS)
-    nfs.mend()
+    nfs.repair()
     node.wait_until_clean(timeout=120)
 
 
@@ -138,7 +131,7 @@ def test_slurms_own_hung_force_empty_is_shown(node):
     node.wait_for(f"grep -q force_empty /proc/{stepd}/stack")
     [task] = node.cgreap_json("why")["jobs"][0]["stuck_tasks"]
     assert (task["pid"], task["cause"], task["mount"]) == (int(stepd), "nfs", NFS)
-    nfs.mend()
+    nfs.repair()
     node.wait_until_clean(timeout=120)
 
 
@@ -164,5 +157,5 @@ def test_nothing_is_removed_behind_cgreaps_own_stalled_reclaim(node):
     assert node.wait_for_end(node.submit("true", user="bob")) == "COMPLETED"
     assert any(path.endswith("step_cgreap_hold") for path in node.dirs_of(job))
 
-    nfs.mend()
+    nfs.repair()
     node.wait_until_clean(timeout=120)

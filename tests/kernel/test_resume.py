@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Resume and the node's comment, against a stand-in for the controller."""
+
+import pytest
+
+from harness.site import in_own_mounts
+from harness.waiting import wait_until
+
+UNDRAIN = "update NodeName=node1 State=UNDRAIN"
+GAVE_UP = "[t] [7.0] error: *** STEP 7.0 STEPD TERMINATED ON node1 AT t DUE TO JOB NOT ENDING WITH SIGNALS ***\n"
+
+
+def check_health(site, under=()):
+    site.run([*under, *site.cgreap_command(name="cgreap-health")])
+
+
+def reboot(site):
+    wait_until(lambda: not site.background_processes())
+    (site.state / "not-drained.stamp").unlink(missing_ok=True)
+
+
+@pytest.fixture(autouse=True)
+def resume(site):
+    site.add_settings(Resume="yes", Drain="yes")
+    site.write("node1.log", "[t] slurmd started\n")
+
+
+def test_a_healthy_node_asks_once_after_boot_and_never_again(site):
+    check_health(site)
+    wait_until(lambda: not site.background_processes())
+    asked = site.requests()
+    assert set(asked) == {"sinfo"}
+    site.job(7)
+    site.epilog(7)
+    site.outcome(7)
+    wait_until(lambda: not site.background_processes())
+    check_health(site)
+    assert site.requests() == asked
+
+
+def test_a_task_that_died_before_the_epilog_is_known_from_the_log(site):
+    check_health(site)
+    wait_until(lambda: not site.background_processes())
+    site.controller_shows_node("drained|Kill task failed (JobId=7 StepId=0)")
+    site.write("node1.log", GAVE_UP)
+    site.epilog(7)
+    assert wait_until(site.updates) == [UNDRAIN]
+
+
+def test_the_fourth_drain_in_a_day_stays_even_over_reboots(site):
+    site.controller_shows_node("drained|Kill task failed")
+    for _ in range(4):
+        check_health(site)
+        reboot(site)
+    assert site.updates()[:3] == [UNDRAIN] * 3
+    assert site.updates()[3:] == [
+        "update NodeName=node1 State=DRAIN Reason=Kill task failed; "
+        "cgreap has resumed this node 3 times in a day, and leaves it drained"
+    ]
+
+
+def test_a_node_with_processes_of_an_ended_job_is_not_resumed(site):
+    site.add_settings(Kill="no")
+    site.controller_shows_node("drained|Kill task failed")
+    _, task = site.busy_job(7)
+    check_health(site)
+    assert site.updates() == []
+    assert "do not resume the node yet, because job 7 has left processes" in site.cgreap("why").stdout
+    task.kill()
+    task.wait()
+    assert wait_until(site.updates, timeout=30) == [UNDRAIN]
+
+
+def test_a_node_on_which_resumes_cannot_be_counted_is_not_resumed(site):
+    site.controller_shows_node("drained|Kill task failed")
+    check_health(site, under=in_own_mounts(f"mount --bind -o ro {site.home}/spool {site.home}/spool"))
+    assert "resumes" in site.log() and site.updates() == []
+
+
+def test_why_gives_the_job_and_the_command_and_then_the_jobs_lines(site):
+    site.controller_shows_node("drained|Kill task failed")
+    site.write("node1.log.1", "[t] error: cgreap: job=7 stuck_task=42 cause=nfs mount=/home\n[t] cgreap: job=77 a=b\n")
+    site.write("node1.log", GAVE_UP)
+    told = site.cgreap("why").stdout
+    assert "because of job 7" in told and "safe to resume the node: scontrol update NodeName=node1 State=RESUME" in told
+    assert len(site.cgreap_json("why", "7")["log_lines"]) == 2
+    assert "cause=nfs mount=/home" in site.cgreap("why", "7").stdout
+    assert site.cgreap("why", "8").returncode == 1
