@@ -1,36 +1,51 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Removing dead jobs of five directories each from real cgroupfs."""
+"""Removing dead jobs from real cgroupfs."""
 
+import random
 import statistics
 import subprocess
 import time
 from collections import defaultdict
 
 from bench import private_site, spread
-from harness.site import STEP_DIRS, Site
+from harness.site import Site
 
 ROUNDS = 5
 SHELL_LOOP = 'for job in job_*; do find "$job" -type d | tac | while read -r dir; do rmdir "$dir"; done; done'
 
 
-def contenders(site: Site, jobs: int) -> dict[str, list[str]]:
-    names = [f"job_{job}" for job in range(1, jobs + 1)]
-    site.write("list", "".join(f"{site.root}/{name}/{step}\n" for name in names for step in (*STEP_DIRS[::-1], "")))
+def trees_of(jobs: int, mixed: bool) -> list[list[str]]:
+    """Each job's directories, from the top down. Mixed jobs have up to three steps, of up to four tasks."""
+    chance = random.Random(1)
+    trees = []
+    for job in range(1, jobs + 1):
+        steps = chance.sample(("batch", "extern", "0", "1", "2"), chance.randint(1, 3)) if mixed else ["0"]
+        tree = [f"job_{job}"]
+        for step in steps:
+            tasks = [f"/user/task_{task}" for task in range(chance.randint(1, 4) if mixed else 1)]
+            tree += [f"job_{job}/step_{step}{below}" for below in ("", "/slurm", "/user", *tasks)]
+        trees.append(tree)
+    return trees
+
+
+def contenders(site: Site, trees: list[list[str]]) -> dict[str, list[str]]:
+    names = [tree[0] for tree in trees]
+    site.write("list", "".join(f"{site.root}/{path}\n" for tree in trees for path in reversed(tree)))
     commands = {
         "bare rmdir": [str(site.build / "workload"), "rmdir", str(site.home / "list")],
         "find -delete": ["find", *names, "-depth", "-type", "d", "-delete"],
         "cgreap sweep": site.cgreap_command("sweep"),
-        "cgreap sweep, 24 descriptors": ["prlimit", "--nofile=24", *site.cgreap_command("sweep")],
     }
-    if jobs <= 1000:
+    if len(trees) <= 1000:
         commands["shell loop"] = ["bash", "-c", SHELL_LOOP]
     return commands
 
 
-def measure(site: Site, jobs: int, command: list[str]) -> tuple[float, int]:
+def measure(site: Site, trees: list[list[str]], command: list[str]) -> tuple[float, int]:
     """Seconds, and the peak resident KiB."""
-    for job in range(1, jobs + 1):
-        site.job(job)
+    for tree in trees:
+        for path in tree:
+            (site.root / path).mkdir()
     began = time.perf_counter()
     timed = ["/usr/bin/time", "-f%M", *command]
     done = subprocess.run(timed, cwd=site.root, env=site.environment, capture_output=True, text=True, check=True)
@@ -47,14 +62,15 @@ def measure(site: Site, jobs: int, command: list[str]) -> tuple[float, int]:
 
 def main() -> None:
     with private_site() as site:
-        for jobs in (1000, 10000):
+        for jobs, mixed in ((1000, False), (5000, False), (2000, True)):
+            trees = trees_of(jobs, mixed)
             results: dict[str, list[tuple[float, int]]] = defaultdict(list)
             for _ in range(ROUNDS):
-                for name, command in contenders(site, jobs).items():
+                for name, command in contenders(site, trees).items():
                     if name != "shell loop" or not results[name]:
-                        results[name].append(measure(site, jobs, command))
+                        results[name].append(measure(site, trees, command))
             bare = statistics.median(seconds for seconds, _ in results["bare rmdir"])
-            print(f"{jobs} jobs")
+            print(f"{jobs} jobs of {'mixed shapes' if mixed else 'one shape'}")
             for name, runs in results.items():
                 times = [seconds for seconds, _ in runs]
                 resident = max(kib for _, kib in runs) / 1024
