@@ -86,22 +86,16 @@ bool remove_cgroup(const Dir& parent, const std::string& name, std::size_t& remo
     return true;
 }
 
-void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most,
-                          const std::function<void(const Dir& parent, const std::string& name)>& on_removed) {
-    const auto remove = [&](const Dir& parent, const std::string& name) {
-        const bool gone = remove_cgroup(parent, name, removed);
-        if (gone) on_removed(parent, name);
-        return gone;
-    };
+void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most) {
     for (Descent descent(top); removed < most;) {
         if (const auto child = descent.next_child()) {
             // Most cgroups are leaves, and trying costs less than listing their control files.
-            if (!remove(descent.here(), child->name)) descent.enter(*child);
+            if (!remove_cgroup(descent.here(), child->name, removed)) descent.enter(*child);
         } else if (descent.at_top()) {
             return;
         } else {
             const std::string name = descent.leave();
-            remove(descent.here(), name);
+            remove_cgroup(descent.here(), name, removed);
         }
     }
 }

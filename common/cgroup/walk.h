@@ -14,8 +14,7 @@ namespace cgreap {
 void for_each_cgroup(const Dir& top, const std::function<void(const Dir&)>& visit);
 
 // Removes the cgroups below `top`, children first, until `removed` reaches `most`. Busy ones are passed over.
-void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most,
-                          const std::function<void(const Dir& parent, const std::string& name)>& on_removed);
+void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most);
 
 // rmdir. False if the cgroup has tasks or children.
 bool remove_cgroup(const Dir& parent, const std::string& name, std::size_t& removed);

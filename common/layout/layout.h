@@ -8,7 +8,6 @@
 
 #include "common/cgroup/roots.h"
 #include "common/layout/job_tree.h"
-#include "common/layout/remover.h"
 
 namespace cgreap {
 
@@ -16,7 +15,6 @@ struct Hierarchy {
     std::string controllers;  // as in /proc/PID/cgroup: empty on v2
     Dir root;                 // Slurm's directory for this node
     Dir locked_by_slurm;      // v1: the mount's top; v2: the root itself
-    mutable Remover remover{};
 };
 
 // Where one directory of a job is.

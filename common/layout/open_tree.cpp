@@ -97,8 +97,8 @@ std::size_t OpenTree::remove(std::size_t most) {
     std::size_t count = 0;
     std::erase_if(branches_, [&](const Branch& branch) {
         if (!branch.is_in_place()) return true;
-        const Hierarchy& hierarchy = *branch.hierarchy;
-        return hierarchy.remover.remove(hierarchy.root, branch.parent(), branch.name, branch.dir, count, most);
+        remove_cgroups_below(branch.dir, count, most);
+        return count < most && remove_cgroup(branch.parent(), branch.name, count);
     });
     return count;
 }
