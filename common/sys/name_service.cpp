@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/name_service.h"
 
-#include <netdb.h>
-#include <pwd.h>
-
-#include <array>
 #include <map>
 
 #include "common/base/error.h"
@@ -19,36 +15,19 @@ namespace {
 constexpr Duration kTimeToLookUp = 2s;
 constexpr Duration kPauseAfterSilence = 1min;
 
-std::optional<std::string> ask_name_service(const std::function<std::string()>& look_up) {
+// The C library's own look-ups load the node's NSS modules, which a static program cannot do.
+// Empty if there is no such entry, and nothing if there was no answer.
+std::optional<std::string> getent(const char* database, const std::string& key) {
     static Deadline paused_until(0ms);
     if (!paused_until.passed()) return std::nullopt;
     try {
-        auto answer = call_in_child(Deadline(kTimeToLookUp), look_up);
-        if (!answer) paused_until = Deadline(kPauseAfterSilence);
-        return answer;
+        return run_command({"/usr/bin/getent", database, key}, {}, kTimeToLookUp);
+    } catch (const CommandError&) {
+        return "";
     } catch (const Error&) {
+        paused_until = Deadline(kPauseAfterSilence);
         return std::nullopt;
     }
-}
-
-// One name on each line: the canonical name, its aliases, and the names of the host's addresses.
-std::string look_up_host_aliases() {
-    const std::string host = full_host_name();
-    std::string names;
-    if (const hostent* entry = ::gethostbyname(host.c_str())) {
-        names += fmt::format("{}\n", entry->h_name);
-        for (char** alias = entry->h_aliases; *alias != nullptr; ++alias) names += fmt::format("{}\n", *alias);
-    }
-    addrinfo* addresses = nullptr;
-    if (::getaddrinfo(host.c_str(), nullptr, nullptr, &addresses) != 0) return names;
-    for (const addrinfo* address = addresses; address != nullptr; address = address->ai_next) {
-        std::array<char, NI_MAXHOST> name{};
-        const int code =
-            ::getnameinfo(address->ai_addr, address->ai_addrlen, name.data(), name.size(), nullptr, 0, NI_NAMEREQD);
-        if (code == 0) names += fmt::format("{}\n", name.data());
-    }
-    ::freeaddrinfo(addresses);
-    return names;
 }
 
 }  // namespace
@@ -56,19 +35,29 @@ std::string look_up_host_aliases() {
 std::string user_name(Uid uid) {
     static std::map<Uid, std::string> known;
     if (const auto found = known.find(uid); found != known.end()) return found->second;
-    const auto name = ask_name_service([&] {
-        const passwd* account = ::getpwuid(raw(uid));
-        return account != nullptr ? std::string(account->pw_name) : to_string(uid);
-    });
-    if (!name) return to_string(uid);
-    known.emplace(uid, *name);
-    return *name;
+    const auto account = getent("passwd", to_string(uid));
+    if (!account) return to_string(uid);
+    const auto name = split_once(*account, ':').first;
+    return known[uid] = name.empty() ? to_string(uid) : std::string(name);
 }
 
 std::vector<std::string> host_aliases() {
-    const std::string names = ask_name_service(look_up_host_aliases).value_or("");
-    const auto lines = split(names, "\n");
-    return {lines.begin(), lines.end()};
+    std::vector<std::string> names;
+    // "ADDRESS NAME ALIAS..."
+    const auto add_names_of = [&](const std::string& host_or_address) {
+        const std::string answer = getent("hosts", host_or_address).value_or("");
+        const auto words = split(split_once(answer, '\n').first);
+        if (!words.empty()) names.insert(names.end(), words.begin() + 1, words.end());
+    };
+    add_names_of(full_host_name());
+
+    // "ADDRESS STREAM NAME"
+    const std::string addresses = getent("ahosts", full_host_name()).value_or("");
+    for (const auto line : split(addresses, "\n")) {
+        const auto words = split(line);
+        if (words.size() >= 2 && words[1] == "STREAM") add_names_of(std::string(words[0]));
+    }
+    return names;
 }
 
 }  // namespace cgreap
