@@ -1,18 +1,5 @@
 find_package(fmt 7 REQUIRED)
 
-if(CGREAP_LIBCGROUP)
-    find_path(LIBCGROUP_INCLUDE_DIR libcgroup.h)
-    # The archive first, so that the companion needs no library on the node that it is copied to.
-    find_library(LIBCGROUP_LIBRARY NAMES libcgroup.a cgroup)
-endif()
-if(CGREAP_LIBCGROUP AND LIBCGROUP_INCLUDE_DIR AND LIBCGROUP_LIBRARY)
-    set(has_libcgroup 1)
-    message(STATUS "cgroup v1 and v2, with ${LIBCGROUP_LIBRARY}")
-else()
-    set(has_libcgroup 0)
-    message(STATUS "cgroup v2 only: v1 needs libcgroup")
-endif()
-
 if(SLURM_PREFIX)
     set(slurm_conf "${SLURM_PREFIX}/etc/slurm.conf")
     set(slurm_bin_dir "${SLURM_PREFIX}/bin")
@@ -31,8 +18,7 @@ target_compile_definitions(cgreap_options INTERFACE
     CGREAP_EPILOG="${CMAKE_INSTALL_FULL_SBINDIR}/cgreap-epilog"
     CGREAP_PLUGIN_PATH="${CGREAP_PLUGIN_PATH}"
     CGREAP_SLURM_CONF="${slurm_conf}"
-    CGREAP_SLURM_BIN_DIR="${slurm_bin_dir}"
-    CGREAP_HAS_LIBCGROUP=${has_libcgroup})
+    CGREAP_SLURM_BIN_DIR="${slurm_bin_dir}")
 
 # Each folder is a layer and a library, which may use only the layers that are named after it.
 function(add_layer folder)
@@ -50,20 +36,10 @@ add_layer(cgroup slurm)
 target_link_libraries(cgreap_cgroup PUBLIC pthread)
 add_layer(settings cgroup)
 add_layer(state cgroup)
-# The plugin ends here, so that it does not link libcgroup.
+# The plugin ends here.
 add_layer(record settings state)
 add_layer(layout cgroup)
 add_layer(jobs layout settings state)
 add_layer(leftovers settings state)
 add_layer(reap jobs leftovers)
 add_layer(explain reap)
-
-if(has_libcgroup)
-    target_include_directories(cgreap_layout SYSTEM PRIVATE "${LIBCGROUP_INCLUDE_DIR}")
-    target_link_libraries(cgreap_layout PRIVATE "${LIBCGROUP_LIBRARY}")
-    # From 3.1 on the archive names libsystemd, though nothing that cgreap calls needs it.
-    find_library(LIBSYSTEMD_LIBRARY NAMES systemd libsystemd.so.0)
-    if(LIBSYSTEMD_LIBRARY)
-        target_link_libraries(cgreap_layout PRIVATE "${LIBSYSTEMD_LIBRARY}")
-    endif()
-endif()

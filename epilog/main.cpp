@@ -37,9 +37,7 @@ void print_overview() {
     print(fmt::format("{}{}", kCommonHelp, kExamples));
 }
 
-void print_version() {
-    print(fmt::format("cgreap {} (cgroup {})\n", CGREAP_VERSION, CGREAP_HAS_LIBCGROUP != 0 ? "v1 and v2" : "v2 only"));
-}
+void print_version() { print(fmt::format("cgreap {} (cgroup v1 and v2)\n", CGREAP_VERSION)); }
 
 template <std::size_t Count>
 const Command* find_command(const std::array<const Command*, Count>& commands, std::string_view name) {

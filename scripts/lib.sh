@@ -49,7 +49,7 @@ provide_promtool() {
 }
 
 # shellcheck disable=SC2034 # For the scripts that source this one.
-BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libcgroup-dev libfmt-dev nlohmann-json3-dev catch2)
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libfmt-dev nlohmann-json3-dev catch2)
 
 install_guest_tools() {
     install_packages mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs openssh-client python3-pytest

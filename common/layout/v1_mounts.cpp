@@ -1,40 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/layout/v1_mounts.h"
 
-#include "common/base/error.h"
-
-#if CGREAP_HAS_LIBCGROUP
-
-#include <libcgroup.h>
-
 #include <map>
 
 #include "common/base/format.h"
+#include "common/base/text.h"
 #include "common/cgroup/roots.h"
 #include "common/proc/mounts.h"
+#include "common/proc/process.h"
 
 namespace cgreap {
 
-std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint) {
-    // libcgroup's own logger prints to stdout.
-    cgroup_set_logger([](void*, int, const char*, va_list) {}, CGROUP_LOG_ERROR, nullptr);
-    if (const int code = cgroup_init(); code != 0) {
-        throw NoSlurmRoot(fmt::format(": cannot list the cgroup v1 hierarchies: {}", cgroup_strerror(code)));
+namespace {
+
+constexpr std::string_view kV1Controllers =
+    "cpuset,cpu,cpuacct,blkio,memory,devices,freezer,net_cls,perf_event,net_prio,hugetlb,pids,rdma,misc";
+
+std::vector<std::string> controllers_of_mount(const Mount& mount) {
+    std::vector<std::string> controllers;
+    if (mount.type != "cgroup") return controllers;
+    for (const auto option : split(mount.options, ",")) {
+        if (list_has(kV1Controllers, option)) controllers.emplace_back(option);
     }
+    return controllers;
+}
+
+}  // namespace
+
+std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint) {
     std::map<dev_t, V1Mount> by_device;
-    void* cursor = nullptr;
-    cgroup_mount_point found{};
-    for (int code = cgroup_get_controller_begin(&cursor, &found); code == 0;
-         code = cgroup_get_controller_next(&cursor, &found)) {
+    for (const auto& mount : read_mounts(own_pid())) {
+        const auto controllers = controllers_of_mount(mount);
+        if (controllers.empty()) continue;
         // A hierarchy can be mounted in several places, and Slurm locks the one under its mount point.
         const std::string path =
-            is_within(found.path, mountpoint) ? found.path : fmt::format("{}/{}", mountpoint, found.name);
+            is_within(mount.point, mountpoint) ? mount.point : fmt::format("{}/{}", mountpoint, controllers.front());
         const auto dir = Dir::find(path);
-        if (!dir || cgroup_version_of(*dir) != CgroupVersion::v1) continue;
-        const auto [entry, is_new] = by_device.try_emplace(dir->status().st_dev, V1Mount{found.name, path});
-        if (!is_new) entry->second.controllers += fmt::format(",{}", found.name);
+        if (dir && dir->status().st_dev == mount.device)
+            by_device.try_emplace(mount.device, V1Mount{join(controllers, ","), path});
     }
-    cgroup_get_controller_end(&cursor);
 
     std::vector<V1Mount> mounts;
     mounts.reserve(by_device.size());
@@ -43,15 +47,3 @@ std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint) {
 }
 
 }  // namespace cgreap
-
-#else
-
-namespace cgreap {
-
-std::vector<V1Mount> find_v1_mounts(const std::string& /*mountpoint*/) {
-    throw Error("this node uses cgroup v1, and this cgreap was built without libcgroup, for cgroup v2 only");
-}
-
-}  // namespace cgreap
-
-#endif

@@ -11,7 +11,7 @@ struct V1Mount {
     std::string path;
 };
 
-// The v1 hierarchies under Slurm's CgroupMountpoint, each once. Throws in a build without libcgroup.
+// The v1 hierarchies under Slurm's CgroupMountpoint, each once.
 std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint);
 
 }  // namespace cgreap

@@ -42,7 +42,8 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
                           .root = decode_octal(fields[3]),
                           .point = decode_octal(fields[4]),
                           .type = decode_octal(dash[1]),
-                          .source = decode_octal(dash[2])});
+                          .source = decode_octal(dash[2]),
+                          .options = std::string(fields.back())});
     }
     return mounts;
 }

@@ -19,6 +19,7 @@ struct Mount {
     std::string point;
     std::string type;
     std::string source;
+    std::string options;  // those of the filesystem
 };
 
 // "MAJOR:MINOR"

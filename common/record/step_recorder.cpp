@@ -13,8 +13,6 @@
 namespace cgreap {
 namespace {
 
-constexpr bool kCanReapV1 = CGREAP_HAS_LIBCGROUP != 0;
-
 // These steps last as long as the job does, and so keep its directory on stock Slurm too.
 constexpr std::array kLastingSteps{"batch", "extern", "interactive"};
 
@@ -105,7 +103,7 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
     if (!old_dir || (!certain && !is_only_step())) return run;
     if (version_ == CgroupVersion::v1) {
         const auto user_dir = open_user_dir();
-        if (user_dir && kCanReapV1 && !config_.settings.dry_run) set_aside(*user_dir, job_dir_name(step_.job));
+        if (user_dir && !config_.settings.dry_run) set_aside(*user_dir, job_dir_name(step_.job));
         return run;
     }
     const MemoryEvents events = read_memory_events(version_, *old_dir);
@@ -121,7 +119,6 @@ std::optional<std::string_view> StepRecorder::reason_against_hold() const {
     if (!config_.settings.hold) return "Hold=no";
     if (config_.settings.dry_run) return "DryRun=yes";
     if (!store_.files_of(job_name_).record) return "the job's record could not be stored";
-    if (version_ == CgroupVersion::v1 && !kCanReapV1) return "this build does not support cgroup v1";
     if (!is_executable(CGREAP_EPILOG)) return CGREAP_EPILOG " is missing";
     if (!slurmd_has_plugin(state_)) return "slurmd has not loaded the plugin";
     if (config_.slurm.epilog_runs_in_job() && !epilog_runs_cgreap(config_.slurm)) {

@@ -75,19 +75,3 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
 def test_a_build_from_source_installs_outside_the_checkout(fresh_node):
     configure, build, *install = documented("docs/rolling-out.md", "cmake")
     install_as_documented(fresh_node, f"{configure}; {build}", install)
-
-
-@pytest.mark.only("22.05")
-def test_a_companion_without_libcgroup_works_alone_on_v2_and_says_so_on_v1(node):
-    options = "-DCGREAP_LIBCGROUP=OFF -DCGREAP_PLUGIN=OFF -DBUILD_TESTING=OFF"
-    script = f"cd /build; (cmake -S /src -B v2-only -G Ninja {options}; ninja -C v2-only) >&2; cat v2-only/cgreap"
-    node.write(f"{WORK}/cgreap", in_root("bookworm", script), mode="755")
-    for binary in (f"{WORK}/cgreap", "/usr/local/sbin/cgreap"):
-        needed = set(re.findall(r"Shared library: \[(lib\w+)", node.run(f"readelf -d {binary}")))
-        assert needed <= {"libc", "libm"}
-
-    node.configure()
-    node.leak()
-    done = node.attempt(f"unshare -m sh -c 'mount -t tmpfs none /usr/local; {WORK}/cgreap sweep'")
-    assert (done.returncode, bool(node.processes())) == ((2, True) if node.v1 else (0, False))
-    assert ("built without libcgroup" in done.stderr) == node.v1

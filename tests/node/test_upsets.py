@@ -18,7 +18,7 @@ def test_the_plugin_exports_only_what_slurm_looks_up(node):
     identity = {"plugin_name", "plugin_type", "plugin_version"} | ({"spank_plugin_version"} & exported)
     callbacks = {f"slurm_spank_{name}" for name in ("init", "task_post_fork", "task_exit", "job_epilog", "slurmd_exit")}
     assert exported == identity | callbacks
-    assert not node.succeeds(f"readelf -d {PLUGIN} | grep -E 'libcgroup|libstdc|libfmt'")
+    assert not node.succeeds(f"readelf -d {PLUGIN} | grep -E 'libstdc|libfmt'")
 
 
 def test_a_wrong_setting_is_logged_and_harms_no_job(node):
