@@ -94,10 +94,10 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
 
 std::string gpus_of_step(spank_t spank) {
     std::array<char, 256> list{};
-    for (const char* variable : kGpuVariables) {
-        if (spank_getenv(spank, variable, list.data(), list.size()) == ESPANK_SUCCESS) return list.data();
-    }
-    return "";
+    // A step that srun has started inherits the SLURM_JOB_GPUS of the node on which the batch script runs.
+    const bool is_of_srun = parse_number<std::uint32_t>(step_name(number_item(spank, S_JOB_STEPID))).has_value();
+    const char* const variable = is_of_srun ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS";
+    return spank_getenv(spank, variable, list.data(), list.size()) == ESPANK_SUCCESS ? list.data() : "";
 }
 
 }  // namespace cgreap

@@ -26,8 +26,10 @@ DevicesByUser devices_of_jobs(LocalNode& node, const GresDevices& devices) {
         for (const Pid pid : node.layout().open(job.dirs)->processes()) {
             owned.merge(open_devices(pid));
             if (job.files.record) continue;
-            for (const char* variable : kGpuVariables)
-                owned.merge(gpus_in_list(devices, read_environment_value(pid, variable)));
+            // In a step, SLURM_JOB_GPUS may be that of another node.
+            const bool is_in_step = !read_environment_value(pid, "SLURM_STEP_ID").empty();
+            owned.merge(
+                gpus_in_list(devices, read_environment_value(pid, is_in_step ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS")));
         }
     }
     return by_user;

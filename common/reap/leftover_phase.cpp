@@ -81,8 +81,9 @@ private:
     }
 
     GresDevices devices_of_job_alone() const {
+        // What slurmd tells the epilog is complete, and no user can change it.
         std::string list = mark_ ? mark_->gpus : "";
-        for (const auto& step : record_ ? record_->steps : std::vector<Step>{})
+        for (const auto& step : record_&& list.empty() ? record_->steps : std::vector<Step>{})
             list += step.gpus.empty() ? "" : "," + step.gpus;
         if (list.empty()) return {};
         GresDevices devices = find_gres_devices(node_.config().slurm, node_.settings().node_name);

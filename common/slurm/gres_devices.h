@@ -22,9 +22,6 @@ struct GresDevice {
 using GresDevices = std::map<dev_t, GresDevice>;
 GresDevices find_gres_devices(const SlurmConf& conf, std::string_view node);
 
-// Where Slurm tells a batch script and a step which GPUs they have.
-inline constexpr std::array kGpuVariables{"SLURM_JOB_GPUS", "SLURM_STEP_GPUS"};
-
 // The devices in a list such as SLURM_JOB_GPUS, "0,2".
 std::set<dev_t> gpus_in_list(const GresDevices& devices, std::string_view list);
 

@@ -5,7 +5,7 @@ import pytest
 
 from harness.faults import NFS, Nfs, StalledFuse, lose_epilog
 from harness.logs import log_entries
-from harness.node import MIB, WORK, as_user
+from harness.node import MIB, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
 
 CLEAN = {"CleanDirs": "/dev/shm,/tmp", "CleanIPC": "yes", "KillStrays": "job"}
@@ -236,3 +236,14 @@ def test_a_mapped_file_and_a_stalled_mount_are_left(node):
     node.finish(job)
     node.outcome(job)
     assert node.run("cd /dev/shm; echo *") == "folder mapped"
+
+
+@pytest.mark.thorough
+def test_a_step_is_not_credited_with_the_gpus_of_another_node(node):
+    node.configure(plugin=True, settings=CLEAN)
+    # On its second node, a step has the value that the batch script had on the first.
+    job = node.start("SLURM_JOB_GPUS=1 srun true", "--gres=gpu:1")
+    assert node.attempt(f"grep -o 'gpus=[0-9,]*' {STATE}/{job}.record").stdout.split() == ["gpus=0"] * 2
+    holder = outside_jobs(node, "sh -c 'exec sleep 1000 </dev/gpu1'")
+    node.finish(job)
+    assert is_alive(node, holder)
