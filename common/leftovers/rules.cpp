@@ -11,7 +11,8 @@ namespace cgreap {
 
 bool is_spared(Uid uid, std::string_view name, std::string_view spare_users) {
     if (is_system_account(uid)) return true;
-    const bool is_name_known = name != to_string(uid);
+    // Slurm before 23.11 gives the name "nobody" when its look-up fails.
+    const bool is_name_known = name != to_string(uid) && name != "nobody";
     return std::ranges::any_of(split(spare_users, ", "), [&](std::string_view listed) {
         if (const auto number = parse_number<Uid>(listed)) return *number == uid;
         return !is_name_known || same_ignoring_case(listed, name);

@@ -49,6 +49,7 @@ TEST_CASE("who is spared") {
     CHECK(is_spared(Uid{1001}, "alice", "bob, Alice"));
     CHECK_FALSE(is_spared(Uid{1001}, "alice", "bob,1002"));
     CHECK(is_spared(Uid{1001}, "1001", "bob"));
+    CHECK(is_spared(Uid{1001}, "nobody", "bob"));
 }
 
 TEST_CASE("a folder that other nodes share is not cleaned") {
