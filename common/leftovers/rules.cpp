@@ -44,7 +44,7 @@ bool is_charged_only_to(const std::set<CgroupId>& job, const BytesByCgroup& char
 }
 
 bool is_proven_stray(const StrayFacts& facts) {
-    if (!facts.began_during_run || facts.names_another_job) return false;
+    if (!facts.began_during_run || facts.may_name_another_job) return false;
     return facts.names_this_job || facts.is_in_jobs_session || facts.holds_jobs_device || facts.has_proven_parent;
 }
 

@@ -27,7 +27,7 @@ bool is_charged_only_to(const std::set<CgroupId>& job, const BytesByCgroup& char
 struct StrayFacts {
     bool began_during_run = false;
     bool names_this_job = false;  // in its environment
-    bool names_another_job = false;
+    bool may_name_another_job = false;
     bool is_in_jobs_session = false;
     bool holds_jobs_device = false;
     bool has_proven_parent = false;

@@ -43,9 +43,9 @@ StrayFacts facts_of_stray(const Stray& stray, const JobTraces& traces, bool has_
     const Pid pid = stray.process.pid;
     StrayFacts facts{.began_during_run = traces.began <= stray.started && stray.started <= traces.ended};
     if (!facts.began_during_run) return facts;
-    const std::string id = job_id_in_environment(pid, deadline).value_or("");
+    const auto id = job_id_in_environment(pid, deadline);
     facts.names_this_job = id == to_string(traces.job);
-    facts.names_another_job = !id.empty() && !facts.names_this_job;
+    facts.may_name_another_job = !id || (!id->empty() && !facts.names_this_job);
     facts.is_in_jobs_session = traces.session == Pid{::getsid(raw(pid))};
     facts.has_proven_parent = has_proven_parent;
     for (const dev_t device : traces.devices.empty() ? std::set<dev_t>{} : open_devices(pid)) {
