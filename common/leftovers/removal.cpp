@@ -33,7 +33,7 @@ public:
         for (const auto& object : ipc_objects_of(task_.uid)) {
             if (!keep_going()) return;
             const bool is_of_run = was_made_within(object, task_.run);
-            const bool is_proven = is_of_run && is_charged_only_to(task_.cgroups, sample_segment(object, owners_));
+            const bool is_proven = is_of_run && is_charged_only_to(task_.cgroups, charges_of_segment(object, owners_));
             if (!is_proven && !(was_made_within(object, task_.periods) && has_user_left())) continue;
             if (object.is_attached) {
                 result_.something_waits = true;
@@ -105,7 +105,7 @@ private:
         // Reading a file on disk charges it too, so there the charge proves nothing.
         if (!is_tmpfs_ || file.owner != task_.uid || !S_ISREG(file.mode) || !was_made_within(file, task_.run))
             return false;
-        return is_charged_only_to(task_.cgroups, sample_file(folder, name, file, owners_));
+        return is_charged_only_to(task_.cgroups, charges_of_file(folder, name, file, owners_));
     }
 
     bool remove_if_allowed(const Dir& folder, const std::string& name, const FileStatus& file) {
@@ -134,7 +134,7 @@ private:
     UserWatch& watch_;
     Deadline deadline_;
     Deadline next_look_{0ms};
-    PageOwners owners_;
+    PageOwners owners_{PageOwners::Pages::all};
     std::optional<UserRights> rights_;
     std::optional<FilesInUse> in_use_;
     std::optional<bool> has_user_left_;

@@ -60,7 +60,7 @@ LeftoverList search_shared_memory(Uid uid, const std::optional<std::set<CgroupId
 
     LeftoverList list;
     for (const auto& object : ipc_objects_of(uid)) {
-        const Bytes size = share_of_job(object.resident, [&] { return sample_segment(object, owners); });
+        const Bytes size = share_of_job(object.resident, [&] { return charges_of_segment(object, owners); });
         add_holder(
             list, {.kind = LeftoverKind::ipc, .name = ipc_object_in_words(object), .size = size, .identity = raw(uid)});
     }
@@ -70,7 +70,7 @@ LeftoverList search_shared_memory(Uid uid, const std::optional<std::set<CgroupId
     visitor.on_file = [&](const Dir& folder, const std::string& name, const FileStatus& file) {
         if (file.owner != uid || !S_ISREG(file.mode)) return false;
         if (file.links > 1 && !linked_files.insert(file.id).second) return false;
-        const Bytes size = share_of_job(file.allocated, [&] { return sample_file(folder, name, file, owners); });
+        const Bytes size = share_of_job(file.allocated, [&] { return charges_of_file(folder, name, file, owners); });
         add_holder(list, {.name = folder.path_of(name), .size = size, .identity = file.id.inode});
         return false;
     };
@@ -118,13 +118,13 @@ bool is_there(const Leftover& item, const std::vector<Mount>& mounts) {
 
 }  // namespace
 
-BytesByCgroup sample_file(const Dir& folder, const std::string& name, const FileStatus& file,
-                          const PageOwners& owners) {
+BytesByCgroup charges_of_file(const Dir& folder, const std::string& name, const FileStatus& file,
+                              const PageOwners& owners) {
     const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_NOCTTY | O_CLOEXEC;
     const Fd opened(::openat(folder.fd().get(), name.c_str(), flags));
     struct stat status {};
     if (::fstat(opened.get(), &status) != 0 || FileId{status.st_dev, status.st_ino} != file.id) return {};
-    return owners.sample(FileMapping(opened, file.size).bytes());
+    return owners.charges_of(FileMapping(opened, file.size).bytes());
 }
 
 LeftoverList find_shared_memory(Uid uid, const std::optional<std::set<CgroupId>>& cgroups) {

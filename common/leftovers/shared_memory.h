@@ -10,7 +10,8 @@
 namespace cgreap {
 
 // Who is charged for a file on tmpfs. Nothing if another file has taken its name.
-BytesByCgroup sample_file(const Dir& folder, const std::string& name, const FileStatus& file, const PageOwners& owners);
+BytesByCgroup charges_of_file(const Dir& folder, const std::string& name, const FileStatus& file,
+                              const PageOwners& owners);
 
 // The user's files on every tmpfs, and SysV segments, that are charged to the cgroups, the largest first.
 // Without cgroups it is all that the user has. It looks from a child process, for five seconds at most.

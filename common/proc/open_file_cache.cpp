@@ -47,7 +47,7 @@ BytesByCgroup cache_of_open_files() {
             const auto mount = of_device != mounts->end() ? std::optional(*of_device) : mount_of(*mounts, path);
             if (!mount || !is_worth_a_look(*mount)) return;
             const FileMapping mapping(share_file(pid, descriptors, name), file->size);
-            for (const auto& [cgroup, bytes] : owners.sample(mapping.bytes())) charges[cgroup] += bytes;
+            for (const auto& [cgroup, bytes] : owners.charges_of(mapping.bytes())) charges[cgroup] += bytes;
         });
     }
     return charges;

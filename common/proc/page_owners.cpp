@@ -22,6 +22,8 @@ std::uint64_t read_table_entry(const Fd& table, std::uint64_t index) {
     return count == sizeof entry ? entry : 0;
 }
 
+bool is_resident(unsigned char flags) { return (flags & 1U) != 0; }
+
 // Through the kernel, so that a file that has just been truncated gives an error and not SIGBUS.
 bool touch_page(std::byte* page) {
     std::byte copy{};
@@ -40,8 +42,9 @@ Bytes bytes_charged_to(const std::set<CgroupId>& cgroups, const BytesByCgroup& c
     return sum;
 }
 
-PageOwners::PageOwners()
-    : page_map_(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)),
+PageOwners::PageOwners(Pages pages)
+    : pages_(pages),
+      page_map_(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)),
       page_cgroups_(::open("/proc/kpagecgroup", O_RDONLY | O_CLOEXEC)),
       page_size_(static_cast<std::size_t>(::sysconf(_SC_PAGESIZE))) {}
 
@@ -55,13 +58,32 @@ CgroupId PageOwners::owner_of(std::byte* page) const {
     return CgroupId{read_table_entry(page_cgroups_, entry & kFrameNumber)};
 }
 
+BytesByCgroup PageOwners::charges_of(std::span<std::byte> mapping) const {
+    // Without this advice, touching a page could start readahead.
+    if (mapping.empty() || ::madvise(mapping.data(), mapping.size(), MADV_RANDOM) != 0) return {};
+    return pages_ == Pages::all ? count_all(mapping) : sample(mapping);
+}
+
+BytesByCgroup PageOwners::count_all(std::span<std::byte> mapping) const {
+    const Deadline deadline(5s);
+    BytesByCgroup charges;
+    while (!mapping.empty()) {
+        const auto stretch = mapping.first(std::min(mapping.size(), kMostPagesSearched * page_size_));
+        std::vector<unsigned char> flags((stretch.size() + page_size_ - 1) / page_size_);
+        if (deadline.passed() || ::mincore(stretch.data(), stretch.size(), flags.data()) != 0) return {};
+        for (std::size_t page = 0; page < flags.size(); ++page) {
+            if (is_resident(flags[page])) charges[owner_of(&stretch[page * page_size_])] += Bytes{page_size_};
+        }
+        ::madvise(stretch.data(), stretch.size(), MADV_DONTNEED);
+        mapping = mapping.subspan(stretch.size());
+    }
+    return charges;
+}
+
 BytesByCgroup PageOwners::sample(std::span<std::byte> mapping) const {
     BytesByCgroup charges;
-    // Without this advice, touching a page could start readahead.
-    if (mapping.empty() || ::madvise(mapping.data(), mapping.size(), MADV_RANDOM) != 0) return charges;
     const std::size_t pages = (mapping.size() + page_size_ - 1) / page_size_;
     const std::size_t stride = std::max(kPagesForEachSample, (pages + kMostSamples - 1) / kMostSamples);
-    const auto is_resident = [](unsigned char flags) { return (flags & 1U) != 0; };
 
     for (std::size_t first = 0; first < pages; first += stride) {
         const std::size_t length = std::min(stride, pages - first);

@@ -49,11 +49,11 @@ std::vector<IpcObject> ipc_objects_of(Uid user) {
     return objects;
 }
 
-BytesByCgroup sample_segment(const IpcObject& segment, const PageOwners& owners) {
+BytesByCgroup charges_of_segment(const IpcObject& segment, const PageOwners& owners) {
     if (segment.kind != IpcKind::shm || segment.resident == Bytes{}) return {};
     void* const start = ::shmat(segment.id, nullptr, SHM_RDONLY);
     if (reinterpret_cast<std::intptr_t>(start) == -1) return {};
-    auto charges = owners.sample({static_cast<std::byte*>(start), segment.size.count});
+    auto charges = owners.charges_of({static_cast<std::byte*>(start), segment.size.count});
     ::shmdt(start);
     return charges;
 }

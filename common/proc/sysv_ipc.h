@@ -33,7 +33,7 @@ std::string ipc_object_in_words(const IpcObject& object);
 std::vector<IpcObject> parse_ipc_table(IpcKind kind, std::string_view text, Uid user);
 std::vector<IpcObject> ipc_objects_of(Uid user);
 
-BytesByCgroup sample_segment(const IpcObject& segment, const PageOwners& owners);
+BytesByCgroup charges_of_segment(const IpcObject& segment, const PageOwners& owners);
 
 // An id is not used again for a long time, so this cannot hit another object. False if it is gone already.
 bool remove_ipc_object(const IpcObject& object);
