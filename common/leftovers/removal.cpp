@@ -145,6 +145,13 @@ private:
 };
 
 std::string remove_in_child(const RemovalTask& task, const Settings& settings, UserWatch& watch) {
+    // A child that is stuck on a stalled disk keeps this lock, so that no more of them pile up behind it.
+    const auto state = task.dry_run ? std::nullopt : StateDir(settings.state_dir, settings.node_name).find_if_usable();
+    const Fd lock =
+        state && !state->read_only() ? state->open_file(fmt::format("{}.removal", task.uid), O_RDONLY | O_CREAT) : Fd();
+    if (lock && !try_lock_until(lock, Deadline(task.limit / 4)))
+        throw Error("an earlier removal for that user has not ended");
+
     LeftoverRemover remover(task, watch);
     std::string trouble;
     try {
@@ -171,7 +178,12 @@ std::string reason_against_folder(const std::string& folder, const std::vector<M
 }
 
 Removal remove_files_and_ipc(const RemovalTask& task, const Settings& settings, UserWatch& watch) {
-    const auto text = call_in_child(Deadline(task.limit + 2s), [&] { return remove_in_child(task, settings, watch); });
+    std::optional<std::string> text;
+    try {
+        text = call_in_child(Deadline(task.limit * 5 / 4 + 2s), [&] { return remove_in_child(task, settings, watch); });
+    } catch (const Error& error) {
+        return {.error = error.what()};
+    }
     if (!text)
         return {.error = fmt::format("the removal of leftovers was not done within {}", format_duration(task.limit))};
     Removal removal = first_of_kind<Removal>(Entry::decode(*text), "removal").value_or(Removal{});

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.faults import NFS, Nfs, StalledFuse, lose_epilog
+from harness.faults import DISK, NFS, LocalDisk, Nfs, StalledFuse, lose_epilog
 from harness.logs import log_entries
 from harness.node import MIB, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
@@ -247,3 +247,16 @@ def test_a_step_is_not_credited_with_the_gpus_of_another_node(node):
     holder = outside_jobs(node, "sh -c 'exec sleep 1000 </dev/gpu1'")
     node.finish(job)
     assert is_alive(node, holder)
+
+
+@pytest.mark.thorough
+def test_removals_do_not_pile_up_on_a_frozen_filesystem(node):
+    LocalDisk(node)
+    node.configure(plugin=True, settings={"CleanDirs": DISK, "Timeout": "2s"})
+    job = node.start(f"touch {DISK}/left")
+    node.run(f"fsfreeze --freeze {DISK}")
+    assert node.finish(job) == "COMPLETED"
+    node.outcome(job)
+    node.run("cgreap sweep; cgreap sweep")
+    assert len(node.run("pgrep -r D '^cgreap'").split()) == 1
+    node.run(f"fsfreeze --unfreeze {DISK}; cgreap sweep; [ ! -e {DISK}/left ]")
