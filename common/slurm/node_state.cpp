@@ -27,8 +27,9 @@ std::string run_sinfo(const Controller& controller, const std::string& node, con
 }  // namespace
 
 bool NodeState::is_in_service() const {
-    return !state.starts_with("drain") && !state.starts_with("down") && !state.starts_with("fail") &&
-           !state.starts_with("inval");
+    // The last two hide whether the node is also drained.
+    return std::ranges::none_of(split("drain down fail inval reboot"),
+                                [&](auto word) { return state.starts_with(word); });
 }
 
 // The star says that the node is not responding. Any other sign says that something is planned.

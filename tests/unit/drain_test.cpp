@@ -40,6 +40,7 @@ TEST_CASE("cgreap's own drain is lifted when its cause is gone") {
 }
 
 TEST_CASE("Slurm's own drain is lifted from a clean node, three times a day") {
+    CHECK(planned_action("reboot^|Kill task failed : reboot issued", {}) == DrainAction::wait);
     for (const auto* shown : {"drained|Kill task failed", "draining|Kill task failed (JobId=7 StepId=batch)"}) {
         CHECK(planned_action(shown, {}, 2) == DrainAction::resume_slurms);
         CHECK(planned_action(shown, {}, 3) == DrainAction::stay_drained);
