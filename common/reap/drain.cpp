@@ -95,7 +95,7 @@ bool update_node_state(Node& node, std::span<const Outcome> stuck_jobs) {
     DrainFacts facts;
     facts.node = ask_node_state(controller, settings.node_name);
     const bool may_resume = settings.resume && !facts.node.is_in_service() && is_kill_task_failed(facts.node.reason);
-    facts.trouble = may_resume ? find_all_trouble(node) : find_reasons_to_drain(node);
+    facts.trouble = facts.node.is_in_service() ? find_reasons_to_drain(node) : find_all_trouble(node);
     for (const auto& outcome : stuck_jobs) facts.trouble.add_stuck_job(outcome);
     if (may_resume) facts.resumes_in_last_day = resumes_in_last_day(settings).size();
 

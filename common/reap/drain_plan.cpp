@@ -63,7 +63,9 @@ DrainAction plan_drain(const DrainFacts& facts, const Settings& settings) {
     if (!facts.node.is_only_drained()) return DrainAction::wait;
 
     if (own) {
-        if (facts.trouble.kinds.contains(*own)) return DrainAction::wait;
+        // A StateDir that is full shows no stuck job, but the job's tasks are still an obstacle.
+        const bool may_be_stuck = own == DrainKind::stuck && !facts.trouble.obstacle.empty();
+        if (may_be_stuck || facts.trouble.kinds.contains(*own)) return DrainAction::wait;
         return wanted ? DrainAction::drain : DrainAction::resume;
     }
     if (wanted || !facts.trouble.obstacle.empty()) return DrainAction::wait;

@@ -12,7 +12,7 @@ constexpr Duration kLongestPauseInAsking = 2min;
 
 // Changes whenever the controller should hear of something.
 std::string summary_of_node(Node& node) {
-    const NodeTrouble trouble = node.settings().resume ? find_all_trouble(node) : find_reasons_to_drain(node);
+    const NodeTrouble trouble = find_all_trouble(node);
     std::string summary = trouble.obstacle.empty() ? "clean" : "not clean";
     for (const DrainKind kind : trouble.kinds) summary += " " + to_string(kind);
     for (const auto& outcome : trouble.stuck_jobs) summary += " " + outcome.job;

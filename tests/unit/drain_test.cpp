@@ -35,6 +35,7 @@ TEST_CASE("cgreap's own drain is lifted when its cause is gone") {
     CHECK(planned_action("draining|cgreap: stuck job\n", {}) == DrainAction::resume);
     CHECK(planned_action("drained|cgreap: stuck job : reboot issued : reboot complete", {}) == DrainAction::resume);
     CHECK(planned_action("drained|cgreap: stuck job\n", stuck_on_nfs()) == DrainAction::wait);
+    CHECK(planned_action("drained|cgreap: stuck job", {.obstacle = "job 7 has left processes"}) == DrainAction::wait);
     CHECK(planned_action("draining@|cgreap: stuck job\n", {}) == DrainAction::wait);
     CHECK(planned_action("drained|cgreap: stuck job", {.kinds = {DrainKind::device_holder}}) == DrainAction::drain);
 }
