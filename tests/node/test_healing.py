@@ -138,7 +138,7 @@ def test_the_example_adds_why_a_job_died_to_its_admin_comment(node):
     node.run(f"scontrol update JobId={job} AdminComment='billed to a'; scontrol release {job}")
     added = "billed to a; cgreap on node1: a task was killed at the job's memory limit of 64M"
     node.wait_for(f"scontrol show job {job}_1 | grep -q 'AdminComment=.*cgreap'")
-    assert node.run(f"squeue -h -t all -j {job}_1 -O AdminComment:200") == added
-    assert node.run(f"squeue -h -t all -j {job}_0 -O AdminComment:200") == "billed to a"
+    assert node.run(f"squeue -h -t all -j {job}_1 -O admin_comment:200") == added
+    assert node.run(f"squeue -h -t all -j {job}_0 -O admin_comment:200") == "billed to a"
     node.wait_for_workers()
     assert "OutcomeProgram for" not in node.log()
