@@ -11,8 +11,11 @@ DISK = "/local"
 class Nfs:
     """The guest's own export, hard-mounted."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, delegations: bool = True) -> None:
+        """With a delegation the client uses an open file without asking the server, which recalls it only slowly."""
         self._node = node
+        node.afterwards("sysctl -q fs.leases-enable=1")
+        node.run(f"sysctl -q fs.leases-enable={int(delegations)}")
         node.afterwards(f"nft flush ruleset; sync; umount -l {NFS}; rm -f /export/*")
         node.run(f"""
             install -d -m 1777 /export {NFS}

@@ -100,7 +100,7 @@ def test_a_file_that_another_users_job_has_open_is_not_evicted(node):
 @pytest.mark.thorough
 def test_an_open_file_on_stalled_storage_holds_nothing_up(node):
     node.configure(plugin=True)
-    nfs = Nfs(node)
+    nfs = Nfs(node, delegations=False)
     node.run("head -c 20M /dev/zero >/export/data")
     node.start(f"exec 3<{NFS}/data", user="bob")
     reader = node.start(f"cat {NFS}/data >/dev/null")

@@ -213,7 +213,7 @@ def test_a_holder_of_the_jobs_gpu_is_killed_or_reported_before_the_next_job(node
 @pytest.mark.thorough
 def test_an_environment_that_cannot_be_read_holds_nothing_up(node):
     node.configure(plugin=True, settings=CLEAN)
-    nfs = Nfs(node)
+    nfs = Nfs(node, delegations=False)
     node.run("head -c 8k /dev/zero >/export/pages")
     job = node.start()
     hidden = outside_jobs(node, f"workload hide-environment {NFS}/pages")
