@@ -17,8 +17,7 @@ std::string event_in_words(const std::string& event, const Outcome& outcome) {
     }
     if (event == "oom") {
         if (outcome.oom == Oom::node) return "a task was killed because the whole node ran out of memory";
-        return "a task was killed at the job's memory limit" +
-               (outcome.limit ? " of " + to_string(*outcome.limit) : "");
+        return "a task was killed at the memory limit" + (outcome.limit ? " of " + to_string(*outcome.limit) : "");
     }
     const LeftoverCounts counts = outcome.leftovers.value_or(LeftoverCounts{});
     if (counts.has_any()) return "it has left " + leftovers_in_words(counts);

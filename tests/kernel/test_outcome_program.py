@@ -67,7 +67,8 @@ def test_the_mail_example_sends_a_failed_cleanup_and_nothing_routine(site):
 
 
 def test_the_admin_comment_example_writes_nothing_if_it_cannot_read_what_is_there(site):
-    site.command("squeue", "case $* in *admin_comment*) exit 1 ;; *) echo '7 7' ;; esac")
+    site.command("sacct", "exit 1")
+    site.command("sacctmgr", "true")
     variables = {"CGREAP_JOB": "7", "CGREAP_NODE": "node1", "CGREAP_SUMMARY": "a", "PATH": f"{site.home}:/usr/bin"}
     assert site.run([PACKAGING / "outcome-admin-comment"], **variables).returncode == 1
-    assert site.requests() == ["squeue"] * 2
+    assert site.requests() == ["sacct"]

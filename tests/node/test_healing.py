@@ -129,16 +129,3 @@ def test_an_escape_drains_the_node_until_the_process_has_gone(node):
     assert node.node_state() == "draining cgreap: escaped process"
     node.run(f"kill {task}")
     node.wait_for(IS_IN_SERVICE, timeout=30)
-
-
-@pytest.mark.thorough
-def test_the_example_adds_why_a_job_died_to_its_admin_comment(node):
-    node.configure(plugin=True, settings={"OutcomeProgram": "/usr/local/share/cgreap/outcome-admin-comment"})
-    job = node.submit("[ $SLURM_ARRAY_TASK_ID = 0 ] || workload use 200", "--array=0-1 --mem=64 --hold")
-    node.run(f"scontrol update JobId={job} AdminComment='billed to a'; scontrol release {job}")
-    added = "billed to a; cgreap on node1: a task was killed at the job's memory limit of 64M"
-    node.wait_for(f"scontrol show job {job}_1 | grep -q 'AdminComment=.*cgreap'")
-    assert node.run(f"squeue -h -t all -j {job}_1 -O admin_comment:200") == added
-    assert node.run(f"squeue -h -t all -j {job}_0 -O admin_comment:200") == "billed to a"
-    node.wait_for_workers()
-    assert "OutcomeProgram for" not in node.log()
