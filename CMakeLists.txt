@@ -4,6 +4,7 @@ project(cgreap VERSION 0.1.0 DESCRIPTION "Gives a Slurm compute node back clean 
 include(GNUInstallDirs)
 option(BUILD_TESTING "Build the tests" ON)
 option(CGREAP_PLUGIN "Build spank_cgreap.so, which needs Slurm's headers" ON)
+option(CGREAP_STATIC "Link the companion statically, so that it needs no library" OFF)
 option(CGREAP_WERROR "Treat compiler warnings as errors" OFF)
 option(CGREAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CMAKE_UNITY_BUILD "Compile each layer in one piece, which takes a third of the time" ON)

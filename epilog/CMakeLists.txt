@@ -6,6 +6,10 @@ target_link_libraries(cgreap_cli PUBLIC cgreap_explain nlohmann_json::nlohmann_j
 
 add_executable(cgreap main.cpp)
 target_link_libraries(cgreap PRIVATE cgreap_cli)
+if(CGREAP_STATIC)
+    # Before glibc 2.34, std::async needs parts of libpthread that the linker would leave out.
+    target_link_options(cgreap PRIVATE -static "LINKER:--whole-archive,-lpthread,--no-whole-archive")
+endif()
 install(TARGETS cgreap RUNTIME DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)
 
 # Slurm passes no arguments to these, so the name selects what the binary does.

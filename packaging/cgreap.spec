@@ -1,17 +1,15 @@
-# Build with scripts/package rpm. Add "--without libcgroup" where the distribution has none, as on EL9.
-%bcond_without libcgroup
-%{!?slurm_release: %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | grep -oE '^[0-9]+[.][0-9]+' || echo 0.0)}
+# Build with scripts/package rpm. It compiles the portable files, because EL8's own compiler and fmt are too old.
+%bcond_without slurm_package
+%global debug_package %{nil}
+%global __os_install_post %{nil}
+%global _build_id_links none
+%global _binary_payload w9.gzdio
 
 Name:           cgreap
-Version:        0.1.0
+Version:        %{cgreap_version}
 Release:        1%{?dist}
 Summary:        Gives a Slurm compute node back clean after every job
 License:        GPL-2.0-or-later
-Source0:        %{name}-%{version}.tar.gz
-BuildRequires:  cmake >= 3.18, make, gcc-c++ >= 10, libstdc++-static, fmt-devel, json-devel, slurm-devel
-%if %{with libcgroup}
-BuildRequires:  libcgroup-devel
-%endif
 
 %description
 Kills what a dead job has left running, reclaims its page cache and removes its
@@ -21,44 +19,40 @@ stale GRES. It works with any Slurm release from 20.11 on.
 %package -n spank-cgreap
 Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        SPANK plugin of cgreap, for Slurm %{slurm_release}
-Requires:       cgreap >= %{version}, slurm >= %{slurm_release}
-Conflicts:      slurm >= %{slurm_release}.999
+Requires:       cgreap >= %{version}
+%if %{with slurm_package}
+# SchedMD and EPEL call the package slurm, and OpenHPC calls it slurm-ohpc.
+Requires:       (slurm >= %{slurm_release} or slurm-ohpc >= %{slurm_release})
+Conflicts:      slurm >= %{slurm_release}.999, slurm-ohpc >= %{slurm_release}.999
+%endif
 
 %description -n spank-cgreap
 Records each step's cgroups, keeps a job's memory in reach until the job ends,
 and then runs cgreap. It does nothing until plugstack.conf names it.
 
-%prep
-%setup -q
-
-%build
-cmake -S . -B obj -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} -DCMAKE_CXX_FLAGS="%{optflags}" \
-    -DBUILD_TESTING=OFF -DCGREAP_LIBCGROUP=%{with libcgroup}
-cmake --build obj %{?_smp_mflags}
-
 %install
-DESTDIR=%{buildroot} cmake --install obj
+mkdir -p %{buildroot}
+cp -a %{staged}/usr %{buildroot}
 
 %preun
-if [ "$1" -eq 0 ]; then %{_sbindir}/cgreap release --uninstall || :; fi
+if [ "$1" -eq 0 ]; then /usr/sbin/cgreap release --uninstall || :; fi
 
 # Only once the plugin is gone can no new step place a hold.
 %postun -n spank-cgreap
-if [ "$1" -eq 0 ] && [ -x %{_sbindir}/cgreap ]; then %{_sbindir}/cgreap release || :; fi
+if [ "$1" -eq 0 ] && [ -x /usr/sbin/cgreap ]; then /usr/sbin/cgreap release || :; fi
 
 %files
-%license LICENSE
-%doc README.md docs/*.md
-%{_sbindir}/cgreap*
-%{_prefix}/lib/systemd/system/cgreap-health.*
-%dir %{_datadir}/cgreap
-%{_datadir}/cgreap/cgreap.*
-%{_datadir}/cgreap/outcome-*
-%{_datadir}/bash-completion/completions/cgreap
-%{_mandir}/man5/cgreap.conf.5*
-%{_mandir}/man8/cgreap.8*
+/usr/sbin/cgreap*
+/usr/lib/systemd/system/cgreap-health.*
+%dir /usr/share/cgreap
+/usr/share/cgreap/cgreap.*
+/usr/share/cgreap/outcome-*
+/usr/share/bash-completion/completions/cgreap
+%doc /usr/share/doc/cgreap
+%doc /usr/share/man/man5/cgreap.conf.5
+%doc /usr/share/man/man8/cgreap.8
 
 %files -n spank-cgreap
-%{_libdir}/cgreap
-%{_datadir}/cgreap/plugstack.conf.example
-%{_mandir}/man8/spank_cgreap.8*
+/usr/lib64/cgreap
+/usr/share/cgreap/plugstack.conf.example
+%doc /usr/share/man/man8/spank_cgreap.8

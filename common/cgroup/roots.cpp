@@ -26,8 +26,10 @@ std::string container_prefix(const std::string& mount) {
 }  // namespace
 
 std::optional<CgroupVersion> cgroup_version_of(const Dir& dir) {
+    // CGROUP2_SUPER_MAGIC, which the headers of EL7 lack.
+    constexpr std::int64_t kCgroup2Magic = 0x63677270;
     switch (dir.filesystem_type()) {
-        case CGROUP2_SUPER_MAGIC: return CgroupVersion::v2;
+        case kCgroup2Magic: return CgroupVersion::v2;
         case CGROUP_SUPER_MAGIC: return CgroupVersion::v1;
         default: return std::nullopt;
     }

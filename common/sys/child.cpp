@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -55,6 +54,12 @@ std::vector<char*> c_strings(const std::vector<std::string>& words) {
     for (const auto& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
     pointers.push_back(nullptr);
     return pointers;
+}
+
+// The plugin is also built against glibc 2.17, which has no function for this call.
+Fd make_memory_file(const char* name) {
+    constexpr unsigned kCloseOnExec = 1;
+    return Fd(static_cast<int>(::syscall(SYS_memfd_create, name, kCloseOnExec)));
 }
 
 [[noreturn]] void execute_or_complain(const std::vector<std::string>& command,
@@ -204,7 +209,7 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
     const auto name = base_name(command.front());
     Pipe output = make_pipe();
     // A file and not a second pipe, so that nobody has to drain it meanwhile.
-    const Fd complaints(::memfd_create("stderr", MFD_CLOEXEC));
+    const Fd complaints = make_memory_file("stderr");
     const Pid child = fork_child([&] {
         ::dup2(output.write_end.get(), STDOUT_FILENO);
         ::dup2(complaints.get(), STDERR_FILENO);
@@ -229,8 +234,8 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
 void run_with_input(const std::string& program, const std::vector<std::string>& environment, std::string_view input,
                     Duration limit) {
     // Files and not pipes, so that a program which reads nothing blocks nobody.
-    const Fd given(::memfd_create("stdin", MFD_CLOEXEC));
-    const Fd complaints(::memfd_create("stderr", MFD_CLOEXEC));
+    const Fd given = make_memory_file("stdin");
+    const Fd complaints = make_memory_file("stderr");
     if (const int code = write_all(given.get(), input); code != 0)
         throw SystemError(code, "write the input of", program);
     ::lseek(given.get(), 0, SEEK_SET);

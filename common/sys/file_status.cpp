@@ -5,6 +5,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+// The portable plugin is built against glibc 2.17, which has no statx. Only the companion needs this file.
+#if __GLIBC_PREREQ(2, 28)
+
 namespace cgreap {
 namespace {
 
@@ -33,3 +36,5 @@ std::optional<FileStatus> cached_status(const Dir& dir, const std::string& name,
 }
 
 }  // namespace cgreap
+
+#endif
