@@ -18,7 +18,6 @@ namespace cgreap {
 namespace {
 
 constexpr Gid kNoGroup{65534};
-constexpr const char* kPosixQueues = "/dev/mqueue";
 constexpr std::size_t kMostNamedInDryRun = 10'000;
 constexpr Duration kBetweenLooksForNewSteps = 10ms;
 
@@ -53,7 +52,7 @@ public:
             Dir::open("/proc/self/fd").read_link(std::to_string(top->fd().get())).value_or(path);
         if (!reason_against_folder(real_path, mounts).empty()) return;
         is_tmpfs_ = mount_of(mounts, real_path).value_or(Mount{}).type == "tmpfs";
-        counter_ = path == kPosixQueues ? &LeftoverCounts::removed_ipc : &LeftoverCounts::removed_files;
+        has_queues_ = path == kPosixQueues;
 
         const Dir folder = Dir::open(real_path);
         rights_.emplace(task_.uid, task_.periods.empty() ? kNoGroup : task_.periods.back().gid.value_or(kNoGroup));
@@ -98,7 +97,10 @@ private:
     }
 
     bool goes_with_user(const FileStatus& file) {
-        return file.owner == task_.uid && was_made_within(file, task_.periods) && has_user_left();
+        if (file.owner != task_.uid) return false;
+        const bool is_in_time =
+            has_queues_ ? was_queue_made_within(file, task_.periods) : was_made_within(file, task_.periods);
+        return is_in_time && has_user_left();
     }
 
     bool is_proven(const Dir& folder, const std::string& name, const FileStatus& file) const {
@@ -113,7 +115,10 @@ private:
         if (is_in_use(folder, name, file) || !keep_going()) return false;
         const bool is_gone =
             task_.dry_run || (S_ISDIR(file.mode) ? folder.remove_dir(name) : folder.remove_file(name)) == 0;
-        if (is_gone) count(result_.removed.counts.*counter_, LeftoverKind::file, [&] { return folder.path_of(name); });
+        LeftoverCounts& counts = result_.removed.counts;
+        if (is_gone)
+            count(has_queues_ ? counts.removed_ipc : counts.removed_files, LeftoverKind::file,
+                  [&] { return folder.path_of(name); });
         return is_gone;
     }
 
@@ -140,7 +145,7 @@ private:
     std::optional<bool> has_user_left_;
     bool must_stop_ = false;
     bool is_tmpfs_ = false;
-    std::uint64_t LeftoverCounts::*counter_ = &LeftoverCounts::removed_files;
+    bool has_queues_ = false;
     Removal result_;
 };
 

@@ -9,6 +9,19 @@
 
 namespace cgreap {
 
+namespace {
+
+// Within the second in which a period starts, only its list of older objects tells what came first.
+bool was_made_in_second(Time second, const std::string& key, std::span<const Period> periods) {
+    return std::ranges::any_of(periods, [&](const Period& period) {
+        const bool is_in_time =
+            std::chrono::floor<std::chrono::seconds>(period.start) <= second && second <= period.end;
+        return is_in_time && !list_has(period.older_ipc, key);
+    });
+}
+
+}  // namespace
+
 bool is_spared(Uid uid, std::string_view name, std::string_view spare_users) {
     if (is_system_account(uid)) return true;
     // Slurm before 23.11 gives the name "nobody" when its look-up fails.
@@ -31,11 +44,11 @@ bool was_made_within(const FileStatus& file, std::span<const Period> periods) {
 }
 
 bool was_made_within(const IpcObject& object, std::span<const Period> periods) {
-    return std::ranges::any_of(periods, [&](const Period& period) {
-        const bool is_in_time =
-            std::chrono::floor<std::chrono::seconds>(period.start) <= object.changed && object.changed <= period.end;
-        return is_in_time && !list_has(period.older_ipc, key_of(object));
-    });
+    return was_made_in_second(object.changed, key_of(object), periods);
+}
+
+bool was_queue_made_within(const FileStatus& queue, std::span<const Period> periods) {
+    return was_made_in_second(queue.changed, key_of_posix_queue(queue.id.inode), periods);
 }
 
 bool is_charged_only_to(const std::set<CgroupId>& job, const BytesByCgroup& charges) {

@@ -19,8 +19,9 @@ bool is_spared(Uid uid, std::string_view name, std::string_view spare_users);
 // Whether the file was made in one of the periods, and has not been written since the last.
 bool was_made_within(const FileStatus& file, std::span<const Period> periods);
 bool was_made_within(const IpcObject& object, std::span<const Period> periods);
+bool was_queue_made_within(const FileStatus& queue, std::span<const Period> periods);
 
-// Whether it has resident pages, and each one that was looked at is charged to the job.
+// Whether it has resident pages, and each one is charged to the job.
 bool is_charged_only_to(const std::set<CgroupId>& job, const BytesByCgroup& charges);
 
 // What is known of one of the user's processes that is outside every job.

@@ -26,6 +26,9 @@ struct IpcObject {
 // "shm:42"
 std::string key_of(const IpcObject& object);
 
+// The same for a POSIX queue, which is a file in this folder and whose times are also whole seconds.
+inline constexpr const char* kPosixQueues = "/dev/mqueue";
+inline std::string key_of_posix_queue(std::uint64_t inode) { return "mq:" + std::to_string(inode); }
 // "SysV segment 42"
 std::string ipc_object_in_words(const IpcObject& object);
 

@@ -23,6 +23,11 @@ std::string list_ipc_objects(Uid uid) {
     for (const auto& object : ipc_objects_of(uid)) {
         if (keys.size() < kMostListed) keys.push_back(key_of(object));
     }
+    const auto queues = Dir::find(kPosixQueues);
+    for (const auto& entry : queues ? queues->entries() : std::vector<DirEntry>{}) {
+        const auto status = queues->status_of(entry.name);
+        if (status && status->st_uid == raw(uid)) keys.push_back(key_of_posix_queue(entry.inode));
+    }
     return join(keys, ",");
 }
 

@@ -37,7 +37,14 @@ TEST_CASE("a SysV object that was there before the run stays, whatever its time"
     CHECK(was_made_within(objects[1], periods));
 }
 
-TEST_CASE("pages prove a file only if all that were seen are the job's") {
+TEST_CASE("a POSIX queue of the run's first second goes, unless it was there before") {
+    const std::vector<Period> periods{{Time(10500ms), Time(20s), "mq:1"}};
+    CHECK_FALSE(was_queue_made_within({.id = {0, 1}, .changed = Time(10s)}, periods));
+    CHECK(was_queue_made_within({.id = {0, 2}, .changed = Time(10s)}, periods));
+    CHECK_FALSE(was_queue_made_within({.id = {0, 2}, .changed = Time(9s)}, periods));
+}
+
+TEST_CASE("pages prove a file only if all are the job's") {
     const std::set<CgroupId> job{CgroupId{7}};
     CHECK(is_charged_only_to(job, {{CgroupId{7}, kib(4)}}));
     CHECK_FALSE(is_charged_only_to(job, {{CgroupId{7}, mib(4)}, {CgroupId{8}, kib(4)}}));
