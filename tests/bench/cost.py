@@ -23,7 +23,7 @@ EMPTY_PLUGIN = """#include <slurm/spank.h>
 SPANK_PLUGIN(empty, 1)
 int slurm_spank_job_epilog(spank_t spank, int count, char** arguments) { return 0; }
 """
-PLUGSTACKS = {"stock": "", "empty plugin": "optional /root/empty.so", "cgreap": f"optional {PLUGIN}"}
+PLUGSTACKS = {"stock": "", "empty plugin": "optional /usr/local/lib/empty.so", "cgreap": f"optional {PLUGIN}"}
 WITHOUT_CGROUPS = {"ProctrackType": "proctrack/linuxproc", "TaskPlugin": "", "JobAcctGatherType": ""}
 
 ENTER = """
@@ -37,7 +37,7 @@ exec env -i PATH=/usr/local/sbin:/usr/sbin:/usr/bin chroot $root bash -e /etc/sl
 # Slurm resolves no name unless the loopback device has a second address.
 START = """
 ip link set lo up; ip address add 127.0.0.2/8 dev lo; echo node1 >/proc/sys/kernel/hostname
-gcc -shared -fPIC -o /root/empty.so /etc/slurm/empty.c
+gcc -shared -fPIC -o /usr/local/lib/empty.so /etc/slurm/empty.c
 mkdir -p /var/spool/slurmd/node1 /sys/fs/cgroup/no_jobs; install -d -o munge /run/munge
 setpriv --reuid=munge --regid=munge --clear-groups munged --force
 slurmctld
