@@ -116,7 +116,7 @@ std::vector<JobReport> report_on_troubled_jobs(LocalNode& node) {
 }
 
 std::vector<StuckTask> blocked_tasks() {
-    auto pids = all_pids();
+    auto pids = user_space_pids();
     std::erase_if(pids, [](Pid pid) {
         const Process process = read_process(pid).value_or(Process{});
         // Idle kernel threads are in state I too.

@@ -47,7 +47,7 @@ std::vector<Pid> flock_holders(const Dir& dir) {
     if (!holders.empty() || !is_locked) return holders;
 
     // The process that took the lock has exited, as flock(1) does, and others have inherited its descriptor.
-    holders = all_pids();
+    holders = user_space_pids();
     std::erase_if(holders, lacks_lock);
     return holders;
 }

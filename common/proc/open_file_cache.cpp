@@ -33,7 +33,7 @@ BytesByCgroup cache_of_open_files() {
     const PageOwners owners;
     BytesByCgroup charges;
     std::set<FileId> seen;
-    for (const Pid pid : owners.is_available() ? all_pids() : std::vector<Pid>{}) {
+    for (const Pid pid : owners.is_available() ? user_space_pids() : std::vector<Pid>{}) {
         std::optional<std::vector<Mount>> mounts;
         for_each_open_file(pid, [&](const Dir& descriptors, const std::string& name, const std::string& path) {
             // The link's own mode says how the file is open.

@@ -31,7 +31,7 @@ FilesInUse::FilesInUse(const std::set<Pid>& ignored) {
     const auto add = [&](const Dir& folder, const std::string& link) {
         if (const auto file = cached_status(folder, link, Links::follow)) ids_.insert(file->id);
     };
-    for (const Pid pid : all_pids()) {
+    for (const Pid pid : user_space_pids()) {
         if (pid == own_pid() || ignored.contains(pid)) continue;
         add(proc, fmt::format("{}/cwd", pid));
         for_each_open_file(pid, [&](const Dir& descriptors, const std::string& name, const std::string& path) {

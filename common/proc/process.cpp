@@ -2,6 +2,7 @@
 #include "common/proc/process.h"
 
 #include <csignal>
+#include <set>
 
 #include "common/base/error.h"
 #include "common/base/format.h"
@@ -25,6 +26,17 @@ std::optional<long> read_stat_field(Pid pid, std::size_t number) {
     const std::string stat = read_proc_file(pid, "stat");
     const auto from_third = split(std::string_view(stat).substr(stat.rfind(')') + 1));
     return number - 3 < from_third.size() ? parse_number<long>(from_third[number - 3]) : std::nullopt;
+}
+
+// A node with many CPUs has thousands of them. Empty in a pid namespace, and where the kernel does not list children.
+std::set<Pid> kernel_threads() {
+    constexpr Pid kThreadStarter{2};
+    const auto starter = read_process(kThreadStarter);
+    if (!starter || starter->parent != Pid{} || starter->has_memory) return {};
+    std::set<Pid> threads{kThreadStarter};
+    const std::string children = read_proc_file(kThreadStarter, "task/2/children");
+    for (const auto word : split(children)) threads.insert(parse_number<Pid>(word).value_or(kThreadStarter));
+    return threads;
 }
 
 }  // namespace
@@ -63,11 +75,14 @@ std::optional<std::string> path_in(const std::vector<Membership>& memberships, s
     return std::nullopt;
 }
 
-std::vector<Pid> all_pids() {
+std::vector<Pid> user_space_pids() {
     std::vector<Pid> pids;
     for (const auto& entry : Dir::open("/proc").subdirectories()) {
         if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
     }
+    // They are read second, so that a pid which has just been reused is not left out.
+    const std::set<Pid> threads = kernel_threads();
+    std::erase_if(pids, [&](Pid pid) { return threads.contains(pid); });
     return pids;
 }
 
@@ -125,7 +140,7 @@ std::optional<Duration> read_start_time(Pid pid) {
 
 std::map<Pid, Process> running_processes() {
     std::map<Pid, Process> table;
-    for (const Pid pid : all_pids()) {
+    for (const Pid pid : user_space_pids()) {
         auto process = read_process(pid);
         if (process && process->has_memory) table.emplace(pid, std::move(*process));
     }

@@ -36,7 +36,8 @@ std::vector<Membership> parse_memberships(std::string_view text);
 // The path in the hierarchy that has the controller, or in v2 for an empty name.
 std::optional<std::string> path_in(const std::vector<Membership>& memberships, std::string_view controller);
 
-std::vector<Pid> all_pids();
+// Every process, but for the kernel threads where those can be told at little cost.
+std::vector<Pid> user_space_pids();
 std::optional<Process> read_process(Pid pid);
 std::vector<Process> read_processes(std::span<const Pid> pids);
 std::vector<Membership> read_memberships(Pid pid);

@@ -27,7 +27,7 @@ std::string obstacle_in_job(Node& node, const Job& job) {
 
 // Slurm also gives up on a step of a job that goes on, and on tasks that it tracks without cgroups.
 std::string obstacle_among_processes(Node& node) {
-    auto dying = all_pids();
+    auto dying = user_space_pids();
     const auto drop_the_rest = [&] { std::erase_if(dying, [](Pid pid) { return !is_dying(pid); }); };
     drop_the_rest();
     if (dying.empty()) return "";

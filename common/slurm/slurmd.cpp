@@ -30,7 +30,7 @@ Slurmd parse_slurmd_arguments(std::span<const std::string> arguments) {
 
 std::vector<Slurmd> find_slurmds() {
     std::vector<Slurmd> slurmds;
-    for (const Pid pid : all_pids()) {
+    for (const Pid pid : user_space_pids()) {
         if (read_proc_file(pid, "comm") != "slurmd\n") continue;
         const auto process = read_process(pid);
         if (!process || process->uid != kRoot) continue;

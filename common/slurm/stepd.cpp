@@ -62,7 +62,7 @@ std::vector<Stepd> find_stepds(std::string_view node) {
         return is_in_root_of_other_node(membership.path, node);
     };
     std::vector<Stepd> stepds;
-    for (const Pid pid : all_pids()) {
+    for (const Pid pid : user_space_pids()) {
         auto stepd = read_stepd(pid);
         if (!stepd) continue;
         const auto memberships = read_memberships(pid);
