@@ -12,11 +12,14 @@
 namespace cgreap {
 namespace {
 
-void require_private(const Dir& dir) {
-    const auto status = dir.status();
+bool is_private(const struct stat& status) {
     // Whatever acts on jobs runs as root. Only the unit tests run as another user.
     const bool is_ours = status.st_uid == 0 || status.st_uid == ::getuid();
-    if (!is_ours || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return is_ours && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+void require_private(const Dir& dir) {
+    if (!is_private(dir.status())) {
         throw Error(
             fmt::format("StateDir {} must belong to root, and nobody else may write to it", escape(dir.path())));
     }
@@ -31,10 +34,18 @@ std::optional<Dir> StateDir::find_parent() const {
 }
 
 std::optional<Dir> StateDir::find() const {
+    // It is opened dozens of times for each job. While it is the same folder, its parent is not looked at again.
+    if (auto dir = checked_inode_ ? Dir::find(path()) : std::nullopt) {
+        const auto status = dir->status();
+        if (checked_inode_ == std::pair{status.st_dev, status.st_ino} && is_private(status)) return dir;
+    }
     const auto parent = find_parent();
     if (!parent) return std::nullopt;
     auto dir = parent->child(node_);
-    if (dir) require_private(*dir);
+    if (!dir) return std::nullopt;
+    require_private(*dir);
+    const auto status = dir->status();
+    checked_inode_ = {status.st_dev, status.st_ino};
     return dir;
 }
 

@@ -30,6 +30,7 @@ private:
 
     std::string parent_;
     std::string node_;
+    mutable std::optional<std::pair<dev_t, ino_t>> checked_inode_;
 };
 
 // Replaces a file in one step.

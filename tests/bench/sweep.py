@@ -10,8 +10,7 @@ from collections import defaultdict
 from bench import private_site, spread
 from harness.site import Site
 
-ROUNDS = 5
-SHELL_LOOP = 'for job in job_*; do find "$job" -type d | tac | while read -r dir; do rmdir "$dir"; done; done'
+ROUNDS = 7
 
 
 def trees_of(jobs: int, mixed: bool) -> list[list[str]]:
@@ -36,8 +35,6 @@ def contenders(site: Site, trees: list[list[str]]) -> dict[str, list[str]]:
         "find -delete": ["find", *names, "-depth", "-type", "d", "-delete"],
         "cgreap sweep": site.cgreap_command("sweep"),
     }
-    if len(trees) <= 1000:
-        commands["shell loop"] = ["bash", "-c", SHELL_LOOP]
     return commands
 
 
@@ -62,13 +59,12 @@ def measure(site: Site, trees: list[list[str]], command: list[str]) -> tuple[flo
 
 def main() -> None:
     with private_site() as site:
-        for jobs, mixed in ((1000, False), (5000, False), (2000, True)):
+        for jobs, mixed in ((1000, False), (1000, True)):
             trees = trees_of(jobs, mixed)
             results: dict[str, list[tuple[float, int]]] = defaultdict(list)
             for _ in range(ROUNDS):
                 for name, command in contenders(site, trees).items():
-                    if name != "shell loop" or not results[name]:
-                        results[name].append(measure(site, trees, command))
+                    results[name].append(measure(site, trees, command))
             bare = statistics.median(seconds for seconds, _ in results["bare rmdir"])
             print(f"{jobs} jobs of {'mixed shapes' if mixed else 'one shape'}")
             for name, runs in results.items():
