@@ -2,7 +2,8 @@
 configure_file(cgreap-health.service.in cgreap-health.service @ONLY)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/cgreap-health.service" cgreap-health.timer
         DESTINATION lib/systemd/system COMPONENT companion)
-install(FILES cgreap.nhc cgreap.rules.yml DESTINATION "${CMAKE_INSTALL_DATADIR}/cgreap" COMPONENT companion)
+install(FILES cgreap.nhc cgreap.rules.yml cgreap.dashboard.json
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/cgreap" COMPONENT companion)
 install(PROGRAMS outcome-mail outcome-admin-comment DESTINATION "${CMAKE_INSTALL_DATADIR}/cgreap" COMPONENT companion)
 install(FILES cgreap.bash RENAME cgreap DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions"
         COMPONENT companion)

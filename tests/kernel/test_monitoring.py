@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """check, cgreap-health, and what is shipped for monitoring."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -34,6 +35,25 @@ def test_the_metrics_pass_promtool_and_name_no_job_or_user(site):
 
 def test_the_alert_rules():
     subprocess.run(["promtool", "test", "rules", "alerts_test.yml"], cwd=Path(__file__).parent, check=True)
+
+
+def test_every_query_of_the_dashboard_finds_something_in_the_real_metrics(site):
+    metrics = site.home / "cgreap.prom"
+    site.run(site.cgreap_command(f"-oMetricsFile={metrics}", name="cgreap-health"))
+    samples = [line.split() for line in metrics.read_text().splitlines() if not line.startswith("#")]
+    dashboard = json.loads((PACKAGING / "cgreap.dashboard.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    queries.append(dashboard["templating"]["list"][1]["query"].removeprefix("label_values(").split(",")[0])
+    case = {
+        "interval": "5m",
+        "input_series": [{"series": series, "values": f"{value}x12"} for series, value in samples],
+        "promql_expr_test": [
+            {"expr": f"absent({query.replace('$instance', '.*')})", "eval_time": "1h", "exp_samples": []}
+            for query in queries
+        ],
+    }
+    site.write("dashboard_test.yml", json.dumps({"tests": [case]}))
+    assert subprocess.run(["promtool", "test", "rules", site.home / "dashboard_test.yml"]).returncode == 0
 
 
 def test_the_nhc_check_fails_only_on_critical_findings_and_passes_on_no_users_text(site):
