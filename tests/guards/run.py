@@ -12,22 +12,27 @@ from guards.table import GUARDS, Guard
 from harness.guest import CONFIGURATIONS, SOURCE
 
 
-def test_fails_without(guard: Guard, copy: Path) -> bool:
+def run_test(guard: Guard, copy: Path) -> str:
+    """Builds the copy as it is now. Returns pytest's summary."""
+    if guard.suite == "kernel":
+        build = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=None && ninja -C build cgreap workload"
+        tests = ["tests/kernel"]
+    else:
+        build = f"scripts/guest-build {CONFIGURATIONS[guard.suite].suite}"
+        tests = ["tests/node", "--thorough", "--configuration", guard.suite]
+    subprocess.run(build, shell=True, cwd=copy, stdout=subprocess.DEVNULL, check=True)
+    pytest = [sys.executable, "-m", "pytest", "-xq", "--tb=line", "-k", guard.test, *tests]
+    return subprocess.run(pytest, cwd=copy, capture_output=True, text=True).stdout.splitlines()[-1]
+
+
+def fails_without(guard: Guard, copy: Path) -> bool:
     file = copy / guard.file
     original = file.read_text()
     if original.count(guard.code) != 1:
         sys.exit(f"{guard.file} does not have this exactly once: {guard.code}")
     file.write_text(original.replace(guard.code, guard.without_guard))
     try:
-        if guard.suite == "kernel":
-            build = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=None && ninja -C build cgreap workload"
-            tests = ["tests/kernel"]
-        else:
-            build = f"scripts/guest-build {CONFIGURATIONS[guard.suite].suite}"
-            tests = ["tests/node", "--thorough", "--configuration", guard.suite]
-        subprocess.run(build, shell=True, cwd=copy, stdout=subprocess.DEVNULL, check=True)
-        pytest = [sys.executable, "-m", "pytest", "-xq", "--tb=line", "-k", guard.test, *tests]
-        return bool(re.search(r"\b1 failed", subprocess.run(pytest, cwd=copy, capture_output=True, text=True).stdout))
+        return "1 failed" in run_test(guard, copy)
     finally:
         file.write_text(original)
 
@@ -41,8 +46,12 @@ def main() -> None:
         # What is taken out can leave a function unused.
         build_script = copy / "scripts/guest-build"
         build_script.write_text(build_script.read_text().replace("WERROR=ON", "WERROR=OFF"))
+        # A test that fails anyway would seem to catch everything.
         for guard in chosen:
-            failed = test_fails_without(guard, copy)
+            if not re.match(r"\d+ passed", run_test(guard, copy)):
+                sys.exit(f"{guard.test} does not pass with its guard in place")
+        for guard in chosen:
+            failed = fails_without(guard, copy)
             unnoticed += not failed
             print(f"rule {guard.rule:>2}  {'caught' if failed else 'UNNOTICED':<9}  {guard.test}", flush=True)
     sys.exit(1 if unnoticed or not chosen else 0)

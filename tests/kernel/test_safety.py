@@ -9,6 +9,8 @@ import time
 
 import pytest
 
+from guards.table import GUARDS
+from harness.guest import SOURCE
 from harness.site import STEP_DIRS, in_cgroup, locked
 from harness.waiting import wait_until
 
@@ -249,3 +251,7 @@ def test_names_that_users_choose_are_escaped(site):
     shown = site.log() + site.cgreap("why", "7").stdout
     assert "\x1b" not in shown and shown.count("a\\x1b[2J") == 2
     assert site.cgreap_json("why", "7")["jobs"][0]["victims"][0]["command"] == name
+
+
+def test_each_guard_of_the_table_is_in_the_source():
+    assert [guard for guard in GUARDS if (SOURCE / guard.file).read_text().count(guard.code) != 1] == []
