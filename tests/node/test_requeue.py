@@ -4,7 +4,8 @@
 import pytest
 
 from harness.faults import StalledFuse, lose_epilog
-from harness.node import MIB, STATE
+from harness.node import MIB, STATE, WORK
+from harness.waiting import wait_until
 
 # Slurm lets a job start again only when its credential has expired.
 QUICK_REQUEUE = {"AuthInfo": "cred_expire=5"}
@@ -78,3 +79,32 @@ def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run
     node.wait_until_clean()
     assert node.outcome(job)["oom"] == "none"
     assert node.cached(old_data) == node.cached(new_data) == 0
+
+
+@pytest.mark.thorough
+@pytest.mark.only("debian")
+def test_a_job_over_two_nodes_is_shrunk_and_requeued(node):
+    node.configure(plugin=True, nodes=2, slurm=QUICK_REQUEUE)
+
+    def directories(name):
+        root = node.root.replace("node1", name)
+        return node.attempt(f"find {root} -mindepth 1 -type d ! -name system").stdout.split()
+
+    data = "srun sh -c 'dd if=/dev/zero of=data.$SLURMD_NODENAME bs=1M count=20 conv=fsync'"
+    job = node.start(f"[ $SLURM_JOB_NUM_NODES = 1 ] || {data}", "-N2 --requeue")
+    assert directories("node1") and directories("node2")
+    assert node.cached(f"{WORK}/data.node2") == 20 * MIB
+
+    node.run(f"cd {WORK}; scontrol update JobId={job} NodeList=node1")
+    wait_until(lambda: not directories("node2"))
+    assert node.job_field(job, "JobState") == "RUNNING" and directories("node1")
+    assert (node.cached(f"{WORK}/data.node1"), node.cached(f"{WORK}/data.node2")) == (20 * MIB, 0)
+
+    node.run(f"scontrol requeuehold {job}")
+    wait_until(lambda: not directories("node1"))
+    assert node.cached(f"{WORK}/data.node1") == 0
+    node.wait_for(f"scontrol update JobId={job} StartTime=now && scontrol release {job}")
+    node.wait_for_pause(job)
+    assert node.finish(job) == "COMPLETED"
+    wait_until(lambda: not directories("node1") and not directories("node2"))
+    assert node.run("sinfo -h -p main -o %T") == "idle"
