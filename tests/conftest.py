@@ -17,5 +17,6 @@ def pytest_runtest_makereport():
 def pytest_addoption(parser):
     parser.addoption("--configuration", default="24.11-v2", help="node tests: Slurm release and cgroup version")
     parser.addoption("--slurm", help="node tests: the folder of an installed Slurm, to use in place of Debian's")
+    parser.addoption("--archive", help="node tests: a portable archive, whose files take the place of the build")
     parser.addoption("--thorough", action="store_true", help="node tests: the slow ones too")
     parser.addoption("--build", default="build", help="kernel tests: the folder with the binaries")

@@ -32,7 +32,8 @@ def pytest_collection_modifyitems(config, items):
 class Machine:
     """Boots when first needed, and again after a test has left the guest beyond repair."""
 
-    def __init__(self, configuration):
+    def __init__(self, configuration, archive):
+        self._archive = archive
         self._configuration = configuration
         self._node = None
 
@@ -40,6 +41,8 @@ class Machine:
         if self._node is None:
             guest = Guest(self._configuration)
             guest.install_cgreap()
+            if self._archive:
+                guest.run("tar -C /usr/local -xz", stdin=Path(self._archive).read_bytes())
             self._node = Node(guest)
             self._node.configure(plugin=True)
         return self._node
@@ -52,7 +55,7 @@ class Machine:
 
 @pytest.fixture(scope="session")
 def machine(request):
-    machine = Machine(chosen_configuration(request.config))
+    machine = Machine(chosen_configuration(request.config), request.config.getoption("archive"))
     yield machine
     machine.discard()
 
@@ -77,3 +80,13 @@ def pytest_runtest_makereport(item):
             f"grep -v _handle_stray {LOG} | tail -n 30; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap"
         )
         report.sections.append(("the node", shown.stdout + "\n".join(node.leftovers()[:30])))
+
+
+@pytest.fixture
+def fresh_node(machine, request):
+    machine.discard()
+    guest = Guest(CONFIGURATIONS[request.config.getoption("configuration")])
+    node = Node(guest)
+    node.configure()
+    yield node
+    guest.stop()

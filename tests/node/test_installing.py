@@ -4,34 +4,14 @@
 Compiling happens in a chroot of the guest's own root, since it would take an hour under emulation.
 """
 
-import re
-
 import pytest
 
 from harness.chroot import in_root
-from harness.guest import CONFIGURATIONS, SOURCE, Guest
-from harness.node import WORK, Node
+from harness.manual import documented
 
 pytestmark = [pytest.mark.thorough, pytest.mark.only("debian")]
 
 CLONE = "cd /build; rm -rf checkout; git clone -q file:///src checkout; cd checkout"
-
-
-def documented(page, first_words):
-    """The lines of the code block that starts so, as root would type them."""
-    blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
-    [block] = [block for block in blocks if block.startswith(first_words)]
-    return block.replace("sudo ", "").splitlines()
-
-
-@pytest.fixture
-def fresh_node(machine, request):
-    machine.discard()
-    guest = Guest(CONFIGURATIONS[request.config.getoption("configuration")])
-    node = Node(guest)
-    node.configure()
-    yield node
-    guest.stop()
 
 
 def install_as_documented(node, build, install):
@@ -48,7 +28,8 @@ def install_as_documented(node, build, install):
 @pytest.mark.only("24.11")
 def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     node = fresh_node
-    build, *install = documented("README.md", "scripts/package")
+    build, *install = documented("README.md", "scripts/package\n")
+    install += documented("README.md", "sudo touch")
     install[0] += " -y; cp -r dist /root; ! grep -r cgreap /etc/slurm"
     install_as_documented(node, build, install)
     assert node.attempt("systemctl is-enabled cgreap-health.timer").stdout == "disabled\n"

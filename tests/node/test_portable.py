@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The portable archive and the rpms, built with conda-forge's compiler and installed by the documented commands."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness.guest import CACHE, SOURCE
+from harness.manual import documented
+from harness.node import WORK
+
+pytestmark = [pytest.mark.thorough, pytest.mark.only("debian")]
+
+# In the guest Slurm comes from Debian, so this tells rpm of it under one of the names that it has on EL.
+STAND_IN = "Name: {0}\nVersion: {1}\nRelease: 1\nSummary: a\nLicense: none\nProvides: /bin/sh\n%description\n%files\n"
+
+
+def build(node, *arguments):
+    """The files that scripts/package makes for the guest's Slurm, which are put in /root/dist."""
+    headers = CACHE / node.guest.configuration.suite / "root/usr/include"
+    command = [SOURCE / "scripts/package", *arguments, "--headers", headers]
+    made = subprocess.check_output(command, env=os.environ | {"CGREAP_TOOLCHAINS": str(CACHE)}, text=True).split()
+    for name in made:
+        node.write(f"/root/{name}", (SOURCE / name).read_bytes())
+    return [SOURCE / name for name in made]
+
+
+def enable_and_see_a_job_cleaned(node, install):
+    node.run("\n".join(["cd /root", *install, *documented("README.md", "sudo touch")[:-1]]), timeout=300)
+    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    job = node.leak("dd if=/dev/zero of=data bs=1M count=10 conv=fsync; sleep 1000 &")
+    node.wait_until_clean()
+    assert not node.processes() and node.cached(f"{WORK}/data") == 0
+    assert node.outcome(job)["user"] == "alice"
+    assert "No fault found." in node.run("cgreap doctor")
+
+
+@pytest.mark.only("20.11", "26.05")
+def test_the_archive_needs_only_glibc_2_17_and_cleans_a_job(fresh_node, tmp_path):
+    [archive] = build(fresh_node, "portable")
+    subprocess.run(["tar", "-C", tmp_path, "-xf", archive], check=True)
+    plugin = tmp_path / "lib/cgreap/spank_cgreap.so"
+    assert "no dynamic section" in subprocess.getoutput(f"readelf -d {tmp_path}/sbin/cgreap")
+    shown = subprocess.getoutput(f"readelf -dV {plugin}")
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", shown))) <= 17
+    assert not re.search("RPATH|RUNPATH|libstdc|libgcc", shown)
+
+    # Slurm's own functions are the only ones that the loader of glibc 2.17 does not find.
+    libraries = CACHE / "glibc-2.17/x86_64-conda-linux-gnu/sysroot/lib64"
+    loader = f"{libraries}/ld-linux-x86-64.so.2 --library-path {libraries}"
+    loaded = subprocess.getoutput(f"LD_TRACE_LOADED_OBJECTS=1 LD_BIND_NOW=1 LD_WARN=1 {loader} {plugin}")
+    assert f"{libraries}/libc.so.6" in loaded and "not found" not in loaded
+    assert {name.split("_")[0] for name in re.findall(r"undefined symbol: (\w+)", loaded)} == {"slurm", "spank"}
+
+    enable_and_see_a_job_cleaned(fresh_node, documented("README.md", "scripts/package portable")[1:])
+
+
+@pytest.mark.only("22.05-v1")
+def test_the_rpms_install_upgrade_and_go_with_jobs_running(fresh_node):
+    subprocess.run(["bash", "-c", ". scripts/lib.sh; install_packages rpm"], cwd=SOURCE, check=True)
+    node = fresh_node
+    build(node, "rpm")
+    [install] = documented("README.md", "scripts/package rpm")[1:]
+    # Debian's rpm asks for this flag.
+    node.write("/usr/local/bin/rpm", '#!/bin/sh\nexec /usr/bin/rpm --force-debian "$@"\n', mode="755")
+    libraries = node.run("/usr/bin/rpm -qp --requires /root/dist/spank*.rpm | grep -E '^(lib|ld-|rtld)'").split()
+
+    def replace_slurm(name, version):
+        node.write(
+            "/root/slurm.spec", STAND_IN.format(name, version).replace("/bin/sh", " ".join(["/bin/sh", *libraries]))
+        )
+        node.run("rpmbuild --quiet -bb --define '_rpmdir /root/slurm' /root/slurm.spec")
+        return node.attempt(f"rpm -U --oldpackage /root/slurm/*/{name}-{version}-*")
+
+    assert replace_slurm("slurm", "21.08.8").returncode == 0
+    assert "slurm-ohpc >= 22.05" in node.attempt(f"cd /root; {install}").stderr
+    assert replace_slurm("slurm", "22.05.8").returncode == 0
+    node.run("rpm -U --test /root/dist/*.rpm; rpm -e slurm")
+    assert replace_slurm("slurm-ohpc", "22.05.8").returncode == 0
+    enable_and_see_a_job_cleaned(node, [install])
+    assert "conflicts" in replace_slurm("slurm-ohpc", "23.02.1").stderr
+
+    upgraded, removed = node.start(), node.start()
+    build(node, "rpm", "--define=dist .next")
+    node.run("rpm -U /root/dist/*.next.*.rpm; systemctl restart slurmd")
+    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    assert f"{node.job_dir(removed)}/step_cgreap_hold" in node.leftovers()
+    assert node.finish(upgraded) == "COMPLETED"
+    node.outcome(upgraded)
+
+    node.run(
+        "sed -i /spank_cgreap.so/d /etc/slurm/plugstack.conf; rpm -e spank-cgreap cgreap; systemctl restart slurmd"
+    )
+    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    assert not node.succeeds("command -v cgreap")
+    assert node.finish(removed) == "COMPLETED"
+    node.wait_until_clean()
+    assert node.node_state() == "idle"
