@@ -48,7 +48,7 @@ std::string path_in_system_call(Pid thread) {
     for (const auto word : {words[1], words[2]}) {
         const auto argument = parse_number<std::uint64_t>(word.substr(2), 16).value_or(0);
         if (auto path = process->read_link(fmt::format("fd/{}", argument))) return *path;
-        const std::string text = text_at_address(*process, argument);
+        std::string text = text_at_address(*process, argument);
         if (text.starts_with('/')) return text;
         if (!text.empty()) return process->read_link("cwd").value_or("");
     }

@@ -9,10 +9,14 @@ namespace cgreap {
 
 namespace {
 
-void add_with_holders(std::map<dev_t, std::string>& devices, const std::string& folder, const std::string& name) {
-    const dev_t number = parse_device_number(read_file(folder + "/dev").value_or(""), 10);
-    if (!devices.emplace(number, name).second) return;
-    for (const auto& holder : expand_glob(folder + "/holders/*")) add_with_holders(devices, holder, name);
+void add_with_holders(std::map<dev_t, std::string>& devices, const std::string& top, const std::string& name) {
+    for (std::vector<std::string> unvisited{top}; !unvisited.empty();) {
+        const std::string folder = std::move(unvisited.back());
+        unvisited.pop_back();
+        const dev_t number = parse_device_number(read_file(folder + "/dev").value_or(""), 10);
+        if (!devices.emplace(number, name).second) continue;
+        for (auto& holder : expand_glob(folder + "/holders/*")) unvisited.push_back(std::move(holder));
+    }
 }
 
 }  // namespace

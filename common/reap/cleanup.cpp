@@ -154,8 +154,8 @@ void clean_jobs(Node& node, std::vector<Job> jobs, Duration retry_time, const Pa
 
 std::vector<Job> jobs_to_clean(Survey survey) {
     std::vector<Job> jobs;
-    for (auto& [job, verdict] : survey.jobs) {
-        if (is_over(verdict) || job.files.progress) jobs.push_back(std::move(job));
+    for (auto& judged : survey.jobs) {
+        if (is_over(judged.verdict) || judged.job.files.progress) jobs.push_back(std::move(judged.job));
     }
     return jobs;
 }

@@ -27,6 +27,7 @@ constexpr auto names(StrayPolicy /*unused*/) { return std::array{"no", "job", "u
 enum class DrainKind { stuck, escape, device_holder };
 constexpr auto names(DrainKind /*unused*/) { return std::array{"stuck", "escape", "device_holder"}; }
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the manual
 struct Settings {
     Duration timeout = 10s;
     Duration reclaim_wait = 0s;

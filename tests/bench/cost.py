@@ -30,7 +30,8 @@ ENTER = """
 mkdir overlay; mount -t tmpfs none overlay; mkdir overlay/{changes,work,root}; root=overlay/root
 mount -t overlay none -o "lowerdir=$1,upperdir=overlay/changes,workdir=overlay/work" $root
 tar -C $root --no-overwrite-dir -xf "$2"; cp files/* $root/etc/slurm
-mount -t tmpfs none $root/run; mount -t proc none $root/proc; mount -t sysfs -o ro none $root/sys; mount --bind "$3" $root/sys/fs/cgroup
+mount -t tmpfs none $root/run; mount -t proc none $root/proc
+mount -t sysfs -o ro none $root/sys; mount --bind "$3" $root/sys/fs/cgroup
 exec env -i PATH=/usr/local/sbin:/usr/sbin:/usr/bin chroot $root bash -e /etc/slurm/script
 """
 

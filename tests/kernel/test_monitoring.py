@@ -97,7 +97,8 @@ def test_findings_can_be_chosen_by_kind_also_through_nhc(site):
     }
     assert {arguments: site.cgreap("check", *arguments).returncode for arguments in statuses} == statuses
 
-    nhc = f"die() {{ :; }}; . {PACKAGING}/cgreap.nhc; CGREAP={site.build}/cgreap check_cgreap -w --config={site.home}/cgreap.conf"
+    nhc = f"die() {{ :; }}; . {PACKAGING}/cgreap.nhc; CGREAP={site.build}/cgreap check_cgreap -w"
+    nhc += f" --config={site.home}/cgreap.conf"
     assert site.run(["bash", "-c", nhc]).returncode == 1
     assert site.run(["bash", "-c", f"{nhc} --ignore leak"]).returncode == 0
 

@@ -8,8 +8,8 @@ import subprocess
 import time
 
 import pytest
-
 from guards.table import GUARDS
+
 from harness.guest import SOURCE
 from harness.site import STEP_DIRS, in_cgroup, locked
 from harness.waiting import wait_until

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.faults import NFS, Nfs, StalledFuse
+from harness.faults import NFS, Nfs
 from harness.node import MIB, PAUSE, STATE, WORK, as_user
 from harness.waiting import wait_until
 

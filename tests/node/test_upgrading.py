@@ -15,7 +15,8 @@ FIRST_RELEASE = "b7e503a"
 def first_release(suite):
     """Its installed files, as an archive."""
     source = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=SOURCE)
-    build = "tar -x; cmake -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None; DESTDIR=../stage ninja -C build install"
+    build = "tar -x; cmake -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None; "
+    build += "DESTDIR=../stage ninja -C build install"
     script = f"mkdir -p /build/first-release; cd /build/first-release; ({build}) >&2; tar -C stage -c usr"
     return in_root(suite, script, stdin=source)
 

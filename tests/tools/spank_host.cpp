@@ -39,7 +39,7 @@ spank_err_t spank_getenv(spank_t /*spank*/, const char* /*name*/, char* /*value*
 // NOLINTNEXTLINE(cert-dcl50-cpp): Slurm's own signature
 spank_err_t spank_get_item(spank_t /*spank*/, spank_item_t item, ...) {
     va_list values;
-    va_start(values, item);
+    va_start(values, item);  // NOLINT(clang-diagnostic-varargs): the same
     if (item == S_JOB_ID) *va_arg(values, std::uint32_t*) = 7;
     if (item == S_TASK_PID) *va_arg(values, pid_t*) = ::getpid();
     va_end(values);
