@@ -67,7 +67,9 @@ def test_a_node_that_slurm_knows_by_its_full_name(node):
     assert node.cgreap("doctor").returncode == 0
 
 
+@pytest.mark.only("24.11", "25.11", "26.05")
 def test_a_job_runs_while_slurm_conf_is_missing(node):
+    """In older releases slurmstepd itself needs that file."""
     node.configure(plugin=True)
     node.afterwards("mv /etc/slurm/slurm.away /etc/slurm/slurm.conf")
     job = node.submit("true", "--hold")
