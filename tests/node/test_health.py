@@ -74,8 +74,8 @@ def test_doctor_finds_each_planted_fault_and_is_quiet_otherwise(node):
     assert "No fault found." in node.run("cgreap doctor")
 
     unit = "/etc/systemd/system/slurmd.service.d"
-    mend = f"cp -r /root/slurm/. /etc/slurm; ln -sf cgreap {EPILOG}"
-    node.afterwards(f"{mend}; rm -f {unit}/planted.conf; systemctl daemon-reload")
+    restore = f"cp -r /root/slurm/. /etc/slurm; ln -sf cgreap {EPILOG}"
+    node.afterwards(f"{restore}; rm -f {unit}/planted.conf; systemctl daemon-reload")
     node.run(f"""
         rm -rf /root/slurm; cp -r /etc/slurm /root/slurm; mkdir -p {unit}
         sed 's/slurm={node.slurm}/slurm=19.05/' {PLUGIN} >{WORK}/spank_cgreap.so
@@ -91,7 +91,7 @@ def test_doctor_finds_each_planted_fault_and_is_quiet_otherwise(node):
         "settings": "echo Kill=perhaps >cgreap.conf",
         "no_delegate": f"printf '[Service]\\nDelegate=no\\n' >{unit}/planted.conf; systemctl daemon-reload",
     }.items():
-        node.run(f"{mend}; cd /etc/slurm; {planting}")
+        node.run(f"{restore}; cd /etc/slurm; {planting}")
         assert faults(node) == [fault]
     assert node.cgreap("doctor").returncode == 1
 
