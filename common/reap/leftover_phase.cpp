@@ -8,7 +8,7 @@
 #include "common/leftovers/shared_memory.h"
 #include "common/leftovers/strays.h"
 #include "common/reap/log_lines.h"
-#include "common/sys/name_service.h"
+#include "common/reap/users.h"
 
 namespace cgreap {
 namespace {
@@ -16,19 +16,6 @@ namespace {
 constexpr Duration kLongestRemoval = 20s;
 constexpr Duration kTimeForStraysToDie = 2s;
 constexpr std::size_t kMostNamedStrays = 64;
-
-bool is_user_spared(const Node& node, Uid uid, const std::string& known_name) {
-    const std::string& spare_users = node.settings().spare_users;
-    const bool needs_name = known_name.empty() && !spare_users.empty();
-    return is_spared(uid, needs_name ? user_name(uid) : known_name, spare_users);
-}
-
-bool has_other_job(Node& node, Uid uid, std::optional<JobId> job) {
-    const auto may_be_users = [&](const PresentJob& other) {
-        return other.id != job && other.uid.value_or(uid) == uid;
-    };
-    return std::ranges::any_of(node.present_jobs(0ms), may_be_users);
-}
 
 Leftover leftover_of(const Stray& stray) {
     return {LeftoverKind::process,
@@ -253,34 +240,6 @@ void plan_leftovers(Pass& pass) {
     const auto uid = user_of_dead_job(pass.outcome);
     const bool is_done = pass.outcome.leftovers && pass.outcome.leftovers->is_done;
     if (uid && !is_done) JobLeftovers(pass, *uid, true).handle();
-}
-
-LeftoverList clean_waiting_leftovers(Node& node, bool dry_run) {
-    LeftoverList all;
-    for (const Uid uid :
-         node.settings().removes_files_or_ipc() ? node.users().users_with_periods() : std::vector<Uid>{}) {
-        const RemovalTask task{
-            .uid = uid, .periods = node.users().periods(uid), .dry_run = dry_run, .limit = kLongestRemoval / 4};
-        if (task.periods.empty() || is_user_spared(node, uid, "")) continue;
-        UserWatch watch(node.config(), uid, std::nullopt, false);
-        if (has_other_job(node, uid, std::nullopt)) continue;
-
-        const Removal removal = remove_files_and_ipc(task, node.settings(), watch);
-        all.counts.removed_files += removal.removed.counts.removed_files;
-        all.counts.removed_ipc += removal.removed.counts.removed_ipc;
-        std::ranges::copy(removal.removed.items, std::back_inserter(all.items));
-        if (dry_run) continue;
-        if (removal.removed.counts.has_changed_any())
-            node.log().info(late_removal_line(user_name(uid), removal.removed.counts));
-        if (!removal.error.empty())
-            node.log().error(fmt::format("the leftovers of uid {} stay, because {}", uid, removal.error));
-        if (removal.was_cut_short || removal.something_waits || !removal.error.empty()) continue;
-        node.try_to_store([&] { node.users().drop_periods(uid, task.periods.back().end); });
-    }
-    for (const auto& job : dry_run ? std::vector<std::string>{} : node.leftovers().jobs()) {
-        if (!still_there(node.leftovers().of_job(job)).counts.has_any()) node.leftovers().forget(job);
-    }
-    return all;
 }
 
 }  // namespace cgreap

@@ -8,8 +8,4 @@ namespace cgreap {
 // What the phase would remove and kill, given that the job's own tasks would be killed first. Changes nothing.
 void plan_leftovers(Pass& pass);
 
-// Removes what had to wait for a user's last job or process, where those have gone by now.
-// A dry run gives the items too.
-LeftoverList clean_waiting_leftovers(Node& node, bool dry_run);
-
 }  // namespace cgreap

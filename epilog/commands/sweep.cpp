@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/cleanup.h"
 #include "common/reap/follower.h"
-#include "common/reap/leftover_phase.h"
 #include "common/reap/stranded.h"
+#include "common/reap/waiting_leftovers.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
 #include "epilog/commands/follow.h"
