@@ -7,6 +7,7 @@
 #include "common/cgroup/hold.h"
 #include "common/cgroup/reclaim.h"
 #include "common/proc/sysv_ipc.h"
+#include "common/settings/own_node_name.h"
 #include "common/slurm/stepd.h"
 #include "common/state/plugin_lock.h"
 
@@ -76,6 +77,7 @@ void StepRecorder::prepare() {
         if (!state_.find_if_usable()) begin_run_if_new(std::nullopt, std::nullopt);
         throw;
     }
+    if (config_.node_name_is_from_slurmd) state_.create_stamp(kNamedBySlurmdStamp);
 }
 
 // Whether the step shows a requeue of which no epilog has told.

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/settings/config.h"
 
-#include <unistd.h>
-
 #include <functional>
 
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/slurm/node_name.h"
+#include "common/settings/own_node_name.h"
 #include "common/slurm/slurmd.h"
 #include "common/sys/child.h"
 #include "common/sys/dir.h"
@@ -28,38 +26,6 @@ void apply_overrides(Settings& settings, const Invocation& invocation) {
     for (const auto& option : invocation.overrides) apply_setting(settings, option, "-o");
 }
 
-struct FoundName {
-    std::string name;
-    std::string source;
-    bool is_guess = false;
-};
-
-// The plugin and the epilog are told the node's name, and make a folder of that name in StateDir.
-std::string node_name_last_stored(const std::string& state_dir) {
-    // Only root can look in there.
-    const auto dir = ::access(state_dir.c_str(), R_OK) == 0 ? Dir::find(state_dir) : std::nullopt;
-    if (!dir) return "";
-    std::map<Time, std::string> by_time;
-    for (const auto& entry : dir->subdirectories()) {
-        if (const auto status = dir->status_of(entry.name)) by_time[modified_at(*status)] = entry.name;
-    }
-    return by_time.empty() ? "" : by_time.rbegin()->second;
-}
-
-FoundName find_node_name(const Config& config) {
-    const HostNames host = names_of_this_host();
-    const auto running = node_names_of(find_slurmds(), config.slurm, host);
-    const bool named_by_controller = running.contains("");
-    if (running.size() == 1 && !named_by_controller) return {*running.begin(), "the running slurmd"};
-    if (!named_by_controller) {
-        const std::string listed = node_name_by_host(config.slurm, host);
-        if (!listed.empty()) return {listed, config.slurm.path()};
-    }
-    const std::string stored = node_name_last_stored(config.settings.state_dir);
-    if (!stored.empty()) return {stored, "the last job"};
-    return {short_host_name(), "the host name", true};
-}
-
 void fill_in_from_slurm(Config& config, const Invocation& invocation) {
     Settings& settings = config.settings;
     const auto fill = [&](std::string& field, const char* key, const std::string& value, const std::string& source) {
@@ -73,6 +39,7 @@ void fill_in_from_slurm(Config& config, const Invocation& invocation) {
 
     const std::string host = short_host_name();
     fill(settings.node_name, "NodeName", invocation.node_name, "slurmd");
+    config.node_name_is_from_slurmd = !invocation.node_name.empty() && settings.node_name == invocation.node_name;
     if (settings.node_name.empty()) {
         const FoundName found = find_node_name(config);
         config.node_name_is_guess = found.is_guess;

@@ -65,6 +65,8 @@ Dir StateDir::create() const {
     return std::move(*dir);
 }
 
+void StateDir::create_stamp(const std::string& name) const { create().open_file(name, O_RDONLY | O_CREAT); }
+
 std::optional<Dir> StateDir::find_parent_if_usable() const {
     try {
         return find_parent();

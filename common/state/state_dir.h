@@ -20,6 +20,9 @@ public:
     Dir create() const;
     Dir create_parent() const;
 
+    // Makes an empty file, unless it is there.
+    void create_stamp(const std::string& name) const;
+
     // Nothing if it is missing, or cannot be read or trusted.
     std::optional<Dir> find_if_usable() const;
     std::optional<Dir> find_parent_if_usable() const;

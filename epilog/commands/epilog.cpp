@@ -4,6 +4,7 @@
 #include "common/jobs/local_node.h"
 #include "common/reap/log_lines.h"
 #include "common/reap/worker.h"
+#include "common/settings/own_node_name.h"
 #include "common/state/plugin_lock.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
@@ -50,6 +51,8 @@ void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
     const Timestamp deadline = end.mark.at + longest_wait_for_worker(node.config());
     const bool is_second = plugin_went_first(node, end);
     const Job job = node.find_job(end.job);
+    if (node.config().node_name_is_from_slurmd && !job.files.record)
+        node.try_to_store([&] { node.state().create_stamp(kNamedBySlurmdStamp); });
     if (is_second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
     if (!node.has_root() && !is_second) {
         node.layout().move_self_to_top();

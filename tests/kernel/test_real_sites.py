@@ -3,7 +3,7 @@
 
 import socket
 
-from harness.site import in_own_mounts
+from harness.site import epilog_variables, in_cgroup, in_own_mounts
 from harness.waiting import wait_until
 
 
@@ -81,3 +81,17 @@ def test_an_epilog_timeout_of_zero_is_no_limit(site):
     site.epilog(7)
     assert task.poll() == -9, "Slurm is released only when the job's tree is empty"
     wait_until(lambda: not job.exists())
+
+
+def test_only_slurmd_turns_a_guessed_name_into_a_known_one(site):
+    def is_guess():
+        return "node_name" in [finding["kind"] for finding in site.cgreap_json("doctor")["findings"]]
+
+    site.use_plain_root()
+    site.write("slurm.conf", (site.home / "slurm.conf").read_text().replace("NodeName=", "#"))
+    health(site)
+    site.job(7)
+    site.cgreap("sweep", "-oNodeName=typo")
+    assert is_guess()
+    site.run(site.cgreap_command(name="cgreap-epilog"), SLURMD_NODENAME="node1", **epilog_variables(8))
+    assert not is_guess()
