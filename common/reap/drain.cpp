@@ -2,6 +2,7 @@
 #include "common/reap/drain.h"
 
 #include "common/reap/drain_plan.h"
+#include "common/settings/own_node_name.h"
 #include "common/slurm/log_search.h"
 #include "common/state/drain_store.h"
 
@@ -30,6 +31,10 @@ bool is_settled(Node& node) {
 
 bool has_news_for_controller(const NodeTrouble& trouble, const Settings& settings) {
     return !trouble.stuck_jobs.empty() || kind_to_drain_for(trouble, settings);
+}
+
+bool may_be_out_of_date(Node& node) {
+    return !is_settled(node) || has_news_for_controller(find_reasons_to_drain(node), node.settings());
 }
 
 std::vector<Time> resumes_in_last_day(const Settings& settings) {
@@ -77,13 +82,18 @@ void carry_out(Node& node, const Controller& controller, DrainAction action, con
 }  // namespace
 
 bool needs_node_state_update(Node& node) {
-    if (!node.settings().changes_node_state()) return false;
-    return !is_settled(node) || has_news_for_controller(find_reasons_to_drain(node), node.settings());
+    return node.settings().changes_node_state() && may_be_out_of_date(node) && is_own_node_name(node.config());
 }
 
 bool update_node_state(Node& node, std::span<const Outcome> stuck_jobs) {
     const Settings& settings = node.settings();
-    if (!settings.changes_node_state() || (stuck_jobs.empty() && !needs_node_state_update(node))) return true;
+    if (!settings.changes_node_state() || (stuck_jobs.empty() && !may_be_out_of_date(node))) return true;
+    if (!is_own_node_name(node.config())) {
+        node.log().error(
+            fmt::format("node {} is neither drained nor resumed, because this host may not be that node; see NodeName",
+                        settings.node_name));
+        return true;
+    }
 
     const DrainStore store(node.state());
     const Fd lock = store.lock();

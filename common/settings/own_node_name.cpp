@@ -39,4 +39,14 @@ FoundName find_node_name(const Config& config) {
     return {short_host_name(), "the host name", true};
 }
 
+bool is_own_node_name(const Config& config) {
+    if (config.node_name_is_guess) return false;
+    const std::string& name = config.settings.node_name;
+    if (node_names_of(find_slurmds(), config.slurm, names_of_this_host()).contains(name)) return true;
+    if (node_name_of_last_job(config.settings.state_dir) == name) return true;
+    // After a reboot of a node that the controller names, nothing here can tell against the name that was given.
+    const FoundName found = find_node_name(config);
+    return found.is_guess || found.name == name;
+}
+
 }  // namespace cgreap

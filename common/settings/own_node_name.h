@@ -17,4 +17,8 @@ struct FoundName {
 // For a command that was given no name.
 FoundName find_node_name(const Config& config);
 
+// Whether this host may be the node that the settings name. With a wrong name, a drain or resume would hit another
+// node.
+bool is_own_node_name(const Config& config);
+
 }  // namespace cgreap

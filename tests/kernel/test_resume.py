@@ -86,3 +86,14 @@ def test_why_gives_the_job_and_the_command_and_then_the_jobs_lines(site):
     assert len(site.cgreap_json("why", "7")["log_lines"]) == 2
     assert "cause=nfs mount=/home" in site.cgreap("why", "7").stdout
     assert site.cgreap("why", "8").returncode == 1
+
+
+def test_a_wrong_name_resumes_no_other_node(site):
+    site.use_plain_root()
+    site.controller_shows_node("drained|Kill task failed")
+    site.cgreap("sweep", "-oNodeName=node2")
+    site.run(site.cgreap_command(name="cgreap-health"), SLURMD_NODENAME="node2")
+    wait_until(lambda: not site.background_processes())
+    assert site.updates() == []
+    check_health(site)
+    assert site.updates() == [UNDRAIN]
