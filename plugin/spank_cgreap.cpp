@@ -73,7 +73,16 @@ void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {
     Invocation invocation{.overrides = arguments};
     auto step = identify_step(spank, invocation);
     if (!step) return;
-    active_step = new ActiveStep{StepRecorder(load_config(invocation), std::move(*step))};
+    Config config;
+    try {
+        config = load_config(invocation);
+    } catch (const Error&) {
+        // The step goes unrecorded, but the mark of an earlier run would make the job look dead later.
+        StepRecorder recorder(load_usable_config(invocation), std::move(*step));
+        if (recorder.has_ended_mark()) recorder.prepare();
+        throw;
+    }
+    active_step = new ActiveStep{StepRecorder(std::move(config), std::move(*step))};
     active_step->recorder.prepare();
 }
 

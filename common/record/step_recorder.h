@@ -27,6 +27,9 @@ class StepRecorder {
 public:
     StepRecorder(Config config, StepIdentity step);
 
+    // Whether an epilog has marked an earlier run of this job as ended.
+    bool has_ended_mark() const { return store_.files_of(job_name_).mark; }
+
     // Before Slurm sets up the step's memory cgroup: begins a new run if this is one.
     void prepare();
 

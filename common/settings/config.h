@@ -38,7 +38,7 @@ std::string settings_file_of(const Invocation& invocation);
 
 Config load_config(const Invocation& invocation);
 
-// Passes over whatever is wrong. It is good for finding the log or MetricsFile, and never for acting on a job.
+// Passes over whatever is wrong. It is good for finding the log, MetricsFile or StateDir, and never for a clean-up.
 Config load_usable_config(const Invocation& invocation);
 
 RootHints root_hints(const Config& config);

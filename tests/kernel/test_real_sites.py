@@ -95,3 +95,15 @@ def test_only_slurmd_turns_a_guessed_name_into_a_known_one(site):
     assert is_guess()
     site.run(site.cgreap_command(name="cgreap-epilog"), SLURMD_NODENAME="node1", **epilog_variables(8))
     assert not is_guess()
+
+
+def test_a_run_that_begins_under_a_wrong_setting_is_not_taken_for_the_ended_one(site):
+    site.record(7)
+    site.write("state/node1/7.ended", "1 ended at=2 .\n")
+    job, task = site.busy_job(7)
+    site.controller_has("7|node1|")
+    assert site.cgreap("status", "-Pn").stdout.split("|")[2] == "dead"
+    plugin = [site.build / "spank_host", site.build / "spank_cgreap.so", site.home / "spool/node1_7.0"]
+    assert "soon" in site.run([*plugin, f"StateDir={site.state.parent}", "Timeout=soon"]).stdout
+    site.cgreap("sweep")
+    assert task.poll() is None and job.exists()
