@@ -54,6 +54,8 @@ void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
     if (node.config().node_name_is_from_slurmd && !job.files.record)
         node.try_to_store([&] { node.state().create_stamp(kNamedBySlurmdStamp); });
     if (is_second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
+    // A site's script may have hung for so long that this is the epilog of an earlier run.
+    if (is_second && node.record_of(job).value_or(Record{}).run.restarts > 0) return;
     if (!node.has_root() && !is_second) {
         node.layout().move_self_to_top();
         foreground.wait_at_most(deadline - node.now());

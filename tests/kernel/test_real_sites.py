@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Clusters as they are really run: large, with a name service that hangs, and with files in other places."""
 
+import fcntl
 import socket
 
 from harness.site import epilog_variables, in_cgroup, in_own_mounts
@@ -107,3 +108,16 @@ def test_a_run_that_begins_under_a_wrong_setting_is_not_taken_for_the_ended_one(
     assert "soon" in site.run([*plugin, f"StateDir={site.state.parent}", "Timeout=soon"]).stdout
     site.cgreap("sweep")
     assert task.poll() is None and job.exists()
+
+
+def test_a_late_epilog_script_leaves_a_requeued_run_alone(site):
+    for job, restarts in ((7, 1), (8, 0)):
+        site.record(job)
+        site.write(f"state/node1/{job}.record", f"1 run uid=5 started=1 restarts={restarts} .\n")
+        (site.root / f"job_{job}/step_cgreap_hold").mkdir(parents=True)
+    with (site.state / "slurmd.lock").open("w+") as held_by_slurmd:
+        fcntl.lockf(held_by_slurmd, fcntl.LOCK_SH)
+        site.epilog(7)
+        site.epilog(8)
+        wait_until(lambda: not site.background_processes())
+    assert [job.name for job in site.root.glob("job_*")] == ["job_7"]
