@@ -38,8 +38,6 @@ std::string sweep(const Config& config) {
     if (!node.has_root()) clean_waiting_leftovers(node, false);
     node.require_root();
     node.layout().require_writable();
-    // This process, or a reclaim that it starts, may outlive the health check that slurmd runs.
-    node.layout().move_self_to_top();
     const auto is_in_doubt = [&](const Job& job) {
         const bool is_between_steps = job.files.record && !job.files.has_cleanup() && has_only_hold(node.layout(), job);
         return !is_between_steps || (searches && may_have_lost_epilog(job.files));
@@ -81,12 +79,21 @@ void drain_or_resume(const Config& config, const CheckResult& check, std::span<c
     if (!update_node_state(node, unstored_stuck_jobs)) hand_over_to_follower(node);
 }
 
+// Any part may get stuck in the kernel and outlive the health check, and slurmd could then not be restarted.
+void leave_slurmds_cgroup(const Config& config) {
+    try {
+        LocalNode(config).layout().move_self_to_top();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sweep meets the same error, and reports it
+    }
+}
+
 // Figures that stayed as they were would hide that nothing is cleaned any more.
 Config load_config_or_report(const Invocation& invocation) {
     try {
         return load_config(invocation);
     } catch (const Error& error) {
         const Config usable = load_usable_config(invocation);
+        leave_slurmds_cgroup(usable);
         open_log(usable).error(fmt::format("health: {}", error.what()));
         const CheckResult unchecked{.findings = {Finding{.kind = "incomplete", .severity = Severity::unknown}}};
         if (!usable.settings.metrics_file.empty()) write_metrics(usable.settings, unchecked, {});
@@ -96,6 +103,7 @@ Config load_config_or_report(const Invocation& invocation) {
 
 int run_health(const Options& options) {
     const Config config = load_config_or_report(options.invocation);
+    leave_slurmds_cgroup(config);
     Log log = open_log(config);
     std::vector<std::string> errors;
     // Each part runs whatever became of the one before.

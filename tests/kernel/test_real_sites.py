@@ -121,3 +121,11 @@ def test_a_late_epilog_script_leaves_a_requeued_run_alone(site):
         site.epilog(8)
         wait_until(lambda: not site.background_processes())
     assert [job.name for job in site.root.glob("job_*")] == ["job_7"]
+
+
+def test_no_part_of_the_health_check_runs_in_slurmds_cgroup(site):
+    slurmd = site.top / "system.slice/slurmd.service"
+    slurmd.mkdir()
+    site.command("sinfo", f"cat {slurmd}/cgroup.procs >>{site.home}/in-slurmd; echo 'idle|none'")
+    site.run([*in_cgroup(slurmd), *site.cgreap_command("-oDrain=yes", name="cgreap-health")])
+    assert (site.home / "in-slurmd").read_text() == ""
