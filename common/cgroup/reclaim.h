@@ -9,9 +9,10 @@
 namespace cgreap {
 
 // Dirty pages and pages under writeback. Linux 5.2 to 5.12 can show some in a cgroup for ever,
-// so no more are believed than the whole node has.
+// so no more are counted than the whole node has. The sums are compared, because the job's figures and the node's
+// are read at different moments, and a dirty page can go under writeback in between.
 inline Bytes unflushed(const MemoryUsage& usage, const NodeMemory& node) {
-    return std::min(usage.dirty, node.dirty) + std::min(usage.writeback, node.writeback);
+    return std::min(usage.dirty + usage.writeback, node.dirty + node.writeback);
 }
 
 // A removed step keeps the swappiness that it had, so v1 cannot be told to leave shared memory alone.

@@ -57,6 +57,11 @@ TEST_CASE("reclaim waits while it would do harm") {
         facts.waited = 100h;
         CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
     }
+    SECTION("pages that were dirty in the job's figures, and are under writeback in the node's") {
+        facts.usage.dirty = mib(20);
+        facts.node.dirty = {};
+        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
+    }
     SECTION("on v1, until the statistics have caught up") {
         facts.empty_for = 1s;
         CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim));
