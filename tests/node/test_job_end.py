@@ -4,7 +4,7 @@
 import pytest
 
 from harness.logs import log_entries
-from harness.node import MIB, WORK, as_user
+from harness.node import MIB, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
 from harness.waiting import wait_until
 
@@ -114,7 +114,8 @@ def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
     assert node.run("stat -c %s /dev/shm/left") == str(80 * MIB)
 
 
-@pytest.mark.parametrize("plugin", [pytest.param(False, marks=pytest.mark.thorough), True], ids=["stock", "cgreap"])
+@pytest.mark.thorough
+@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
 def test_a_burst_of_jobs_from_two_users(node, plugin):
     node.configure(plugin=plugin)
     script = "--wrap='head -c 1M /dev/zero >data.$SLURM_JOB_ID'"
@@ -132,4 +133,4 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     if plugin:
         results = [[(e["result"], e["oom"]) for e in log_entries(log, line.split()[0])] for line in ended]
         assert results == [[("removed", "none")]] * 40
-        assert node.run("ls /run/cgreap/node1 | grep -c '^[0-9]' || true") == "0"
+        assert node.run(f"find {STATE} -name '[0-9]*' ! -name '*.user'") == ""
