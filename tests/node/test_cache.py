@@ -58,6 +58,7 @@ def test_a_file_that_a_neighbour_maps_is_not_evicted(node):
     assert node.cached(data) == 0
 
 
+@pytest.mark.thorough
 def test_a_stream_keeps_its_cache_over_a_gap_until_another_user_takes_the_node(node):
     node.configure(plugin=True, settings={"KeepWarm": "10m"})
     data = node.cold_file("data", 20)

@@ -34,6 +34,7 @@ def test_the_health_check_sweeps_and_node_exporter_serves_its_metrics(node):
         assert line in served
 
 
+@pytest.mark.thorough
 def test_a_stuck_job_drains_the_node_and_an_admins_drain_is_never_touched(node):
     node.configure(plugin="Timeout=1s Drain=yes")
     fuse = StalledFuse(node)

@@ -40,6 +40,7 @@ def plant_thicket(node, job):
     node.wait_for(f"[ $(cat {bomb}/pids.current) = 20 ]")
 
 
+@pytest.mark.thorough
 def test_any_tree_is_removed(node):
     node.configure(plugin=True)
     job = node.start()
