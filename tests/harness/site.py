@@ -107,9 +107,20 @@ class Site:
         self.command("squeue", "\n".join(f"echo '{line}'" for line in ("JOBID|NODELIST|", *lines)))
 
     def controller_shows_node(self, state_and_reason: str, comment: str = "(null)") -> None:
-        """What scontrol is told then shows in `updates`."""
-        self.command("scontrol", f'echo "$@" >>{self.home}/updates')
-        self.command("sinfo", f"case $* in *Comment*) echo '{comment}' ;; *) echo '{state_and_reason}' ;; esac")
+        """Until scontrol drains or resumes it. What scontrol is told shows in `updates`."""
+        shown = self.home / "shown"
+        shown.write_text(f"{state_and_reason}\n")
+        self.command("sinfo", f"case $* in *Comment*) echo '{comment}' ;; *) cat {shown} ;; esac")
+        self.command(
+            "scontrol",
+            f"""
+            case $3 in
+                State=UNDRAIN) echo 'idle|none' >{shown} ;;
+                State=DRAIN) echo "drained|${{4#Reason=}}" >{shown} ;;
+            esac
+            echo "$@" >>{self.home}/updates
+            """,
+        )
 
     def updates(self) -> list[str]:
         updates = self.home / "updates"

@@ -48,8 +48,8 @@ def test_a_task_that_died_before_the_epilog_is_known_from_the_log(site):
 
 
 def test_the_fourth_drain_in_a_day_stays_even_over_reboots(site):
-    site.controller_shows_node("drained|Kill task failed")
     for _ in range(4):
+        site.controller_shows_node("drained|Kill task failed")
         check_health(site)
         reboot(site)
     assert site.updates()[:3] == [UNDRAIN] * 3
