@@ -211,7 +211,7 @@ def test_no_task_is_moved_or_frozen_and_no_limit_is_lowered(site):
 
     trace = site.home / "trace"
     site.cgreap("sweep", under=["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-fy", "-etrace=write", f"-o{trace}"])
-    assert set(re.findall(rf"write\(\d+<{site.top}/.*/([^/]+)>", trace.read_text())) == {"cgroup.kill"}
+    assert set(re.findall(rf"write\(\d+<{site.top}/[^>]*/([^/>]+)>", trace.read_text())) == {"cgroup.kill"}
     assert not job.exists()
 
 
