@@ -31,7 +31,8 @@ def shown(node, job):
 def test_an_upgrade_loses_no_finished_running_or_stuck_job(node):
     node.run("tar -C / --no-overwrite-dir -x", stdin=first_release(node.guest.configuration.suite))
     try:
-        node.configure(plugin="Timeout=2s", restart=True)
+        # The first release does not know KeepWarm.
+        node.configure(plugin="Timeout=2s", settings={"KeepWarm": ""}, restart=True)
         finished = node.submit("workload use 200", "--mem=100")
         node.outcome(finished)
         before = shown(node, finished)
