@@ -202,6 +202,19 @@ def test_a_step_that_starts_while_the_sweep_waits_for_the_lock_is_seen(site):
     assert all((job / name).is_dir() for name in STEP_DIRS)
 
 
+def test_proc_is_not_searched_while_steps_wait_for_slurms_lock(site):
+    site.busy_job(7)
+    trace = site.home / "trace"
+    strace = ["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-fy", "-etrace=flock,close,getdents64", f"-o{trace}"]
+    site.epilog(7, under=strace)
+    assert site.outcome(7)["killed"] == "1"
+    calls = trace.read_text()
+    while_locked = re.findall(rf"flock\((\d+<{site.root}>), LOCK_EX(.*?)close\(\1", calls, re.DOTALL)
+    listing_of_proc = re.compile(r"getdents64\(\d+</proc>")
+    assert while_locked and listing_of_proc.search(calls)
+    assert not any(listing_of_proc.search(part) for _, part in while_locked)
+
+
 def test_no_task_is_moved_or_frozen_and_no_limit_is_lowered(site):
     job, task = site.busy_job(7)
     place = f"/proc/{task.pid}/cgroup"
