@@ -24,6 +24,9 @@ void log_evidence(Node& node, const Job& job) {
                      evidence.stepds.presence(), evidence.mark.has_value(), evidence.mark_is_trusted, controller);
 }
 
+// A job without these and without a directory was finished by another process after it was listed.
+bool has_files_or_epilog(const Node& node, const Job& job) { return job.files.any() || node.is_own_job(job); }
+
 Stop run_pass(Node& node, const Job& job, Outcome& outcome, const PassOptions& options) {
     if (node.settings().debug) log_evidence(node, job);
     outcome.error.clear();
@@ -33,6 +36,7 @@ Stop run_pass(Node& node, const Job& job, Outcome& outcome, const PassOptions& o
     bool is_empty = false;
     try {
         const auto tree = node.open_tree(job);
+        if (tree->is_removed() && !had_directory && !has_files_or_epilog(node, job)) return {Result::clean};
         is_empty = was_stuck && tree->occupancy() != Occupancy::populated;
         const Result done = tree->is_removed() && !had_directory ? Result::clean : Result::removed;
         Pass pass{node, job, *tree, outcome, options};
@@ -90,8 +94,7 @@ CleanupResult clean_locked_job(Node& node, Job& job, const std::optional<Outcome
     outcome.updated = node.now();
     if (outcome.is_waiting()) note_length_of_wait(outcome, *before, stop, node.settings());
 
-    // A job with neither a directory nor a state file was finished by another process, unless this is its epilog.
-    const bool is_news = outcome.result != Result::clean || job.files.any() || node.is_own_job(job);
+    const bool is_news = outcome.result != Result::clean || has_files_or_epilog(node, job);
     if (is_news) record_progress(node, job, *before, outcome);
     return {outcome, stop};
 }

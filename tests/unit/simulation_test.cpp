@@ -70,7 +70,6 @@ public:
         }
     }
 
-private:
     std::unique_ptr<Node> open_node() {
         Config config;
         config.plugin = PluginLine{};
@@ -80,6 +79,7 @@ private:
         return std::make_unique<SimulatedNode>(std::move(config), slurm_);
     }
 
+private:
     ScratchFolder folder_;
     std::string log_file_;
     SimulatedSlurm slurm_;
@@ -124,6 +124,23 @@ TEST_CASE("what a worker has to leave is finished by the follower, without a swe
     simulation.calm_down();
     simulation.run_follower();
     CHECK(job.dirs.empty());
+    CHECK(JobStore(slurm.state).list().empty());
+}
+
+TEST_CASE("a job that its worker finishes after another process has listed it is not begun again") {
+    Simulation simulation(1, CgroupVersion::v1);
+    SimulatedSlurm& slurm = simulation.slurm();
+    slurm.restless = false;
+    SimulatedJob& job = slurm.jobs.front();
+    job.dirs.push_back(std::make_shared<SimulatedDir>());
+    const auto late_node = simulation.open_node();
+    Job listed = late_node->find_job(job.id);
+    listed.uid = Uid{5001};
+
+    simulation.run_worker(job);
+    REQUIRE(job.dirs.empty());
+
+    clean_jobs(*late_node, {listed}, 0ms, {}, [](const auto& late) { CHECK(late.outcome.result == Result::clean); });
     CHECK(JobStore(slurm.state).list().empty());
 }
 
