@@ -31,7 +31,7 @@ def start_accounting(node):
 
 
 @pytest.mark.thorough
-@pytest.mark.only("24.11")
+@pytest.mark.only("22.05")
 def test_the_example_adds_why_a_job_died_to_its_admin_comment(node):
     start_accounting(node)
     node.configure(
