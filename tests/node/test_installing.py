@@ -36,14 +36,14 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     assert ">= 24.11" in node.run("dpkg-query -W -f '${Depends}' spank-cgreap")
     node.run("systemctl start cgreap-health.service")
 
-    upgraded, removed = node.start("head -c 10M /dev/zero >data; sync"), node.start()
+    upgraded, removed = node.start("head -c 10M /dev/zero >data; sync"), node.start(user="bob")
     node.run("dpkg -i /root/dist/*.deb; systemctl restart slurmd")
     node.wait_for("ss -Hltn sport = 17001 | grep -q .")
     assert node.finish(upgraded) == "COMPLETED"
     node.outcome(upgraded)
     assert not node.dirs_of(upgraded)
 
-    assert f"{node.job_dir(removed)}/step_cgreap_hold" in node.leftovers()
+    assert f"{node.job_dir(removed, 'bob')}/step_cgreap_hold" in node.leftovers()
     node.run("\n".join(documented("docs/upgrading.md", "sudo sed")).replace("remove", "remove -y"), timeout=300)
     node.wait_for("ss -Hltn sport = 17001 | grep -q .")
     assert not node.succeeds("command -v cgreap")

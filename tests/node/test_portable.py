@@ -82,11 +82,11 @@ def test_the_rpms_install_upgrade_and_go_with_jobs_running(fresh_node):
     enable_and_see_a_job_cleaned(node, [install])
     assert "conflicts" in replace_slurm("slurm-ohpc", "23.02.1").stderr
 
-    upgraded, removed = node.start(), node.start()
+    upgraded, removed = node.start(), node.start(user="bob")
     build(node, "rpm", "--define=dist .next")
     node.run("rpm -U /root/dist/*.next.*.rpm; systemctl restart slurmd")
     node.wait_for("ss -Hltn sport = 17001 | grep -q .")
-    assert f"{node.job_dir(removed)}/step_cgreap_hold" in node.leftovers()
+    assert f"{node.job_dir(removed, 'bob')}/step_cgreap_hold" in node.leftovers()
     assert node.finish(upgraded) == "COMPLETED"
     node.outcome(upgraded)
 
