@@ -164,7 +164,6 @@ class Guest:
             rm -r /etc/slurm; ln -s {prefix}/etc /etc/slurm
             ln -s {prefix}/{{,s}}bin/* /usr/local/bin
             cp {prefix}/slurm{{,ctl}}d.service /etc/systemd/system
-            sed -i '/^User=/d; /^Group=/d' /etc/systemd/system/slurmctld.service
             systemctl daemon-reload
         """)
 
