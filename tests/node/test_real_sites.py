@@ -20,7 +20,8 @@ def test_a_wrong_name_does_not_kill_a_live_job(node):
     job = node.start("sleep 1000 &")
     node.kill_stepd(job)
     before = node.processes()
-    done = node.cgreap("sweep -o NodeName=n1.cluster")
+    # At most sites the spool directory does not have the node's name in it.
+    done = node.cgreap("sweep -o NodeName=n1.cluster -o SpoolDir=/var/spool/slurmd/node1")
     assert node.processes() == before and node.job_field(job, "JobState") == "RUNNING"
     assert done.returncode == 1 and "1 unknown" in done.stdout
 
