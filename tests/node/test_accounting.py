@@ -40,12 +40,13 @@ def test_the_example_adds_why_a_job_died_to_its_admin_comment(node):
         settings={"OutcomeProgram": "/usr/local/share/cgreap/outcome-admin-comment", "ControllerTimeout": "1m"},
     )
     job = node.submit("[ $SLURM_ARRAY_TASK_ID = 0 ] || workload use 200", "--array=0-1 --mem=64 --hold")
-    node.run(f"scontrol update JobId={job} AdminComment='Billed to A'; scontrol release {job}")
+    node.run(f"scontrol update JobId={job} AdminComment='billed to a'; scontrol release {job}")
     comments = as_user("alice", f"sacct -nXP -j {job} -o JobID,AdminComment")
     node.wait_for(f"{comments} | grep -q cgreap", timeout=120)
+    # The sacctmgr of 22.05 turns the comment into lower case.
     assert node.run(comments).splitlines() == [
-        f"{job}_0|Billed to A",
-        f"{job}_1|Billed to A; cgreap on node1: a task was killed at the memory limit of 64M",
+        f"{job}_0|billed to a",
+        f"{job}_1|billed to a; cgreap on node1: a task was killed at the memory limit of 64m",
     ]
     node.wait_for_workers()
     assert "OutcomeProgram for" not in node.log()
