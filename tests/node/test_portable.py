@@ -28,6 +28,8 @@ def build(node, *arguments):
 
 
 def enable_and_see_a_job_cleaned(node, install):
+    workload = SOURCE / "build" / node.guest.configuration.suite / "workload"
+    node.write("/usr/local/bin/workload", workload.read_bytes(), mode="755")
     node.run("\n".join(["cd /root", *install, *documented("README.md", "sudo touch")[:-1]]), timeout=300)
     node.wait_for("ss -Hltn sport = 17001 | grep -q .")
     job = node.leak("dd if=/dev/zero of=data bs=1M count=10 conv=fsync; sleep 1000 &")
