@@ -76,7 +76,9 @@ def test_no_process_outlives_the_epilog_in_slurmds_cgroup(site):
 def test_the_follower_goes_by_the_present_settings(site):
     job, task, stepd = waiting_job(site, 7, "-oKill=yes")
     only_the_follower(site)
-    site.write("plugstack.conf", "optional spank_cgreap.so Kill=no\n")
+    site.write("plugstack.conf", "optional spank_cgreap.so Kill=no Debug=yes\n")
+    # A round that is under way still has the old settings.
+    wait_until(lambda: "debug:" in site.log())
     end(stepd)
     wait_until(lambda: "kept" in site.results(7))
     wait_until(lambda: not site.background_processes())
