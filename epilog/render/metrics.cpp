@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/metrics.h"
 
+#include <array>
+#include <span>
+
 #include "common/base/format.h"
 #include "epilog/render/findings.h"
 
@@ -12,7 +15,7 @@ struct Sample {
     std::uint64_t value;
 };
 
-std::string metric(std::string_view name, std::string_view help, const std::vector<Sample>& samples) {
+std::string metric(std::string_view name, std::string_view help, std::span<const Sample> samples) {
     std::string text = fmt::format("# HELP cgreap_{0} {1}\n# TYPE cgreap_{0} {2}\n", name, help,
                                    name.ends_with("_total") ? "counter" : "gauge");
     for (const auto& sample : samples) text += fmt::format("cgreap_{}{} {}\n", name, sample.labels, sample.value);
@@ -20,7 +23,7 @@ std::string metric(std::string_view name, std::string_view help, const std::vect
 }
 
 std::string metric(std::string_view name, std::string_view help, std::uint64_t value) {
-    return metric(name, help, std::vector{Sample{"", value}});
+    return metric(name, help, std::array{Sample{"", value}});
 }
 
 std::vector<Sample> stuck_jobs_by_cause(const CheckResult& check) {
@@ -45,7 +48,8 @@ std::string node_metrics(const CheckResult& check) {
            metric("leftover_files", "Files and segments that hold it.", figures.leftover_files) +
            metric("stray_processes", "Processes of ended jobs that live on outside their cgroups.", figures.strays) +
            metric("memory_cgroups", "Memory cgroups of the whole node.",
-                  {{R"({state="live"})", figures.live_memcgs}, {R"({state="dying"})", figures.dying_memcgs}});
+                  std::array{Sample{R"({state="live"})", figures.live_memcgs},
+                             Sample{R"({state="dying"})", figures.dying_memcgs}});
 }
 
 }  // namespace
@@ -53,7 +57,7 @@ std::string node_metrics(const CheckResult& check) {
 std::string metrics_text(const CheckResult& check, const Totals& totals, HealthRun run, Time now) {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count();
     std::string text =
-        metric("build_info", "The version of cgreap.", std::vector{Sample{"{version=\"" CGREAP_VERSION "\"}", 1}}) +
+        metric("build_info", "The version of cgreap.", std::array{Sample{"{version=\"" CGREAP_VERSION "\"}", 1}}) +
         metric("last_run_timestamp_seconds", "When cgreap-health last ran.", static_cast<std::uint64_t>(seconds)) +
         metric("sweep_success", "Whether the last sweep could run and could ask the controller.", run.swept ? 1 : 0) +
         metric("settings_valid", "Whether the settings could be read. If not, cgreap cleans nothing.",
@@ -65,13 +69,14 @@ std::string metrics_text(const CheckResult& check, const Totals& totals, HealthR
         metric("reclaimed_bytes_total", "Memory reclaimed from ended jobs.", totals.reclaimed.count) +
         metric("left_bytes_total", "Memory of ended jobs that could not be reclaimed.", totals.left.count) +
         metric("oom_jobs_total", "Jobs in which an OOM killer struck.",
-               {{R"({killer="job_limit"})", totals.ooms_at_job_limit}, {R"({killer="node"})", totals.ooms_by_node}});
+               std::array{Sample{R"({killer="job_limit"})", totals.ooms_at_job_limit},
+                          Sample{R"({killer="node"})", totals.ooms_by_node}});
     // A zero would say "none" of what was not looked at.
     if (check.figures.known) text += node_metrics(check);
     if (check.count("incomplete") == 0) {
-        text += metric(
-            "escaped_processes", "Processes outside their job, or outside every job with a GRES device.",
-            {{R"({kind="cgroup"})", check.count("escape")}, {R"({kind="device"})", check.count("device_holder")}});
+        text += metric("escaped_processes", "Processes outside their job, or outside every job with a GRES device.",
+                       std::array{Sample{R"({kind="cgroup"})", check.count("escape")},
+                                  Sample{R"({kind="device"})", check.count("device_holder")}});
     }
     return text;
 }
