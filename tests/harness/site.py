@@ -19,6 +19,9 @@ from harness.waiting import wait_until
 
 STEP_DIRS = ("step_0", "step_0/slurm", "step_0/user", "step_0/user/task_0")
 
+# Goes before strace, because LeakSanitizer fails in a process that is traced.
+WITHOUT_LEAK_CHECK = ("env", "ASAN_OPTIONS=detect_leaks=0")
+
 
 def cgroup2_mount() -> Path | None:
     mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.site import in_own_mounts
+from harness.site import WITHOUT_LEAK_CHECK, in_own_mounts
 from harness.waiting import wait_until
 
 USER, OTHER_USER = 61001, 61002
@@ -124,7 +124,7 @@ def test_files_wait_for_the_users_processes_and_open_files_stay(site, folder):
 def slowly(site):
     """Runs a command whose every removal takes a while."""
     delay = ["-etrace=unlinkat", "-einject=unlinkat:delay_enter=20000"]
-    return ["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-f", f"-o{site.home}/trace", *delay]
+    return [*WITHOUT_LEAK_CHECK, "strace", "-f", f"-o{site.home}/trace", *delay]
 
 
 def start_slow_sweep(site, folder, script):

@@ -11,7 +11,7 @@ import pytest
 from guards.table import GUARDS
 
 from harness.guest import SOURCE
-from harness.site import STEP_DIRS, in_cgroup, locked
+from harness.site import STEP_DIRS, WITHOUT_LEAK_CHECK, in_cgroup, locked
 from harness.waiting import wait_until
 
 
@@ -205,7 +205,7 @@ def test_a_step_that_starts_while_the_sweep_waits_for_the_lock_is_seen(site):
 def test_proc_is_not_searched_while_steps_wait_for_slurms_lock(site):
     site.busy_job(7)
     trace = site.home / "trace"
-    strace = ["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-fy", "-etrace=flock,close,getdents64", f"-o{trace}"]
+    strace = [*WITHOUT_LEAK_CHECK, "strace", "-fy", "-etrace=flock,close,getdents64", f"-o{trace}"]
     site.epilog(7, under=strace)
     assert site.outcome(7)["killed"] == "1"
     calls = trace.read_text()
@@ -223,7 +223,7 @@ def test_no_task_is_moved_or_frozen_and_no_limit_is_lowered(site):
         assert subprocess.check_output(["cat", place], text=True) == before.read()
 
     trace = site.home / "trace"
-    site.cgreap("sweep", under=["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-fy", "-etrace=write", f"-o{trace}"])
+    site.cgreap("sweep", under=[*WITHOUT_LEAK_CHECK, "strace", "-fy", "-etrace=write", f"-o{trace}"])
     assert set(re.findall(rf"write\(\d+<{site.top}/[^>]*/([^/>]+)>", trace.read_text())) == {"cgroup.kill"}
     assert not job.exists()
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness.site import in_own_mounts
+from harness.site import WITHOUT_LEAK_CHECK, in_own_mounts
 
 SLUIDS = ["s8CM2BS1FZ3W00", "s8CM2BS1FZ3W01"]
 
@@ -111,7 +111,7 @@ def test_a_sweep_that_cannot_run_says_why_and_changes_nothing(site, fault):
         "read-only": (read_only, [], "is mounted read-only"),
         "no spool": ([], ["-oSpoolDir=/nowhere"], "without Slurm's spool directory"),
     }[fault]
-    done = site.cgreap("sweep", *arguments, under=["env", "ASAN_OPTIONS=detect_leaks=0", *under])
+    done = site.cgreap("sweep", *arguments, under=[*WITHOUT_LEAK_CHECK, *under])
     assert done.returncode == 2 and message in done.stderr
     assert job.exists() and task.poll() is None
 

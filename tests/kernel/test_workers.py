@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.site import in_cgroup, in_own_mounts, locked
+from harness.site import WITHOUT_LEAK_CHECK, in_cgroup, in_own_mounts, locked
 from harness.waiting import wait_until
 
 
@@ -23,7 +23,7 @@ def test_an_epilog_that_is_killed_at_any_step_is_finished_by_the_next_run(site, 
             shutil.rmtree(site.state.parent)
         trace = site.home / "trace"
         killer = ["strace", "-f", f"-o{trace}", f"-etrace={call}", f"-einject={call}:signal=KILL:when={count}"]
-        site.epilog(count, under=["env", "ASAN_OPTIONS=detect_leaks=0", *killer])
+        site.epilog(count, under=[*WITHOUT_LEAK_CHECK, *killer])
         assert site.cgreap("sweep").returncode == 0
         assert task.wait(5) == -9 and not job.exists()
         assert not list(site.state.glob("*.ended"))
