@@ -96,9 +96,10 @@ class Guest:
 
     def _qemu_command(self) -> list[str]:
         unified = int(self.configuration.cgroup == "v2")
+        # With norandmaps a library has the same address in every process, so QEMU translates its code only once.
         kernel_line = (
             f"root=/dev/vda rw console=ttyS0 quiet systemd.unified_cgroup_hierarchy={unified} swapaccount=1 "
-            "mitigations=off no_timer_check fsck.mode=skip cryptomgr.notests"
+            "mitigations=off no_timer_check fsck.mode=skip cryptomgr.notests norandmaps init_on_alloc=0"
         )
         # /dev/kvm can exist and still not run a kernel, as in some nested setups, so it is asked for and not guessed.
         accelerator = "kvm" if os.environ.get("CGREAP_KVM") == "1" else "tcg"
