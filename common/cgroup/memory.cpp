@@ -79,9 +79,13 @@ MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
             .swapped = field("total_swap")};
 }
 
+std::optional<Bytes> read_charged_memory(CgroupVersion version, const Dir& cgroup) {
+    return read_bytes(cgroup, version == CgroupVersion::v2 ? "memory.current" : "memory.usage_in_bytes");
+}
+
 std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& cgroup) {
     const bool v2 = version == CgroupVersion::v2;
-    const auto total = read_bytes(cgroup, v2 ? "memory.current" : "memory.usage_in_bytes");
+    const auto total = read_charged_memory(version, cgroup);
     if (!total) return std::nullopt;
     MemoryUsage usage = parse_memory_stat(version, cgroup.read("memory.stat").value_or(""));
     usage.total = *total;

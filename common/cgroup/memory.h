@@ -46,6 +46,7 @@ struct MemoryEvents {
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text);
 
 // Nothing where the cgroup has no memory controller.
+std::optional<Bytes> read_charged_memory(CgroupVersion version, const Dir& cgroup);
 std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& cgroup);
 MemoryEvents read_memory_events(CgroupVersion version, const Dir& cgroup);
 

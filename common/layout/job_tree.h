@@ -27,6 +27,8 @@ public:
     virtual std::vector<Pid> processes() const = 0;
     virtual std::size_t count_dirs() const = 0;
     virtual std::optional<MemoryUsage> memory() const = 0;
+    // The same as memory()->total, without having the kernel add up all its statistics.
+    virtual std::optional<Bytes> charged_memory() const = 0;
     virtual MemoryEvents memory_events() const = 0;
     virtual std::set<CgroupId> memory_cgroups() const = 0;
 

@@ -59,6 +59,15 @@ std::optional<MemoryUsage> OpenTree::memory() const {
     return sum;
 }
 
+std::optional<Bytes> OpenTree::charged_memory() const {
+    std::optional<Bytes> sum;
+    for (const auto& branch : branches_) {
+        const auto charged = has_memory(branch) ? read_charged_memory(version(), branch.dir) : std::nullopt;
+        if (charged) sum = sum.value_or(Bytes{}) + *charged;
+    }
+    return sum;
+}
+
 // Of the latest run only. SLUIDs sort by time, and what is set aside belongs to an earlier run.
 MemoryEvents OpenTree::memory_events() const {
     const Branch* latest = nullptr;

@@ -14,6 +14,7 @@ public:
     std::vector<Pid> processes() const override;
     std::size_t count_dirs() const override;
     std::optional<MemoryUsage> memory() const override;
+    std::optional<Bytes> charged_memory() const override;
     MemoryEvents memory_events() const override;
     std::set<CgroupId> memory_cgroups() const override;
     bool try_lock() override;

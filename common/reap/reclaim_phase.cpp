@@ -37,7 +37,7 @@ PhaseResult run_reclaim(Pass& pass) {
         return !is_late && !must_wait_for_idle_node(pass);
     };
     const auto keep_waiting = [&] {
-        const Bytes total = pass.tree.memory().value_or(MemoryUsage{}).total;
+        const Bytes total = pass.tree.charged_memory().value_or(Bytes{});
         if (total < lowest) progressed = pass.node.now();
         lowest = std::min(lowest, total);
         // On v2 the writer stops by itself. If it were killed, it could not put back the limits that it borrows.
@@ -61,7 +61,7 @@ PhaseResult run_reclaim(Pass& pass) {
 
 PhaseResult reclaim_memory(Pass& pass) {
     pass.outcome.reason = Reason::none;
-    if (!pass.tree.memory()) return std::nullopt;
+    if (!pass.tree.charged_memory()) return std::nullopt;
     if (const auto stop = stop_unless_dead(pass)) return stop;
     bool may_sync = pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.is_slurm_waiting();
     bool was_synced = false;

@@ -37,7 +37,7 @@ JobStatus status_of(LocalNode& node, const JudgedJob& judged) {
     try {
         const auto tree = node.layout().open(job.dirs);
         if (tree->occupancy() == Occupancy::populated) status.processes = tree->processes().size();
-        if (const auto usage = tree->memory()) status.memory = usage->total;
+        status.memory = tree->charged_memory();
         if (job.uid || job.files.any() || status.processes > 0) status.uid = node.user_of(job);
         const auto progress = current_progress(node, job);
         if (progress) status.note = standing_of(*progress);

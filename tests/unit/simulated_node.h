@@ -50,6 +50,11 @@ public:
         return usage;
     }
 
+    std::optional<Bytes> charged_memory() const override {
+        const auto usage = memory();
+        return usage ? std::optional(usage->total) : std::nullopt;
+    }
+
     void kill() override {
         for (const auto& dir : begin("kill")) {
             if (!dir->unkillable) dir->processes = 0;
