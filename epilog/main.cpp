@@ -4,6 +4,7 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/sys/fd.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"
@@ -105,6 +106,7 @@ const Command* guess_command(std::span<char*> arguments) {
 
 int main(int argc, char** argv) {
     using namespace cgreap;
+    open_missing_standard_streams();
     const Command* const hook = find_command(kHooks, base_name(argv[0]));
     const Command* command = hook != nullptr ? hook : guess_command({argv, static_cast<std::size_t>(argc)});
     Options options;

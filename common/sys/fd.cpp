@@ -45,6 +45,14 @@ Pipe make_pipe() {
     return {Fd(ends[0]), Fd(ends[1])};
 }
 
+void open_missing_standard_streams() {
+    Fd null(::open("/dev/null", O_RDWR));
+    while (null && null.get() <= STDERR_FILENO) {
+        null.release();
+        null = Fd(::open("/dev/null", O_RDWR));
+    }
+}
+
 int read_all(const Fd& fd, std::string& text, Bytes limit) {
     std::array<char, 16384> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
     while (text.size() <= limit.count) {

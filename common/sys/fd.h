@@ -49,6 +49,10 @@ struct Pipe {
 
 Pipe make_pipe();
 
+// Opens /dev/null for each standard stream that is closed, as slurmstepd's input is. The next file would otherwise
+// get that number, and a child process would lose it.
+void open_missing_standard_streams();
+
 inline constexpr Bytes kLargestFile = mib(64);
 
 // Appends up to the end of the file. Returns 0 or errno, which is EFBIG past the limit.

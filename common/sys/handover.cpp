@@ -28,6 +28,7 @@ void Foreground::wait_at_most(Duration from_now) {
 void Foreground::fail(int code) { send_to_foreground(pipe_, -code); }
 
 int hand_over(const std::function<void(Foreground&)>& worker) {
+    open_missing_standard_streams();
     Pipe pipe = make_pipe();
     fork_child([&] {
         // slurmd kills the epilog's process group when the epilog exits.

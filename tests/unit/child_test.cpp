@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "common/sys/handover.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -15,6 +16,18 @@ TEST_CASE("a child's answer is not held up by a grandchild that lives on") {
         return std::string("done");
     });
     CHECK(answer == "done");
+}
+
+TEST_CASE("a worker has its three streams and its pipe, though the epilog was started without them") {
+    const auto answer = call_in_child(Deadline(20s), [] {
+        constexpr int kAllInPlace = 99;
+        for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
+        return std::to_string(hand_over([](Foreground& foreground) {
+            const Pipe next = make_pipe();
+            if (next.read_end.get() > STDERR_FILENO) foreground.fail(kAllInPlace);
+        }));
+    });
+    CHECK(answer == "99");
 }
 
 }  // namespace cgreap
