@@ -3,6 +3,8 @@
 
 #include <cerrno>
 #include <future>
+#include <mutex>
+#include <utility>
 
 #include "common/base/format.h"
 #include "common/base/text.h"
@@ -39,27 +41,64 @@ private:
     Bytes value_;
 };
 
-// Returns 0 or errno, as this thread's own write ended.
-int write_from_threads(const Dir& cgroup, const std::string& name, const std::string& text, unsigned writers) {
+// Returns 0, or the errno of one thread that failed.
+int run_in_threads(unsigned count, const std::function<int()>& work) {
     std::vector<std::future<int>> others;
-    for (unsigned i = 1; i < writers; ++i)
-        others.push_back(std::async(std::launch::async, [&] { return cgroup.write(name, text); }));
-    return cgroup.write(name, text);
+    for (unsigned i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, work));
+    int code = work();
+    for (auto& other : others) {
+        const int other_code = other.get();
+        if (code == 0) code = other_code;
+    }
+    return code;
 }
 
-void reclaim_chunk(const Dir& cgroup, const MemoryUsage& usage, Bytes amount, unsigned writers) {
-    const std::string share = std::to_string(amount.count / writers);
-    int code = write_from_threads(cgroup, "memory.reclaim", share + " swappiness=0", writers);
+// Hands an amount out to the writers, so that none of them has to wait for another's write.
+class Chunks {
+public:
+    Chunks(Bytes amount, const KeepGoing& keep_going) : left_(amount), keep_going_(keep_going) {}
+
+    std::optional<Bytes> take() {
+        const std::lock_guard lock(mutex_);
+        // A refusal holds for all writers, and so does an exception.
+        const Bytes left = std::exchange(left_, Bytes{});
+        if (left == Bytes{} || !keep_going_()) return std::nullopt;
+        left_ = left - kChunk;
+        return std::min(left, kChunk);
+    }
+
+private:
+    std::mutex mutex_;
+    Bytes left_;
+    const KeepGoing& keep_going_;
+};
+
+// Returns 0 or errno. A writer stops at its first error.
+int write_in_chunks(const Dir& cgroup, Bytes amount, std::string_view arguments, const KeepGoing& keep_going,
+                    unsigned writers) {
+    Chunks chunks(amount, keep_going);
+    return run_in_threads(amount > kChunk ? writers : 1, [&] {
+        while (const auto chunk = chunks.take()) {
+            const int code = cgroup.write("memory.reclaim", fmt::format("{}{}", chunk->count, arguments));
+            if (code != 0) return code;
+        }
+        return 0;
+    });
+}
+
+void reclaim_amount(const Dir& cgroup, const MemoryUsage& usage, Bytes amount, const KeepGoing& keep_going,
+                    unsigned writers) {
+    int code = write_in_chunks(cgroup, amount, " swappiness=0", keep_going, writers);
     if (code == EINVAL || code == ENOENT) {
         // Before Linux 6.11 there is no swappiness argument, and before 5.19 no memory.reclaim.
         std::optional<Override> no_swap;
         const bool could_swap = usage.shared + usage.anonymous > Bytes{} && read_node_memory().swap > Bytes{};
         if (could_swap) no_swap.emplace(cgroup, "memory.swap.max", Bytes{});
         if (code == ENOENT) {
-            const Override squeeze(cgroup, "memory.high", usage.total - amount);
+            const Override squeeze(cgroup, "memory.high", usage.total - std::min(amount, kChunk));
             return;
         }
-        code = write_from_threads(cgroup, "memory.reclaim", share, writers);
+        code = write_in_chunks(cgroup, amount, "", keep_going, writers);
     }
     if (code != EAGAIN) cgroup.check(code, "write", "memory.reclaim");
 }
@@ -76,15 +115,15 @@ void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going, unsigned writers
     auto usage = read_memory_usage(CgroupVersion::v2, cgroup);
     while (usage && worth_asking_for(*usage) > Bytes{} && keep_going()) {
         const Bytes before = usage->total;
-        const Bytes amount = std::min(worth_asking_for(*usage), Bytes{kChunk.count * writers});
-        reclaim_chunk(cgroup, *usage, amount, amount > kChunk ? writers : 1);
+        reclaim_amount(cgroup, *usage, worth_asking_for(*usage), keep_going, writers);
         usage = read_memory_usage(CgroupVersion::v2, cgroup);
         if (!usage || before - usage->total < kNegligible) return;
     }
 }
 
 void force_empty_v1(const Dir& cgroup, unsigned writers) {
-    cgroup.check(write_from_threads(cgroup, "memory.force_empty", "0", writers), "write", "memory.force_empty");
+    const int code = run_in_threads(writers, [&] { return cgroup.write("memory.force_empty", "0"); });
+    cgroup.check(code, "write", "memory.force_empty");
 }
 
 void lift_reclaim_limits_v2(const Dir& cgroup) {
