@@ -15,7 +15,19 @@ from harness.waiting import wait_until
 EPILOG = "/root/epilog"
 DROP_CACHES = "sync; echo 3 >/proc/sys/vm/drop_caches"
 CONTENDERS = ("stock", "cgreap", "drop_caches")
-ROUNDS_OF_FREEING = 5
+ROUNDS_OF_FREEING = 11
+LARGE_FILE_MIB = 1536
+
+# It starts no process until the cache is gone, so that it takes little CPU time from the contenders.
+WATCH_CACHE = f"""
+cd {WORK}; exec 3<>last_command
+read_cached() {{ while read -r key cached_kib _ && [ "$key" != Cached: ]; do :; done </proc/meminfo; }}
+read -r -u 3; echo $EPOCHREALTIME
+read_cached; goal_kib=$((cached_kib - {LARGE_FILE_MIB} * 1024 * 99 / 100))
+while ((cached_kib > goal_kib)); do read -r -u 3 -t 0.02 || read_cached; done
+echo $EPOCHREALTIME
+until [ -s free ]; do sleep 1; done; cat free
+"""
 
 
 def use(node: Node, contender: str, reclaim: str = "yes") -> None:
@@ -108,22 +120,29 @@ def follow_long_array(node: Node) -> None:
     print(f"{outputs // MIB} of 200 MiB of output were cached; 99% was free {after:.0f} s later", flush=True)
 
 
+def time_freeing(node: Node) -> tuple[float, float]:
+    """The seconds from a job's last command until the kernel shows its cache gone, and until the epilogs have ended."""
+    node.run(f"cd {WORK}; rm -f free last_command; mkfifo -m 666 last_command")
+    node.submit("dd if=/data/large of=/dev/null bs=4M status=none; echo >last_command", "--mem=1800")
+    job_ended, cache_gone, epilogs_ended = map(float, node.run(WATCH_CACHE).split())
+    return cache_gone - job_ended, epilogs_ended - job_ended
+
+
 def compare_freeing(node: Node) -> None:
-    node.run("truncate -s 1536M /data/large")
+    node.run(f"truncate -s {LARGE_FILE_MIB}M /data/large")
     seconds, neighbours = defaultdict(list), {}
     for _ in range(ROUNDS_OF_FREEING):
         for contender in CONTENDERS[1:]:
             use(node, contender, reclaim="always")
             node.run("head -c 40M /data/shared >/dev/null")
-            job = node.submit("dd if=/data/large of=/dev/null bs=4M status=none; date +%s.%N", "--mem=1800")
-            # Nothing else runs in the guest while the job ends.
-            node.run(f"rm -f {WORK}/free; until [ -s {WORK}/free ]; do sleep 2; done")
-            seconds[contender].append(float(node.run(f"cat {WORK}/free")) - float(node.output(job)))
+            seconds[contender].append(time_freeing(node))
             if node.cached("/data/large") > 15 * MIB:
                 raise RuntimeError(f"{contender} left the cache")
             neighbours[contender] = node.cached("/data/shared") // MIB
     for contender, samples in seconds.items():
-        print(f"  1.5 GiB, {contender:<12}{spread(samples, 's')}; {neighbours[contender]} MiB of other cache stayed")
+        until_free, until_released = zip(*samples, strict=True)
+        print(f"  1.5 GiB, {contender:<12} free after {spread(until_free, 's')}, ", end="")
+        print(f"node released after {spread(until_released, 's')}; {neighbours[contender]} MiB of other cache stayed")
 
 
 def main() -> None:
