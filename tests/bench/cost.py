@@ -16,7 +16,7 @@ from harness.slurm_files import PLUGIN, slurm_files
 
 CONFIGURATION = CONFIGURATIONS["24.11-v2"]
 JOBS = 200
-ROUNDS = 7
+ROUNDS = 15
 
 # For any plugin that has an epilog, slurmd starts one more slurmstepd after each job.
 EMPTY_PLUGIN = """#include <slurm/spank.h>
