@@ -91,6 +91,8 @@ void reclaim_amount(const Dir& cgroup, const MemoryUsage& usage, Bytes amount, c
     int code = write_in_chunks(cgroup, amount, " swappiness=0", keep_going, writers);
     if (code == EINVAL || code == ENOENT) {
         // Before Linux 6.11 there is no swappiness argument, and before 5.19 no memory.reclaim.
+        // The ways around that set limits, and one writer's error may hide that another was refused.
+        if (!keep_going()) return;
         std::optional<Override> no_swap;
         const bool could_swap = usage.shared + usage.anonymous > Bytes{} && read_node_memory().swap > Bytes{};
         if (could_swap) no_swap.emplace(cgroup, "memory.swap.max", Bytes{});
