@@ -23,9 +23,19 @@ std::vector<Pid> lockers_in(std::string_view lines, std::string_view file) {
     return lockers;
 }
 
+// A killed process may live on in one stuck thread, and then only that thread shows its descriptors.
+std::optional<Dir> find_descriptors(Pid pid) {
+    const auto threads = Dir::find(fmt::format("/proc/{}/task", pid));
+    for (const auto& thread : threads ? threads->subdirectories() : std::vector<DirEntry>{}) {
+        auto descriptors = threads->child(thread.name + "/fdinfo");
+        if (descriptors && !descriptors->entries().empty()) return descriptors;
+    }
+    return std::nullopt;
+}
+
 bool holds_flock(Pid pid, std::string_view file) {
     try {
-        const auto descriptors = Dir::find(fmt::format("/proc/{}/fdinfo", pid));
+        const auto descriptors = find_descriptors(pid);
         if (!descriptors) return false;
         return std::ranges::any_of(descriptors->entries(), [&](const DirEntry& entry) {
             return !lockers_in(descriptors->read(entry.name).value_or(""), file).empty();

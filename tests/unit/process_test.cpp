@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/proc/process.h"
+
+#include <sys/syscall.h>
+
+#include <thread>
+
+#include "common/proc/flock_holders.h"
+#include "common/sys/child.h"
+#include "tests/unit/testing.h"
+
+namespace cgreap {
+
+TEST_CASE("a process of which only a helper thread is left is still found as the holder of its lock") {
+    const ScratchFolder folder;
+    const Dir dir = Dir::open(std::string(dir_name(folder.write("file", ""))));
+    const Pid holder = fork_child([&] {
+        const Dir locked = dir.reopen();
+        try_lock(locked.fd());
+        std::thread([] { std::this_thread::sleep_for(1min); }).detach();
+        ::syscall(SYS_exit, 0);
+    });
+    const Deadline deadline(20s);
+    while (read_process(holder).value_or(Process{}).state != 'Z' && !deadline.passed())
+        std::this_thread::sleep_for(1ms);
+
+    const auto found = flock_holders(dir);
+    abandon(holder);
+    CHECK(found == std::vector{holder});
+}
+
+}  // namespace cgreap
