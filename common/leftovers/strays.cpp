@@ -57,6 +57,7 @@ StrayFacts facts_of_stray(const Stray& stray, const JobTraces& traces, bool has_
 }  // namespace
 
 std::vector<Stray> find_strays(const JobTraces& traces) {
+    if (!may_have_process(traces.uid)) return {};
     std::vector<Stray> strays;
     for (const auto& [pid, process] : running_processes()) {
         if (process.uid != traces.uid || is_inside_job(process)) continue;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/process.h"
 
+#include <sys/resource.h>
+
+#include <cerrno>
 #include <csignal>
 #include <set>
 
@@ -136,6 +139,13 @@ std::optional<Duration> read_start_time(Pid pid) {
     const auto ticks = read_stat_field(pid, 22);
     if (!ticks) return std::nullopt;
     return Duration(*ticks * 1000 / ::sysconf(_SC_CLK_TCK));
+}
+
+bool may_have_process(Uid uid) {
+    // This call looks for the user's processes inside the kernel, which is far quicker than a search of /proc.
+    errno = 0;
+    ::getpriority(PRIO_USER, raw(uid));
+    return errno != ESRCH;
 }
 
 std::map<Pid, Process> running_processes() {

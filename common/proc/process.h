@@ -59,6 +59,9 @@ std::string read_proc_file(Pid pid, std::string_view name);
 // threads.
 std::map<Pid, Process> running_processes();
 
+// False if no process has this real uid.
+bool may_have_process(Uid uid);
+
 Pid own_pid();
 
 }  // namespace cgreap

@@ -29,4 +29,10 @@ TEST_CASE("a process of which only a helper thread is left is still found as the
     CHECK(found == std::vector{holder});
 }
 
+TEST_CASE("the kernel says whether a user has a process") {
+    constexpr Uid kNobodysUid{4'000'000'123};
+    CHECK(may_have_process(Uid{::getuid()}));
+    CHECK_FALSE(may_have_process(kNobodysUid));
+}
+
 }  // namespace cgreap
