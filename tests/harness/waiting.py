@@ -8,12 +8,16 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+LONGEST_PAUSE = 1.5
+
 
 def wait_until(condition: Callable[[], T | None], timeout: float = 60, pause: float = 0.2) -> T:
     """Returns the first true value of `condition`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > timeout:
             raise TimeoutError(f"not within {timeout} s: {inspect.getsource(condition).strip()}")
-        time.sleep(pause)
+        # Each look takes CPU time from an emulated guest, so a long wait looks less often.
+        time.sleep(max(pause, min(waited / 5, LONGEST_PAUSE)))
     return value
