@@ -91,6 +91,12 @@ def test_a_missing_delegate_is_named_as_the_cause_of_an_escape(node):
     assert "cpuacct" in finding["text"] and "lacks Delegate=yes" in finding["text"]
 
 
+def edit_scontrols_answers(node, edit, first_line=""):
+    """Slurm cannot be made to miscount, so a script in WORK/bin passes its real answers through sed."""
+    script = f'#!/bin/sh\nreal={node.run("command -v scontrol")}\n{first_line}\n$real "$@" | /bin/sed {edit}\n'
+    node.write(f"{WORK}/bin/scontrol", script, mode="755")
+
+
 @pytest.mark.thorough
 @pytest.mark.only("debian")
 def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
@@ -98,9 +104,8 @@ def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
     node.start(options="-N2 -n2 --gpus-per-task=1")
     assert node.run("cgreap gres") == "No stale GRES on 2 nodes."
 
-    # Slurm cannot be made to miscount, so its real answer is edited.
     edit = "'/NodeName=node2/,$ s/\\(GresUsed=gpu\\(:(null)\\)\\?\\):1/\\1:2/'"
-    node.write(f"{WORK}/bin/scontrol", f'#!/bin/sh\n/usr/bin/scontrol "$@" | /bin/sed {edit}\n', mode="755")
+    edit_scontrols_answers(node, edit)
     stale = node.cgreap(f"gres -o SlurmBinDir={WORK}/bin")
     assert stale.returncode == 1
     assert stale.stdout.splitlines()[1].split() == ["node2", "gpu", "2", "1"]
@@ -108,10 +113,8 @@ def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
 
     assert node.run(as_user("alice", "/usr/local/sbin/cgreap gres")) == "No stale GRES on 2 nodes."
     assert node.attempt(as_user("alice", "/usr/local/sbin/cgreap gres --fix")).returncode == 2
-    until_fixed = f'[ $1 != reconfigure ] || echo >>{WORK}/fixed; [ ! -e {WORK}/fixed ] || exec /usr/bin/scontrol "$@"'
-    node.write(
-        f"{WORK}/bin/scontrol", f'#!/bin/sh\n{until_fixed}\n/usr/bin/scontrol "$@" | /bin/sed {edit}\n', mode="755"
-    )
+    until_fixed = f'[ $1 != reconfigure ] || echo >>{WORK}/fixed; [ ! -e {WORK}/fixed ] || exec $real "$@"'
+    edit_scontrols_answers(node, edit, first_line=until_fixed)
     for expected in ("Ran scontrol reconfigure for 1 stale count.\n", ""):
         assert node.run(f"cgreap gres --fix -o SlurmBinDir={WORK}/bin") == f"{expected}No stale GRES on 2 nodes."
     assert node.run(f"wc -l <{WORK}/fixed") == "1"
@@ -137,7 +140,7 @@ def test_gres_knows_typed_shared_and_count_only_kinds(node):
     assert "gpu:b:1" in used and re.search(rf"{name}:(\S+:)?[1-3]", used) and re.search("disk:[1-9]", used)
     assert node.run("cgreap gres") == "No stale GRES on 1 node."
 
-    node.write(f"{WORK}/bin/scontrol", "#!/bin/sh\n/usr/bin/scontrol \"$@\" | /bin/sed '/CPU_IDs=/d'\n", mode="755")
+    edit_scontrols_answers(node, "/CPU_IDs=/d")
     stale = node.cgreap_json(f"gres -o SlurmBinDir={WORK}/bin")["stale"]
     used = {row["gres"]: row["used"] for row in stale}
     # Older releases count the devices that are shared, not the shares.
