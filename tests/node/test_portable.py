@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The portable archive and the rpms, built with conda-forge's compiler and installed by the documented commands."""
 
+import fcntl
 import os
 import re
 import subprocess
@@ -18,13 +19,17 @@ STAND_IN = "Name: {0}\nVersion: {1}\nRelease: 1\nSummary: a\nLicense: none\nProv
 
 
 def build(node, *arguments):
-    """The files that scripts/package makes for the guest's Slurm, which are put in /root/dist."""
+    """The contents of the files that scripts/package makes for the guest's Slurm. They are put in /root/dist too."""
     headers = CACHE / node.guest.configuration.suite / "root/usr/include"
     command = [SOURCE / "scripts/package", *arguments, "--headers", headers]
-    made = subprocess.check_output(command, env=os.environ | {"CGREAP_TOOLCHAINS": str(CACHE)}, text=True).split()
-    for name in made:
-        node.write(f"/root/{name}", (SOURCE / name).read_bytes())
-    return [SOURCE / name for name in made]
+    # The tests of two configurations may run at once, and would build in the same folder.
+    with (CACHE / "package.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        names = subprocess.check_output(command, env=os.environ | {"CGREAP_TOOLCHAINS": str(CACHE)}, text=True).split()
+        made = {name: (SOURCE / name).read_bytes() for name in names}
+    for name, content in made.items():
+        node.write(f"/root/{name}", content)
+    return list(made.values())
 
 
 def enable_and_see_a_job_cleaned(node, install):
@@ -42,7 +47,7 @@ def enable_and_see_a_job_cleaned(node, install):
 @pytest.mark.only("20.11", "26.05")
 def test_the_archive_needs_only_glibc_2_17_and_cleans_a_job(fresh_node, tmp_path):
     [archive] = build(fresh_node, "portable")
-    subprocess.run(["tar", "-C", tmp_path, "-xf", archive], check=True)
+    subprocess.run(["tar", "-C", tmp_path, "-xz"], input=archive, check=True)
     plugin = tmp_path / "lib/cgreap/spank_cgreap.so"
     assert "no dynamic section" in subprocess.getoutput(f"readelf -d {tmp_path}/sbin/cgreap")
     shown = subprocess.getoutput(f"readelf -dV {plugin}")

@@ -17,7 +17,9 @@ def first_release(suite):
     source = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=SOURCE)
     build = "tar -x; cmake -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None; "
     build += "DESTDIR=../stage ninja -C build install"
-    script = f"mkdir -p /build/first-release; cd /build/first-release; ({build}) >&2; tar -C stage -c usr"
+    # Two configurations of one suite share the folder.
+    script = "mkdir -p /build/first-release; cd /build/first-release; exec 9>lock; flock 9; "
+    script += f"({build}) >&2; tar -C stage -c usr"
     return in_root(suite, script, stdin=source)
 
 
