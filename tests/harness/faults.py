@@ -70,7 +70,7 @@ class LocalDisk:
             truncate -s 32M /root/disk
             losetup /dev/loop7 /root/disk
             dmsetup create local --table "0 65536 linear /dev/loop7 0"
-            mkfs.ext4 -qF /dev/mapper/local
+            mkfs.ext4 -qF -I 256 /dev/mapper/local
             mkdir -p {DISK}; mount /dev/mapper/local {DISK}; chmod 1777 {DISK}
         """)
 
