@@ -129,8 +129,11 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     log = node.log()
     assert "oom-kill" not in log and "oom_kill" not in log
     cached = int(node.run(f"for file in {WORK}/data.*; do workload cached $file; done | grep -cvx 0 || true"))
-    assert cached == (0 if plugin else 40)
-    if plugin:
+    if not plugin:
+        assert cached == 40
+    else:
+        # Only 28 dead jobs may wait at once. Any more keep their cache, and their log line gives a reason.
+        assert cached <= sum("reason" in e for line in ended for e in log_entries(log, line.split()[0])) <= 40 - 28
         results = [[(e["result"], e["oom"]) for e in log_entries(log, line.split()[0])] for line in ended]
         assert results == [[("removed", "none")]] * 40
         assert node.run(f"find {STATE} -name '[0-9]*' ! -name '*.user'") == ""
