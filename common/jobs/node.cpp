@@ -83,11 +83,14 @@ void Node::ask_controller(std::span<const Job> jobs) {
         doubtful_job, settings().node_name));
 }
 
-UsersJob Node::job_at_controller(JobId job, Uid uid) {
-    const auto [entry, is_new] = jobs_of_users_.try_emplace(uid);
-    if (is_new) entry->second = controller_of(config_).jobs_of_user(uid, settings().node_name);
-    const auto found = std::ranges::find(entry->second, job, &UsersJob::id);
-    return found == entry->second.end() ? UsersJob{} : *found;
+std::optional<UsersJob> Node::job_at_controller(const Job& job, Uid uid) {
+    const bool by_sluid = !job.id;
+    const auto [entry, is_new] = (by_sluid ? jobs_of_users_with_sluids_ : jobs_of_users_).try_emplace(uid);
+    auto& jobs = entry->second;
+    if (is_new) jobs = controller_of(config_).jobs_of_user(uid, settings().node_name, by_sluid);
+    const auto found = std::ranges::find_if(
+        jobs, [&](const UsersJob& listed) { return by_sluid ? listed.sluid == job.name : listed.id == job.id; });
+    return found == jobs.end() ? std::nullopt : std::optional(*found);
 }
 
 }  // namespace cgreap

@@ -62,7 +62,8 @@ public:
     void ask_controller(std::span<const Job> jobs);
 
     // What the controller remembers of a job that ran here. It is asked once for each user.
-    UsersJob job_at_controller(JobId job, Uid uid);
+    // A job without an id is found by its SLUID.
+    std::optional<UsersJob> job_at_controller(const Job& job, Uid uid);
 
     virtual Timestamp now() = 0;
     virtual void sleep(Duration time) = 0;
@@ -113,6 +114,7 @@ private:
     std::optional<OwnEpilog> own_epilog_;
     std::map<std::string, ControllerAnswer> controller_answers_;
     std::map<Uid, std::vector<UsersJob>> jobs_of_users_;
+    std::map<Uid, std::vector<UsersJob>> jobs_of_users_with_sluids_;
 };
 
 }  // namespace cgreap

@@ -46,17 +46,26 @@ public:
             for (const Pid pid : pass_.tree.processes()) would_be_killed_.insert(pid);
         }
         const auto started = start_of_run();
-        if (started && pass_.job.id) handle_processes(*pass_.job.id, *started);
+        if (const auto id = started ? job_id() : std::nullopt) handle_processes(*id, *started);
         if (started && watch_ && settings.removes_files_or_ipc() && !remove_files(*started, *watch_)) return false;
         if (!dry_run_) report_what_stays();
         return true;
     }
 
 private:
+    std::optional<UsersJob> job_at_controller() const { return node_.job_at_controller(pass_.job, uid_); }
+
+    // Without the plugin, only the controller knows the id of a job whose directory is named by its SLUID.
+    std::optional<JobId> job_id() const {
+        if (pass_.job.id) return pass_.job.id;
+        const auto listed = job_at_controller();
+        return listed ? std::optional(listed->id) : std::nullopt;
+    }
+
     std::optional<Timestamp> start_of_run() {
         if (record_) return record_->run.started;
         auto started = mark_ ? mark_->job_started : std::nullopt;
-        if (!started && may_remove_ && pass_.job.id) started = node_.job_at_controller(*pass_.job.id, uid_).started;
+        if (!started && may_remove_) started = job_at_controller().value_or(UsersJob{}).started;
         // A job that was requeued shows the start of its next run.
         if (!started || *started > pass_.outcome.began.wall) return std::nullopt;
         return Timestamp::estimate(*started);
@@ -171,8 +180,7 @@ private:
     }
 
     Time last_sign_of_life() const {
-        if (const auto ended = pass_.job.id ? node_.job_at_controller(*pass_.job.id, uid_).ended : std::nullopt)
-            return *ended + 1s;
+        if (const auto ended = job_at_controller().value_or(UsersJob{}).ended) return *ended + 1s;
         if (!record_ || record_->steps.empty()) return {};
         return record_->steps.back().forked.value_or(record_->run.started).wall;
     }

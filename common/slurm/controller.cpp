@@ -48,26 +48,31 @@ bool UsersJob::has_ended() const {
     return list_has("BOOT_FAIL,CANCELLED,COMPLETED,DEADLINE,FAILED,NODE_FAIL,OUT_OF_MEMORY,PREEMPTED,TIMEOUT", state);
 }
 
-std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node) {
-    constexpr std::string_view kHeader = "JOBID|STATE|START_TIME|END_TIME|NODELIST|\n";
-    if (!text.starts_with(kHeader) || !text.ends_with("|\n")) {
+std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node, bool with_sluids) {
+    const std::string header =
+        fmt::format("JOBID|STATE|START_TIME|END_TIME|NODELIST|{}\n", with_sluids ? "SLUID|" : "");
+    if (!text.starts_with(header) || !text.ends_with("|\n")) {
         throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
     }
     std::vector<UsersJob> jobs;
-    for (const auto line : split(text.substr(kHeader.size()), "\n")) {
+    for (const auto line : split(text.substr(header.size()), "\n")) {
+        // Empty fields are left out, such as the nodes of a job that has none.
         const auto fields = split(line, "|");
         const auto id = fields.size() >= 4 ? parse_number<JobId>(fields[0]) : std::nullopt;
         if (!id) throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
-        if (fields.size() == 4 || !position_in_hostlist(fields[4], node)) continue;
-        jobs.push_back({*id, std::string(fields[1]), parse_epoch_seconds(fields[2]), parse_epoch_seconds(fields[3])});
+        const bool is_whole = fields.size() >= (with_sluids ? 6U : 5U);
+        if (!is_whole || !position_in_hostlist(fields[4], node)) continue;
+        UsersJob job{*id, std::string(fields[1]), parse_epoch_seconds(fields[2]), parse_epoch_seconds(fields[3])};
+        if (with_sluids) job.sluid = fields[5];
+        jobs.push_back(std::move(job));
     }
     return jobs;
 }
 
-std::vector<UsersJob> Controller::jobs_of_user(Uid uid, std::string_view node) const {
+std::vector<UsersJob> Controller::jobs_of_user(Uid uid, std::string_view node, bool with_sluids) const {
     const std::string user = fmt::format("--user={}", uid);
-    return parse_users_jobs(run({"squeue", "--all", "--local", "--states=all", user, "--format=%A|%T|%S|%e|%N|"}),
-                            node);
+    const char* const format = with_sluids ? "--format=%A|%T|%S|%e|%N|%s|" : "--format=%A|%T|%S|%e|%N|";
+    return parse_users_jobs(run({"squeue", "--all", "--local", "--states=all", user, format}), node, with_sluids);
 }
 
 std::string Controller::run(std::vector<std::string> command) const { return run_within(std::move(command), timeout_); }

@@ -27,12 +27,13 @@ struct UsersJob {
     std::string state;
     std::optional<Time> started;
     std::optional<Time> ended;
+    std::string sluid;  // only where it was asked for
 
     bool has_ended() const;
 };
 
 // Throws unless the text is a whole answer.
-std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node);
+std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node, bool with_sluids = false);
 
 // slurmctld, reached through Slurm's own commands so that this binary outlives Slurm upgrades.
 class Controller {
@@ -50,7 +51,7 @@ public:
     Allocations allocations_of(std::span<const JobId> jobs, std::string_view node, bool with_sluids) const;
 
     // Those that have ended a few minutes ago are still among them.
-    std::vector<UsersJob> jobs_of_user(Uid uid, std::string_view node) const;
+    std::vector<UsersJob> jobs_of_user(Uid uid, std::string_view node, bool with_sluids = false) const;
 
 private:
     std::string run_within(std::vector<std::string> command, Duration limit) const;

@@ -69,6 +69,14 @@ TEST_CASE("a folder that other nodes share is not cleaned") {
 TEST_CASE("a cut answer about a user's jobs is refused") {
     CHECK_THROWS_AS(parse_users_jobs("JOBID|STATE|START_TIME|END_TIME|NODELIST|\n7|RUNNING|1|2|no", "node1"), Error);
     CHECK_THROWS_AS(parse_users_jobs("", "node1"), Error);
+
+    const auto by_sluid = parse_users_jobs(
+        "JOBID|STATE|START_TIME|END_TIME|NODELIST|SLUID|\n"
+        "7|CANCELLED|1|2|node1|s31NMAS110W600|\n8|PENDING|N/A|N/A||s31NMAS110W700|\n",
+        "node1", true);
+    REQUIRE(by_sluid.size() == 1);
+    CHECK(by_sluid.front().id == JobId{7});
+    CHECK(by_sluid.front().sluid == "s31NMAS110W600");
 }
 
 }  // namespace cgreap
