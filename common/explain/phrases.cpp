@@ -16,7 +16,7 @@ std::string cache_user_in_words(const Outcome& outcome) {
         case KeptFor::mapped_files: return "processes that map its files";
         case KeptFor::open_files: return "processes that have its files open";
         case KeptFor::unreadable_files: return "processes whose open files could not be looked at";
-        default: return "as long as the node has jobs, since Reclaim=idle";
+        default: return "as long as the node has jobs, because Reclaim=idle is set";
     }
 }
 
@@ -92,7 +92,9 @@ std::string advice_for(const StuckTask& task) {
         case StuckCause::core_dump:
             return "the dump makes no progress; fix the program or the folder that sysctl kernel.core_pattern names";
         case StuckCause::gpu_driver: return "look for driver errors in dmesg, and then reset the GPU or reboot";
-        case StuckCause::frozen: return "thaw the cgroup that froze it, which is outside the job";
+        case StuckCause::frozen:
+            return "a cgroup outside the job has frozen it; write 0 to that cgroup's cgroup.freeze, or THAWED to its "
+                   "freezer.state";
         default: return "the task makes no progress; look for errors in dmesg, and reboot if its stack stays the same";
     }
 }
