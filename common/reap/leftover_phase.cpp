@@ -62,6 +62,15 @@ private:
         return listed ? std::optional(listed->id) : std::nullopt;
     }
 
+    // A job that is known by its SLUID alone stays dead when it is requeued, but the new run has the same id.
+    bool id_has_later_run() const {
+        if (pass_.job.id) return false;
+        Job by_id;
+        by_id.id = job_id();
+        by_id.name = to_string(by_id.id.value_or(JobId{}));
+        return node_.probe(by_id).stepds.presence() != Presence::absent;
+    }
+
     std::optional<Timestamp> start_of_run() {
         if (record_) return record_->run.started;
         auto started = mark_ ? mark_->job_started : std::nullopt;
@@ -99,6 +108,7 @@ private:
         if (!watch_ || policy == StrayPolicy::no) return false;
         const bool goes_with_user = policy == StrayPolicy::user && stray.started <= ended.uptime;
         if (!stray.is_proven && !(goes_with_user && watch_->has_no_job() && !watch_->has_started_step())) return false;
+        if (id_has_later_run()) return false;
         return dry_run_ || !stop_unless_dead(pass_);
     }
 

@@ -176,3 +176,24 @@ def test_only_proven_strays_of_the_jobs_user_are_killed(site):
     assert end_job(site)["killed_strays"] == "1"
     assert stray.wait(5) == -9 and all(other.poll() is None for other in spared)
     assert f"killed_stray={stray.pid}:sleep as=job" in site.log()
+
+
+@pytest.mark.parametrize("is_requeued", [False, True])
+def test_a_sweep_kills_the_strays_of_a_sluid_but_not_those_of_its_next_run(site, is_requeued):
+    sluid = "s8CM2BS1FZ3W00"
+    listed = f"7|CANCELLED|{int(time.time()) - 5}|N/A|node1|{sluid}|"
+    site.command(
+        "squeue",
+        f"""
+        case $* in
+            *--user*) echo 'JOBID|STATE|START_TIME|END_TIME|NODELIST|SLUID|'; echo '{listed}' ;;
+            *) echo 'JOBID|NODELIST|SLUID|' ;;
+        esac
+        """,
+    )
+    site.task(site.job(sluid) / "step_0/user/task_0", user=USER)
+    stray = site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": "7"})
+    with site.stepd_socket(7 if is_requeued else 8):
+        site.cgreap("sweep", "-oKillStrays=job")
+    assert not (site.root / sluid).exists()
+    assert stray.poll() == (None if is_requeued else -9)
