@@ -8,13 +8,14 @@ from collections import Counter
 from typing import NamedTuple
 
 from harness.faults import StalledFuse
-from harness.guest import CONFIGURATIONS, Guest
+from harness.guest import CONFIGURATIONS, SOURCE, Guest
 from harness.logs import log_entries
 from harness.node import WORK, Node
 
 JOBS_AT_ONCE = 6
+SAVED_LOG = SOURCE / "build/soak.log"
 SETTINGS = {"KeepWarm": "5s", "CleanDirs": "/dev/shm", "CleanIPC": "yes", "KillStrays": "job", "Timeout": "3s"}
-SETTINGS |= {"Drain": "yes", "Resume": "yes"}
+SETTINGS |= {"Drain": "yes", "Resume": "yes", "Debug": "yes"}
 
 
 class Kind(NamedTuple):
@@ -110,11 +111,13 @@ def main() -> None:
         node.attempt("cgreap-health")
         node.wait_for_workers()
         faults = find_faults(node, expected)
+        SAVED_LOG.write_text(node.log())
         print(
             f"{len(expected)} jobs in {(time.monotonic() - began) / 60:.0f} minutes: {dict(Counter(expected.values()))}"
         )
         print(f"upsets: {dict(upsets)}")
         print("\n".join(faults) or "Each job ended as it should and was logged, and nothing is left.")
+        print(f"slurmd's log is in {SAVED_LOG}.")
     finally:
         guest.stop()
     sys.exit(1 if faults else 0)
