@@ -66,19 +66,31 @@ ReclaimPlan plan_to_keep(const Pass& pass, const MemoryUsage& usage, const Wante
     return {ReclaimAction::wait, Reason::shared_cache, std::min(until_recheck, wanted.ends_in.value_or(period))};
 }
 
+Duration time_since_emptied(const Pass& pass) {
+    const Timestamp now = pass.node.now();
+    return now - pass.outcome.emptied.value_or(now);
+}
+
 ReclaimPlan plan_to_free(const Pass& pass, const MemoryUsage& usage, bool was_synced) {
     const Outcome& outcome = pass.outcome;
     MemoryFacts facts{.version = pass.tree.version(), .usage = usage, .was_synced = was_synced};
     facts.clean_part_reclaimed = outcome.reclaim_tried;
     facts.node = pass.node.node_memory();
     facts.waited = pass.node.now() - outcome.began;
-    facts.empty_for = pass.node.now() - outcome.emptied.value_or(pass.node.now());
+    facts.empty_for = time_since_emptied(pass);
     const ReclaimPlan plan = plan_reclaim(facts);
     if (plan.action == ReclaimAction::wait && !has_room_to_wait(pass)) return {ReclaimAction::skip, plan.reason};
     return plan;
 }
 
 }  // namespace
+
+std::optional<ReclaimPlan> plan_to_await_statistics(const Pass& pass, const MemoryUsage& usage) {
+    if (pass.node.settings().reclaim == ReclaimPolicy::no) return std::nullopt;
+    const auto wait = wait_for_statistics(pass.tree.version(), usage, time_since_emptied(pass));
+    if (!wait || !has_room_to_wait(pass)) return std::nullopt;
+    return ReclaimPlan{ReclaimAction::wait, Reason::writeback, wait};
+}
 
 ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool was_synced) {
     const Settings& settings = pass.node.settings();

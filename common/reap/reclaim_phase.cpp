@@ -66,7 +66,9 @@ PhaseResult reclaim_memory(Pass& pass) {
     bool may_sync = pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.is_slurm_waiting();
     bool was_synced = false;
     while (true) {
-        const ReclaimPlan plan = plan_reclaim_for(pass, note_usage(pass), was_synced);
+        const MemoryUsage usage = note_usage(pass);
+        const auto early_wait = plan_to_await_statistics(pass, usage);
+        const ReclaimPlan plan = early_wait ? *early_wait : plan_reclaim_for(pass, usage, was_synced);
         pass.outcome.reason = plan.reason;
         if (plan.reason == Reason::writeback && std::exchange(may_sync, false)) {
             was_synced = pass.node.write_dirty_pages(kLongestSync);

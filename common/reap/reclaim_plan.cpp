@@ -12,6 +12,9 @@ constexpr Duration kLongestWaitForQuietNode = 20s;
 // On v1 the kernel's own objects for a job's exited tasks come to this much for a while.
 constexpr Bytes kNegligibleSlab = mib(2);
 
+// Charges that the kernel has taken in advance, and its own memory that no reclaim frees.
+constexpr Bytes kUsuallyUnexplained = mib(4);
+
 bool flush_is_coming(const MemoryFacts& facts) {
     return facts.waited < kLongestDirtyWait || std::min(facts.usage.writeback, facts.node.writeback) > Bytes{};
 }
@@ -49,6 +52,13 @@ bool is_worth_reclaiming(const MemoryUsage& usage) { return usage.cache > Bytes{
 
 bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage) {
     return version == CgroupVersion::v1 || usage.shared + usage.swapped <= kNegligible;
+}
+
+std::optional<Duration> wait_for_statistics(CgroupVersion version, const MemoryUsage& usage, Duration empty_for) {
+    const Bytes unexplained = usage.total - usage.cache - usage.shared - usage.anonymous - usage.slab;
+    const bool may_hide_cache = unexplained > std::max(usage.cache, kUsuallyUnexplained);
+    if (!may_hide_cache || empty_for >= kStatsLag || !directory_may_wait(version, usage)) return std::nullopt;
+    return kStatsLag - empty_for;
 }
 
 ReclaimPlan plan_reclaim(const MemoryFacts& facts) {

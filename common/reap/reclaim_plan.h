@@ -39,8 +39,15 @@ bool is_worth_reclaiming(const MemoryUsage& usage);
 // On v2 a requeued run would inherit a waiting directory, and its shared memory would count against the limit.
 bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage);
 
+// memory.stat can be two seconds behind the job's charge, and then shows a short job without its cache.
+// How long to wait for it, if it does not explain the charge yet.
+std::optional<Duration> wait_for_statistics(CgroupVersion version, const MemoryUsage& usage, Duration empty_for);
+
 // For a cache that nobody wants.
 ReclaimPlan plan_reclaim(const MemoryFacts& facts);
+
+// Nothing if the figures can be believed, or if the job cannot wait.
+std::optional<ReclaimPlan> plan_to_await_statistics(const Pass& pass, const MemoryUsage& usage);
 
 // The whole plan, with the facts taken from the node. Notes in the outcome for whom a cache is kept.
 ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool was_synced = false);
