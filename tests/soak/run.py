@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness.faults import StalledFuse
 from harness.guest import CONFIGURATIONS, SOURCE, Guest
 from harness.logs import log_entries
-from harness.node import WORK, Node
+from harness.node import LOG, WORK, Node
 
 JOBS_AT_ONCE = 6
 SAVED_LOG = SOURCE / "build/soak.log"
@@ -39,7 +39,8 @@ KINDS = {
 UPSETS = {
     "sweep": "cgreap sweep",
     "health check": "cgreap-health",
-    "restart of slurmd": "systemctl reset-failed; systemctl restart slurmd",
+    "restart of slurmd": "systemctl reset-failed; systemctl restart slurmd; "
+    "until ss -Hltn sport = 17001 | grep -q .; do sleep 0.2; done",
     "restart of slurmctld": "systemctl reset-failed; systemctl restart slurmctld",
     "killed cgreap": "pkill -KILL '^cgreap'",
 }
@@ -106,18 +107,20 @@ def main() -> None:
         node = Node(guest)
         node.configure(plugin=True, slurm={"MinJobAge": "36000"}, settings=SETTINGS)
         began = time.monotonic()
-        expected, upsets = run_jobs(node, int(sys.argv[2]))
-        # As the next health check would, this finishes what a killed process has left.
-        node.attempt("cgreap-health")
-        node.wait_for_workers()
+        try:
+            expected, upsets = run_jobs(node, int(sys.argv[2]))
+            # As the next health check would, this finishes what a killed process has left.
+            node.attempt("cgreap-health")
+            node.wait_for_workers()
+        finally:
+            SAVED_LOG.write_text(node.run(f"cat /var/log/slurm/slurmctld.log {LOG}"))
+            print(f"The logs of slurmctld and slurmd are in {SAVED_LOG}.")
         faults = find_faults(node, expected)
-        SAVED_LOG.write_text(node.log())
         print(
             f"{len(expected)} jobs in {(time.monotonic() - began) / 60:.0f} minutes: {dict(Counter(expected.values()))}"
         )
         print(f"upsets: {dict(upsets)}")
         print("\n".join(faults) or "Each job ended as it should and was logged, and nothing is left.")
-        print(f"slurmd's log is in {SAVED_LOG}.")
     finally:
         guest.stop()
     sys.exit(1 if faults else 0)
