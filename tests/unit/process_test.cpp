@@ -13,7 +13,7 @@ namespace cgreap {
 
 TEST_CASE("a process of which only a helper thread is left is still found as the holder of its lock") {
     const ScratchFolder folder;
-    const Dir dir = Dir::open(std::string(dir_name(folder.write("file", ""))));
+    const Dir dir = Dir::open(folder.path());
     const Pid holder = fork_child([&] {
         const Dir locked = dir.reopen();
         try_lock(locked.fd());

@@ -11,7 +11,8 @@ TEST_CASE("every chunk of a v2 reclaim needs its own permission, however many wr
     const unsigned writers = GENERATE(1U, 2U, 8U);
     const ScratchFolder folder;
     folder.write("memory.stat", fmt::format("inactive_file {}\n", mib(1024).count));
-    const Dir cgroup = Dir::open(std::string(dir_name(folder.write("memory.current", "1073741824\n"))));
+    folder.write("memory.current", "1073741824\n");
+    const Dir cgroup = Dir::open(folder.path());
     // A pipe keeps every request that is written to it.
     REQUIRE(::mkfifo(cgroup.path_of("memory.reclaim").c_str(), 0600) == 0);
     const Fd requests = cgroup.open_file("memory.reclaim", O_RDWR | O_NONBLOCK);

@@ -40,7 +40,9 @@ public:
         std::filesystem::remove_all(path_, ignored);
     }
 
-    // Returns its path.
+    const std::string& path() const { return path_; }
+
+    // Returns the file's path.
     std::string write(std::string_view name, std::string_view text) const {
         std::string file = fmt::format("{}/{}", path_, name);
         std::ofstream(file) << text;
