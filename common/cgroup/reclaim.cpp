@@ -115,7 +115,7 @@ Bytes worth_asking_for(const MemoryUsage& usage) {
 
 void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going, unsigned writers) {
     auto usage = read_memory_usage(CgroupVersion::v2, cgroup);
-    while (usage && worth_asking_for(*usage) > Bytes{} && keep_going()) {
+    while (usage && worth_asking_for(*usage) > Bytes{}) {
         const Bytes before = usage->total;
         reclaim_amount(cgroup, *usage, worth_asking_for(*usage), keep_going, writers);
         usage = read_memory_usage(CgroupVersion::v2, cgroup);

@@ -17,8 +17,7 @@ TEST_CASE("every chunk of a v2 reclaim needs its own permission, however many wr
     REQUIRE(::mkfifo(cgroup.path_of("memory.reclaim").c_str(), 0600) == 0);
     const Fd requests = cgroup.open_file("memory.reclaim", O_RDWR | O_NONBLOCK);
 
-    // The first permission begins the round.
-    int permissions = 4;
+    int permissions = 3;
     const auto keep_going = [&] { return permissions-- > 0; };
     reclaim_v2(cgroup, keep_going, writers);
 
