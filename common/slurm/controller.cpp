@@ -17,16 +17,20 @@ std::vector<std::string> squeue_command(bool with_sluids) {
     return {"squeue", "--all", "--local", with_sluids ? "--format=%A|%N|%s|" : "--format=%A|%N|"};
 }
 
-}  // namespace
-
-Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids) {
-    // The header tells "no jobs" from "no output", and the closing bar a whole line from a cut one.
-    const std::string_view header = with_sluids ? "JOBID|NODELIST|SLUID|\n" : "JOBID|NODELIST|\n";
+// The header tells "no jobs" from "no output", and the closing bar a whole line from a cut one.
+std::vector<std::string_view> lines_of_whole_answer(std::string_view text, std::string_view header) {
     if (!text.starts_with(header) || !text.ends_with("|\n")) {
         throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
     }
+    return split(text.substr(header.size()), "\n");
+}
+
+}  // namespace
+
+Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids) {
+    const std::string_view header = with_sluids ? "JOBID|NODELIST|SLUID|\n" : "JOBID|NODELIST|\n";
     Allocations allocations;
-    for (const auto line : split(text.substr(header.size()), "\n")) {
+    for (const auto line : lines_of_whole_answer(text, header)) {
         const auto [id, after_id] = split_once(line, '|');
         const auto [nodes, rest] = split_once(after_id, '|');
         const auto sluid = split_once(rest, '|').first;
@@ -51,11 +55,8 @@ bool UsersJob::has_ended() const {
 std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node, bool with_sluids) {
     const std::string header =
         fmt::format("JOBID|STATE|START_TIME|END_TIME|NODELIST|{}\n", with_sluids ? "SLUID|" : "");
-    if (!text.starts_with(header) || !text.ends_with("|\n")) {
-        throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
-    }
     std::vector<UsersJob> jobs;
-    for (const auto line : split(text.substr(header.size()), "\n")) {
+    for (const auto line : lines_of_whole_answer(text, header)) {
         // Empty fields are left out, such as the nodes of a job that has none.
         const auto fields = split(line, "|");
         const auto id = fields.size() >= 4 ? parse_number<JobId>(fields[0]) : std::nullopt;
