@@ -85,7 +85,7 @@ void Node::ask_controller(std::span<const Job> jobs) {
 
 std::optional<UsersJob> Node::job_at_controller(const Job& job, Uid uid) {
     const bool by_sluid = !job.id;
-    const auto [entry, is_new] = (by_sluid ? jobs_of_users_with_sluids_ : jobs_of_users_).try_emplace(uid);
+    const auto [entry, is_new] = jobs_of_users_.try_emplace({uid, by_sluid});
     auto& jobs = entry->second;
     if (is_new) jobs = controller_of(config_).jobs_of_user(uid, settings().node_name, by_sluid);
     const auto found = std::ranges::find_if(

@@ -113,8 +113,8 @@ private:
     bool has_logged_state_trouble_ = false;
     std::optional<OwnEpilog> own_epilog_;
     std::map<std::string, ControllerAnswer> controller_answers_;
-    std::map<Uid, std::vector<UsersJob>> jobs_of_users_;
-    std::map<Uid, std::vector<UsersJob>> jobs_of_users_with_sluids_;
+    // By user, and by whether SLUIDs were asked for.
+    std::map<std::pair<Uid, bool>, std::vector<UsersJob>> jobs_of_users_;
 };
 
 }  // namespace cgreap
