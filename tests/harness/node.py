@@ -97,7 +97,7 @@ class Node:
         if nodes == 2:
             self.run("systemd-run -q -u slurmd2 -p Delegate=yes -p KillMode=process slurmd -D -N node2")
         for number in range(1, nodes + 1):
-            self.wait_for(f"ss -Hltn sport = {17000 + number} | grep -q .")
+            self.wait_for_slurmd(number)
         self.wait_for(f"[ $(sinfo -h -N -p main -o %T | grep -cE '^(idle|mixed|allocated|drain[a-z]*)$') = {nodes} ]")
 
     def reboot(self) -> None:
@@ -154,6 +154,12 @@ class Node:
             wait_until(lambda: self.succeeds(script), timeout)
         except TimeoutError:
             raise TimeoutError(f"not within {timeout} s: {script}") from None
+
+    def wait_for_port(self, port: int, timeout: float = 60) -> None:
+        self.wait_for(f"ss -Hltn sport = {port} | grep -q .", timeout)
+
+    def wait_for_slurmd(self, node_number: int = 1) -> None:
+        self.wait_for_port(17000 + node_number)
 
     # Jobs
 

@@ -25,9 +25,9 @@ def start_accounting(node):
         systemd-run -q -u database mariadbd --no-defaults --user=root --datadir=/root/database --skip-grant-tables \\
             --bind-address=127.0.0.1 --socket=/root/database/socket --innodb-log-file-size=8M
     """)
-    node.wait_for("ss -Hltn sport = 3306 | grep -q .")
+    node.wait_for_port(3306)
     node.run("systemctl start slurmdbd")
-    node.wait_for("ss -Hltn sport = 6819 | grep -q .", timeout=120)
+    node.wait_for_port(6819, timeout=120)
 
 
 @pytest.mark.thorough

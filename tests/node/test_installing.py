@@ -18,7 +18,7 @@ def install_as_documented(node, build, install):
     built = in_root(node.guest.configuration.suite, f"({CLONE}; {build}) >&2; tar -C /build -c checkout")
     node.run("tar -C /build -x", stdin=built, timeout=300)
     node.run("\n".join(["cd /build/checkout", *install[:-1], "cd /; rm -r /build/checkout"]), timeout=300)
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     node.leak()
     node.wait_until_clean()
     assert not node.processes()
@@ -38,14 +38,14 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
 
     upgraded, removed = node.start("head -c 10M /dev/zero >data; sync"), node.start(user="bob")
     node.run("dpkg -i /root/dist/*.deb; systemctl restart slurmd")
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     assert node.finish(upgraded) == "COMPLETED"
     node.outcome(upgraded)
     assert not node.dirs_of(upgraded)
 
     assert f"{node.job_dir(removed, 'bob')}/step_cgreap_hold" in node.leftovers()
     node.run("\n".join(documented("docs/upgrading.md", "sudo sed")).replace("remove", "remove -y"), timeout=300)
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     assert not node.succeeds("command -v cgreap")
     assert node.finish(removed) == "COMPLETED"
     node.wait_until_clean()

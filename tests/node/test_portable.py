@@ -36,7 +36,7 @@ def enable_and_see_a_job_cleaned(node, install):
     workload = SOURCE / "build" / node.guest.configuration.suite / "workload"
     node.write("/usr/local/bin/workload", workload.read_bytes(), mode="755")
     node.run("\n".join(["cd /root", *install, *documented("README.md", "sudo touch")[:-1]]), timeout=300)
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     job = node.leak("dd if=/dev/zero of=data bs=1M count=10 conv=fsync; sleep 1000 &")
     node.wait_until_clean()
     assert not node.processes() and node.cached(f"{WORK}/data") == 0
@@ -92,7 +92,7 @@ def test_the_rpms_install_upgrade_and_go_with_jobs_running(fresh_node):
     upgraded, removed = node.start(), node.start(user="bob")
     build(node, "rpm", "--define=dist .next")
     node.run("rpm -U /root/dist/*.next.*.rpm; systemctl restart slurmd")
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     assert f"{node.job_dir(removed, 'bob')}/step_cgreap_hold" in node.leftovers()
     assert node.finish(upgraded) == "COMPLETED"
     node.outcome(upgraded)
@@ -100,7 +100,7 @@ def test_the_rpms_install_upgrade_and_go_with_jobs_running(fresh_node):
     node.run(
         "sed -i /spank_cgreap.so/d /etc/slurm/plugstack.conf; rpm -e spank-cgreap cgreap; systemctl restart slurmd"
     )
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     assert not node.succeeds("command -v cgreap")
     assert node.finish(removed) == "COMPLETED"
     node.wait_until_clean()

@@ -42,7 +42,7 @@ def test_slurmd_restarts_while_a_job_waits(node):
     node.wait_for("pgrep -f '[s]weep --follow'")
     assert not node.succeeds("pgrep '^cgreap' | xargs -I{} cat /proc/{}/cgroup | grep slurmd.service")
     node.run("systemctl restart slurmd")
-    node.wait_for("ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for_slurmd()
     fuse.release()
     node.wait_until_clean()
 

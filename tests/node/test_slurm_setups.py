@@ -63,7 +63,8 @@ def test_configless(node):
         echo 'SLURMD_OPTIONS="-N node1 --conf-server node1"' >/etc/default/slurmd
         systemctl daemon-reload; systemctl restart slurmd
     """)
-    node.wait_for("[ -e /run/slurm/conf/plugstack.conf ] && ss -Hltn sport = 17001 | grep -q .")
+    node.wait_for("[ -e /run/slurm/conf/plugstack.conf ]")
+    node.wait_for_slurmd()
     assert_job_is_reaped(node)
     shown = node.run("unshare -m sh -c 'mount -t tmpfs none /etc/slurm; cgreap doctor -P'")
     assert "Reclaim|/run/slurm/conf/plugstack.conf:1|yes" in shown

@@ -39,8 +39,7 @@ KINDS = {
 UPSETS = {
     "sweep": "cgreap sweep",
     "health check": "cgreap-health",
-    "restart of slurmd": "systemctl reset-failed; systemctl restart slurmd; "
-    "until ss -Hltn sport = 17001 | grep -q .; do sleep 0.2; done",
+    "restart of slurmd": "systemctl reset-failed; systemctl restart slurmd",
     "restart of slurmctld": "systemctl reset-failed; systemctl restart slurmctld",
     "killed cgreap": "pkill -KILL '^cgreap'",
 }
@@ -74,6 +73,7 @@ def run_jobs(node: Node, count: int) -> tuple[dict[int, str], Counter[str]]:
         if chance.random() < 0.2:
             [upset] = chance.choices(list(UPSETS), weights=(10, 3, 1, 1, 2))
             node.attempt(UPSETS[upset])
+            node.wait_for_slurmd()
             upsets[upset] += 1
     node.wait_for('[ -z "$(squeue -h)" ]', timeout=300)
     return expected, upsets
