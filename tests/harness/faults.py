@@ -36,9 +36,15 @@ class Nfs:
     def start_job_with_unwritten_pages(self) -> int:
         """Stalls the server, with 20 MiB of the job's still to be written to it."""
         job = self._node.start(f"read -r _ < <(workload dirty {NFS}/data 20)")
-        self.stall()
-        self._node.run("pkill -USR1 -U alice workload")
-        self._node.wait_for("! pgrep -U alice -r D,R,S workload")
+        # If the kernel began to write a page that the task is still filling, the task would wait for the server.
+        interval = self._node.run("sysctl -n vm.dirty_writeback_centisecs")
+        self._node.run(f"sysctl -q vm.dirty_writeback_centisecs=0; sync {NFS}/data")
+        try:
+            self.stall()
+            self._node.run("pkill -USR1 -U alice workload")
+            self._node.wait_for("! pgrep -U alice -r D,R,S workload")
+        finally:
+            self._node.run(f"sysctl -q vm.dirty_writeback_centisecs={interval}")
         return job
 
     def start_job_that_cannot_end(self) -> int:
