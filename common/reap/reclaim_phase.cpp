@@ -70,7 +70,8 @@ PhaseResult reclaim_memory(Pass& pass) {
         const auto early_wait = plan_to_await_statistics(pass, usage);
         const ReclaimPlan plan = early_wait ? *early_wait : plan_reclaim_for(pass, usage, was_synced);
         pass.outcome.reason = plan.reason;
-        if (plan.reason == Reason::writeback && std::exchange(may_sync, false)) {
+        const bool has_unflushed_pages = !early_wait && plan.reason == Reason::writeback;
+        if (has_unflushed_pages && std::exchange(may_sync, false)) {
             was_synced = pass.node.write_dirty_pages(kLongestSync);
             continue;
         }

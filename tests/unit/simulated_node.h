@@ -47,6 +47,7 @@ public:
         if (dirs_.empty()) return std::nullopt;
         MemoryUsage usage;
         for (const auto& dir : dirs_) usage += {.total = dir->cache, .cache = dir->cache};
+        if (slurm_.is_cache_hidden()) usage.cache = Bytes{};
         return usage;
     }
 
@@ -168,7 +169,10 @@ public:
     std::optional<Bytes> cache_in_open_files(const JobTree& /*tree*/) override {
         return slurm_.chance(3) ? mib(40) : Bytes{};
     }
-    bool write_dirty_pages(Duration /*limit*/) override { return true; }
+    bool write_dirty_pages(Duration /*limit*/) override {
+        ++slurm_.syncs;
+        return true;
+    }
     NodeMemory node_memory() override { return {}; }
     void start_outcome_sender() override {}
     void start_follower() override { slurm_.follower_is_starting = true; }

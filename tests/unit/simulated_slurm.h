@@ -53,6 +53,7 @@ public:
     std::array<SimulatedJob, kJobs> jobs;
     std::vector<std::string> harms;
     std::size_t actions = 0;
+    std::size_t syncs = 0;
     bool restless = true;
     bool follower_is_starting = false;
     std::function<void()> another_process;
@@ -60,6 +61,9 @@ public:
     bool chance(unsigned one_in) { return restless && random_() % one_in == 0; }
     SimulatedJob& any_job() { return jobs.at(random_() % kJobs); }
     void pass(Duration time) { uptime_ += time; }
+
+    void hide_cache_for(Duration time) { cache_is_hidden_until_ = uptime_ + time; }
+    bool is_cache_hidden() const { return uptime_ < cache_is_hidden_until_; }
 
     // The wall clock jumps about, and nothing may depend on it.
     Timestamp now() {
@@ -153,6 +157,7 @@ private:
 
     std::mt19937 random_;
     Duration uptime_ = 1h;
+    Duration cache_is_hidden_until_{};
     int depth_ = 0;
     Dir lock_file_;
 };

@@ -11,8 +11,8 @@ namespace {
 // Starts cgreap's processes on a simulated node, each of which may crash at any call.
 class Simulation {
 public:
-    Simulation(unsigned seed, CgroupVersion version)
-        : log_file_(folder_.write("log", "")), slurm_(seed, version, std::string(dir_name(log_file_))) {
+    Simulation(unsigned seed, CgroupVersion version, ReclaimPolicy reclaim = ReclaimPolicy::yes)
+        : log_file_(folder_.write("log", "")), reclaim_(reclaim), slurm_(seed, version, folder_.path()) {
         slurm_.another_process = [this] { run_any_process(); };
     }
 
@@ -58,6 +58,15 @@ public:
         hand_over_to_follower(*node);
     }
 
+    std::shared_ptr<SimulatedDir> end_job_with_late_statistics() {
+        slurm_.restless = false;
+        auto dir = std::make_shared<SimulatedDir>(SimulatedDir{.cache = mib(40)});
+        slurm_.jobs.front().dirs.push_back(dir);
+        slurm_.hide_cache_for(1s);
+        run_worker(slurm_.jobs.front());
+        return dir;
+    }
+
     // Ends every job, and takes away whatever one could wait for.
     void calm_down() {
         slurm_.restless = false;
@@ -73,7 +82,8 @@ public:
     std::unique_ptr<Node> open_node() {
         Config config;
         config.plugin = PluginLine{};
-        config.settings.state_dir = dir_name(log_file_);
+        config.settings.state_dir = folder_.path();
+        config.settings.reclaim = reclaim_;
         config.settings.node_name = "node1";
         config.settings.log_file = log_file_;
         return std::make_unique<SimulatedNode>(std::move(config), slurm_);
@@ -82,6 +92,7 @@ public:
 private:
     ScratchFolder folder_;
     std::string log_file_;
+    ReclaimPolicy reclaim_;
     SimulatedSlurm slurm_;
     std::size_t follower_rounds_ = 0;
 };
@@ -142,6 +153,14 @@ TEST_CASE("a job that its worker finishes after another process has listed it is
 
     clean_jobs(*late_node, {listed}, 0ms, {}, [](const auto& late) { CHECK(late.outcome.result == Result::clean); });
     CHECK(JobStore(slurm.state).list().empty());
+}
+
+TEST_CASE("a cache that the statistics show late is freed without a sync of the whole node") {
+    Simulation simulation(1, GENERATE(CgroupVersion::v1, CgroupVersion::v2), ReclaimPolicy::always);
+    const auto dir = simulation.end_job_with_late_statistics();
+    CHECK(dir->cache == Bytes{});
+    CHECK_FALSE(dir->exists);
+    CHECK(simulation.slurm().syncs == 0);
 }
 
 }  // namespace cgreap
