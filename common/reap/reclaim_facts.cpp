@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/cache_policy.h"
 #include "common/reap/reclaim_plan.h"
+#include "common/slurm/cgroup_names.h"
 
 namespace cgreap {
 namespace {
@@ -71,6 +72,14 @@ Duration time_since_emptied(const Pass& pass) {
     return now - pass.outcome.emptied.value_or(now);
 }
 
+// Late statistics can hide shared memory too, so no requeued run must be able to inherit the directory meanwhile.
+bool may_await_statistics(const Pass& pass) {
+    if (pass.options.is_slurm_waiting()) return true;
+    const bool is_named_by_run = std::ranges::all_of(pass.job.dirs, is_sluid, &JobDir::name);
+    const bool can_be_inherited = pass.tree.version() == CgroupVersion::v2 && !is_named_by_run;
+    return !can_be_inherited && has_room_to_wait(pass);
+}
+
 ReclaimPlan plan_to_free(const Pass& pass, const MemoryUsage& usage, bool was_synced) {
     const Outcome& outcome = pass.outcome;
     MemoryFacts facts{.version = pass.tree.version(), .usage = usage, .was_synced = was_synced};
@@ -87,8 +96,8 @@ ReclaimPlan plan_to_free(const Pass& pass, const MemoryUsage& usage, bool was_sy
 
 std::optional<ReclaimPlan> plan_to_await_statistics(const Pass& pass, const MemoryUsage& usage) {
     if (pass.node.settings().reclaim == ReclaimPolicy::no) return std::nullopt;
-    const auto wait = wait_for_statistics(pass.tree.version(), usage, time_since_emptied(pass));
-    if (!wait || !has_room_to_wait(pass)) return std::nullopt;
+    const auto wait = wait_for_statistics(usage, time_since_emptied(pass));
+    if (!wait || !may_await_statistics(pass)) return std::nullopt;
     return ReclaimPlan{ReclaimAction::wait, Reason::writeback, wait};
 }
 

@@ -54,10 +54,10 @@ bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage) {
     return version == CgroupVersion::v1 || usage.shared + usage.swapped <= kNegligible;
 }
 
-std::optional<Duration> wait_for_statistics(CgroupVersion version, const MemoryUsage& usage, Duration empty_for) {
+std::optional<Duration> wait_for_statistics(const MemoryUsage& usage, Duration empty_for) {
     const Bytes unexplained = usage.total - usage.cache - usage.shared - usage.anonymous - usage.slab;
     const bool may_hide_cache = unexplained > std::max(usage.cache, kUsuallyUnexplained);
-    if (!may_hide_cache || empty_for >= kStatsLag || !directory_may_wait(version, usage)) return std::nullopt;
+    if (!may_hide_cache || empty_for >= kStatsLag) return std::nullopt;
     return kStatsLag - empty_for;
 }
 

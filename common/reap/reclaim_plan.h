@@ -41,7 +41,7 @@ bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage);
 
 // memory.stat can be two seconds behind the job's charge, and then shows a short job without its cache.
 // How long to wait for it, if it does not explain the charge yet.
-std::optional<Duration> wait_for_statistics(CgroupVersion version, const MemoryUsage& usage, Duration empty_for);
+std::optional<Duration> wait_for_statistics(const MemoryUsage& usage, Duration empty_for);
 
 // For a cache that nobody wants.
 ReclaimPlan plan_reclaim(const MemoryFacts& facts);

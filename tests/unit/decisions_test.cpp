@@ -84,13 +84,12 @@ TEST_CASE("reclaim waits while it would do harm") {
 }
 
 TEST_CASE("a charge that the statistics do not explain is waited for, but only for a moment") {
-    const auto version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
     const MemoryUsage stale{.total = mib(40), .slab = kib(12)};
-    CHECK(wait_for_statistics(version, stale, 500ms) == Duration(2s));
-    CHECK_FALSE(wait_for_statistics(version, stale, 3s));
-    CHECK_FALSE(wait_for_statistics(version, {.total = mib(40), .cache = mib(39)}, 0s));
-    CHECK_FALSE(wait_for_statistics(version, {.total = mib(40), .shared = mib(39)}, 0s));
-    CHECK_FALSE(wait_for_statistics(version, {.total = mib(1)}, 0s));
+    CHECK(wait_for_statistics(stale, 500ms) == Duration(2s));
+    CHECK_FALSE(wait_for_statistics(stale, 3s));
+    CHECK_FALSE(wait_for_statistics({.total = mib(40), .cache = mib(39)}, 0s));
+    CHECK_FALSE(wait_for_statistics({.total = mib(40), .shared = mib(39)}, 0s));
+    CHECK_FALSE(wait_for_statistics({.total = mib(1)}, 0s));
 }
 
 TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {

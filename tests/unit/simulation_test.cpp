@@ -163,4 +163,11 @@ TEST_CASE("a cache that the statistics show late is freed without a sync of the 
     CHECK(simulation.slurm().syncs == 0);
 }
 
+TEST_CASE("a directory that a requeued run would inherit does not wait for statistics once Slurm has gone on") {
+    const auto version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
+    const auto dir = Simulation(1, version).end_job_with_late_statistics();
+    CHECK_FALSE(dir->exists);
+    CHECK(dir->cache == (version == CgroupVersion::v2 ? mib(40) : Bytes{}));
+}
+
 }  // namespace cgreap
