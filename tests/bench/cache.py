@@ -18,14 +18,9 @@ CONTENDERS = ("stock", "cgreap", "drop_caches")
 ROUNDS_OF_FREEING = 11
 LARGE_FILE_MIB = 1536
 
-# It starts no process until the cache is gone, so that it takes little CPU time from the contenders.
+# A loop in the shell would take a fifth of a CPU from the contenders.
 WATCH_CACHE = f"""
-cd {WORK}; exec 3<>last_command
-read_cached() {{ while read -r key cached_kib _ && [ "$key" != Cached: ]; do :; done </proc/meminfo; }}
-read -r -u 3; echo $EPOCHREALTIME
-read_cached; goal_kib=$((cached_kib - {LARGE_FILE_MIB} * 1024 * 99 / 100))
-while ((cached_kib > goal_kib)); do read -r -u 3 -t 0.02 || read_cached; done
-echo $EPOCHREALTIME
+cd {WORK}; workload await-freed {LARGE_FILE_MIB * 99 // 100} <>last_command
 until [ -s free ]; do sleep 1; done; cat free
 """
 

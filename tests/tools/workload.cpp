@@ -157,6 +157,27 @@ void hide_environment(const Arguments& arguments) {
     }
 }
 
+Bytes cache_of_node() {
+    const auto kibibytes = keyed_number(read_file("/proc/meminfo").value_or(""), "Cached:");
+    if (!kibibytes) throw Error("/proc/meminfo does not show the cache");
+    return Bytes{*kibibytes * 1024};
+}
+
+void say_time() {
+    const std::chrono::duration<double> since_epoch = std::chrono::system_clock::now().time_since_epoch();
+    say(std::to_string(since_epoch.count()));
+}
+
+// MIB: prints the time when a byte comes on its input, and again when the node's cache has shrunk by that much.
+void await_freed(const Arguments& arguments) {
+    char byte = 0;
+    if (::read(STDIN_FILENO, &byte, 1) < 0) throw SystemError(errno, "read", "the input");
+    say_time();
+    const auto goal = cache_of_node().count - mebibytes(arguments.at(0));
+    while (cache_of_node().count > goal) ::usleep(20'000);
+    say_time();
+}
+
 // MOUNT_POINT
 void fuse(const Arguments& arguments) { serve_stalled_fuse(arguments.at(0)); }
 
@@ -178,6 +199,7 @@ int main(int argc, char** argv) {
                                                                       {"dlopen", load},
                                                                       {"queue", queue},
                                                                       {"files", files},
+                                                                      {"await-freed", await_freed},
                                                                       {"hide-environment", hide_environment}};
         const Arguments words(argv + 1, argv + argc);
         const auto mode = modes.at(words.at(0));
