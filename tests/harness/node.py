@@ -235,7 +235,8 @@ class Node:
 
     def node_state(self) -> str:
         """With its reason only if it is out of service, since Slurm may go on showing an old one."""
-        shown = self.run("sinfo -h -n node1 -p main -o '%T %E'")
+        # When it is asked for one node, the controller answers with an old count of allocated CPUs.
+        shown = self.run("sinfo -h -N -p main -o '%N %T %E' | sed -n 's/^node1 //p'")
         return shown if shown.startswith(("drain", "down", "fail")) else shown.split()[0].rstrip("*")
 
     def comment(self) -> str:
