@@ -137,7 +137,8 @@ def test_slurms_own_hung_force_empty_is_shown(node):
 
 @pytest.mark.only("v1")
 def test_nothing_is_removed_behind_cgreaps_own_stalled_reclaim(node):
-    node.configure(plugin=True, settings={"Timeout": "1s"})
+    # The sync below may get the file open, and cgreap would then keep the cache for it.
+    node.configure(plugin=True, settings={"Timeout": "1s", "ShareGrace": "0s"})
     nfs = Nfs(node)
     job = nfs.start_job_with_unwritten_pages()
     # The node's own figures are made to say that no page is unflushed, so cgreap writes force_empty.
