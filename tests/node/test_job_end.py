@@ -124,7 +124,8 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     ended = node.run(f"squeue -h -r -t all -j {arrays[0]},{arrays[1]} -o '%A %T'").splitlines()
     assert [line.split()[1] for line in ended] == ["COMPLETED"] * 40
     assert node.node_state() == "idle"
-    node.wait_until_clean()
+    # On Linux 5.10 each force_empty sleeps for 1.7 seconds, and 28 jobs may be waiting for theirs.
+    node.wait_until_clean(timeout=120)
     node.wait_for_workers()
     log = node.log()
     assert "oom-kill" not in log and "oom_kill" not in log
