@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.guest import CONFIGURATIONS, Guest
-from harness.node import LOG, Node
+from harness.node import LOG, STATE, Node
 
 
 def chosen_configuration(config):
@@ -78,6 +78,7 @@ def pytest_runtest_makereport(item):
     if report.when == "call" and report.failed and node:
         shown = node.attempt(
             f"grep -v _handle_stray {LOG} | tail -n 30; squeue -a; tail -n 5 /scratch/out.*; pgrep -a cgreap"
+            f"; head -n 30 {STATE}/*.progress"
         )
         report.sections.append(("the node", shown.stdout + "\n".join(node.leftovers()[:30])))
 
