@@ -97,8 +97,11 @@ ReclaimPlan plan_to_free(const Pass& pass, const MemoryUsage& usage, bool was_sy
 std::optional<ReclaimPlan> plan_to_await_statistics(const Pass& pass, const MemoryUsage& usage) {
     if (pass.node.settings().reclaim == ReclaimPolicy::no) return std::nullopt;
     const auto wait = wait_for_statistics(usage, time_since_emptied(pass));
-    if (!wait || !may_await_statistics(pass)) return std::nullopt;
-    return ReclaimPlan{ReclaimAction::wait, Reason::writeback, wait};
+    if (!wait) return std::nullopt;
+    if (may_await_statistics(pass)) return ReclaimPlan{ReclaimAction::wait, Reason::writeback, wait};
+    if (pass.node.settings().reclaim == ReclaimPolicy::always || usage.cache > kIncidentallyShared) return std::nullopt;
+    // For so small a cache nobody would look for processes that use it, but a reclaim would free the hidden part too.
+    return ReclaimPlan{ReclaimAction::skip, Reason::writeback};
 }
 
 ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool was_synced) {
