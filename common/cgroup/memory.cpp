@@ -4,12 +4,19 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
+#include <thread>
+
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/walk.h"
 
 namespace cgreap {
 namespace {
+
+constexpr Bytes kPrepaidByEachCpu = kib(256);
+
+// On v2 a step's slurmstepd is charged to the job.
+constexpr Bytes kMemoryOfStepd = mib(8);
 
 std::optional<Bytes> read_bytes(const Dir& cgroup, const std::string& name) {
     // v1 writes "no limit" as a number just below 2^63.
@@ -49,10 +56,18 @@ MemoryEvents read_v2_events(const Dir& cgroup) {
 MemoryUsage& MemoryUsage::operator+=(const MemoryUsage& other) {
     using M = MemoryUsage;
     for (const auto field : {&M::total, &M::cache, &M::mapped, &M::dirty, &M::writeback, &M::shared, &M::anonymous,
-                             &M::swapped, &M::slab}) {
+                             &M::swapped, &M::slab, &M::most_prepaid}) {
         this->*field += other.*field;
     }
     return *this;
+}
+
+bool may_have_shared_memory(const MemoryUsage& usage) {
+    if (usage.shared + usage.swapped > kNegligible) return true;
+    // A larger figure for process memory may be that of tasks that have exited since.
+    const Bytes anonymous = std::min(usage.anonymous, kMemoryOfStepd);
+    const Bytes unexplained = usage.total - usage.cache - usage.slab - anonymous;
+    return unexplained > kUsuallyUnexplained + usage.most_prepaid;
 }
 
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
@@ -89,6 +104,8 @@ std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& c
     if (!total) return std::nullopt;
     MemoryUsage usage = parse_memory_stat(version, cgroup.read("memory.stat").value_or(""));
     usage.total = *total;
+    static const unsigned cpus = std::thread::hardware_concurrency();
+    usage.most_prepaid = Bytes{kPrepaidByEachCpu.count * cpus};
     if (v2) usage.swapped = read_bytes(cgroup, "memory.swap.current").value_or(Bytes{});
     // v1 does not say how much kernel memory can be reclaimed. Once the tasks are gone, nearly all of it can.
     if (!v2) usage.slab = read_bytes(cgroup, "memory.kmem.usage_in_bytes").value_or(Bytes{});

@@ -18,6 +18,9 @@ constexpr auto names(CgroupVersion /*unused*/) { return std::array{"v1", "v2"}; 
 // Below this a figure is not worth waiting for, and is within the error of the kernel's per-CPU counters.
 inline constexpr Bytes kNegligible = kib(256);
 
+// The kernel's own memory that no reclaim frees, such as stacks and page tables, can come to this much.
+inline constexpr Bytes kUsuallyUnexplained = mib(4);
+
 // What is charged to a cgroup and to all below it, removed cgroups included.
 struct MemoryUsage {
     Bytes total;
@@ -28,7 +31,8 @@ struct MemoryUsage {
     Bytes shared;     // tmpfs and SysV pages, which it cannot free
     Bytes anonymous;  // process memory
     Bytes swapped;
-    Bytes slab;  // reclaimable kernel objects
+    Bytes slab;          // reclaimable kernel objects
+    Bytes most_prepaid;  // how much of the total the kernel may have charged in advance
 
     MemoryUsage& operator+=(const MemoryUsage& other);
 
@@ -42,6 +46,10 @@ struct MemoryEvents {
     std::optional<Bytes> peak;
     std::optional<Bytes> limit;
 };
+
+// The total is always up to date, but memory.stat can be two seconds behind. So a part of the total that the
+// statistics do not explain may be shared memory too.
+bool may_have_shared_memory(const MemoryUsage& usage);
 
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text);
 

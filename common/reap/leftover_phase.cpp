@@ -207,8 +207,8 @@ private:
     }
 
     void report_what_stays() {
-        const bool has_shared_memory = pass_.tree.memory().value_or(MemoryUsage{}).notable_shared() > Bytes{};
-        LeftoverList list = has_shared_memory ? find_shared_memory(uid_, pass_.tree.memory_cgroups()) : LeftoverList{};
+        const bool is_worth_a_search = may_have_shared_memory(pass_.tree.memory().value_or(MemoryUsage{}));
+        LeftoverList list = is_worth_a_search ? find_shared_memory(uid_, pass_.tree.memory_cgroups()) : LeftoverList{};
         counts_.files = list.counts.files;
         counts_.bytes = list.counts.bytes;
         list.counts = counts_;

@@ -12,9 +12,6 @@ constexpr Duration kLongestWaitForQuietNode = 20s;
 // On v1 the kernel's own objects for a job's exited tasks come to this much for a while.
 constexpr Bytes kNegligibleSlab = mib(2);
 
-// Charges that the kernel has taken in advance, and its own memory that no reclaim frees.
-constexpr Bytes kUsuallyUnexplained = mib(4);
-
 bool flush_is_coming(const MemoryFacts& facts) {
     return facts.waited < kLongestDirtyWait || std::min(facts.usage.writeback, facts.node.writeback) > Bytes{};
 }
@@ -51,7 +48,7 @@ ReclaimPlan plan_v2(const MemoryFacts& facts) {
 bool is_worth_reclaiming(const MemoryUsage& usage) { return usage.cache > Bytes{} || usage.slab > kNegligible; }
 
 bool directory_may_wait(CgroupVersion version, const MemoryUsage& usage) {
-    return version == CgroupVersion::v1 || usage.shared + usage.swapped <= kNegligible;
+    return version == CgroupVersion::v1 || !may_have_shared_memory(usage);
 }
 
 std::optional<Duration> wait_for_statistics(const MemoryUsage& usage, Duration empty_for) {

@@ -176,13 +176,17 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
 
 // On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
 void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) {
-    const auto usage = has_hold(job_dir) ? read_memory_usage(version_, job_dir) : std::nullopt;
-    if (!usage || usage->shared + usage->swapped <= kNegligible) return;
+    auto usage = has_hold(job_dir) ? read_memory_usage(version_, job_dir) : std::nullopt;
+    if (!usage) return;
     const auto record = store_.record(job_name_);
     if (record && std::ranges::any_of(kLastingSteps, [&](const char* step) { return record->has_step(step); })) return;
+    // On a node with many CPUs, the allowance for them could hide as much as a small job's whole limit.
+    const Bytes allocated = step_.allocated_memory.value_or(Bytes{});
+    if (allocated > Bytes{}) usage->most_prepaid = std::min(usage->most_prepaid, Bytes{allocated.count / 100});
+    if (!may_have_shared_memory(*usage)) return;
     lift_hold(job_dir);
-    log_.debug("job={} step={} hold=no because=\"the step left {} of shared memory\"", job_name_, step_.step,
-               usage->shared + usage->swapped);
+    log_.debug("job={} step={} hold=no because=\"the step may have left shared memory\" shmem={} charged={}", job_name_,
+               step_.step, usage->shared + usage->swapped, usage->total);
 }
 
 void StepRecorder::finish() {

@@ -105,6 +105,14 @@ class StalledFuse:
         self._node.run(self._release)
 
 
+def freeze_memory_statistics(node: Node) -> None:
+    """The memory.stat of the one running job keeps its present figures, as the kernel's can for two seconds."""
+    [hold] = [path for path in node.leftovers() if path.endswith("/step_cgreap_hold")]
+    statistics = hold.removesuffix("step_cgreap_hold") + "memory.stat"
+    node.afterwards(f"umount {statistics}")
+    node.run(f"cat {statistics} >{WORK}/memory.stat; mount --bind {WORK}/memory.stat {statistics}")
+
+
 def lose_epilog(node: Node, command: str, job: int) -> None:
     """Ends the job's run with the command, while Slurm cannot find the plugin."""
     node.run(f"mv /etc/slurm/plugstack.conf /etc/slurm/plugstack.away; {command}")

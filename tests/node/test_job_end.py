@@ -3,8 +3,9 @@
 
 import pytest
 
+from harness.faults import freeze_memory_statistics
 from harness.logs import log_entries
-from harness.node import MIB, STATE, WORK, as_user
+from harness.node import MIB, PAUSE, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
 from harness.waiting import wait_until
 
@@ -23,17 +24,17 @@ def run_caching_jobs(node, label):
 def test_jobs_give_back_their_cache(node):
     node.configure()
     _, files = run_caching_jobs(node, "stock")
-    node.wait_until_clean()
     assert all(node.cached(file) >= 99 * MIB for file in files)
-    assert node.memory_stat("file") >= 198 * MIB
-    node.run(f"rm {' '.join(files)}")
+    # memory.stat can be two seconds behind.
+    wait_until(lambda: node.memory_stat("file") >= 198 * MIB, timeout=10)
+    node.reset()
 
     node.configure(plugin=True)
     before = node.memory_stat("file")
     jobs, files = run_caching_jobs(node, "reaped")
     node.wait_until_clean()
     assert all(node.cached(file) <= 1 * MIB for file in files)
-    assert node.memory_stat("file") - before <= 2 * MIB
+    wait_until(lambda: node.memory_stat("file") - before <= 2 * MIB, timeout=10)
     for job, user in zip(jobs, ["alice", "bob"], strict=True):
         assert node.outcome(job)["user"] == user
         [line] = log_entries(node.log(), job)
@@ -114,6 +115,20 @@ def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
     assert node.run("stat -c %s /dev/shm/left") == str(80 * MIB)
 
 
+def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step(node):
+    node.configure(plugin=True)
+    job = node.allocate("--mem=128")
+    step = f"srun --jobid={job} bash -c '{PAUSE}; dd if=/dev/zero of=/dev/shm/left bs=1M count=80'"
+    node.run(as_user("alice", step) + " &>/dev/null &")
+    node.wait_for(f"rm {WORK}/ready.{job}")
+    freeze_memory_statistics(node)
+    node.let_go(job)
+    node.wait_for("! pgrep -f '^slurmstepd: '")
+    assert node.cached("/dev/shm/left") == 80 * MIB
+    second = node.step(job, "workload use 80")
+    assert (second.returncode, second.stderr) == (0, "")
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
 def test_a_burst_of_jobs_from_two_users(node, plugin):
@@ -124,9 +139,11 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     ended = node.run(f"squeue -h -r -t all -j {arrays[0]},{arrays[1]} -o '%A %T'").splitlines()
     assert [line.split()[1] for line in ended] == ["COMPLETED"] * 40
     assert node.node_state() == "idle"
-    # On Linux 5.10 each force_empty sleeps for 1.7 seconds, and 28 jobs may be waiting for theirs.
-    node.wait_until_clean(timeout=120)
-    node.wait_for_workers()
+    # Stock Slurm now and then leaks a directory in such a burst.
+    if plugin:
+        # On Linux 5.10 each force_empty sleeps for 1.7 seconds, and 28 jobs may be waiting for theirs.
+        node.wait_until_clean(timeout=120)
+        node.wait_for_workers()
     log = node.log()
     assert "oom-kill" not in log and "oom_kill" not in log
     cached = int(node.run(f"for file in {WORK}/data.*; do workload cached $file; done | grep -cvx 0 || true"))

@@ -3,10 +3,11 @@
 
 import pytest
 
-from harness.faults import DISK, NFS, LocalDisk, Nfs, StalledFuse, lose_epilog
+from harness.faults import DISK, NFS, LocalDisk, Nfs, StalledFuse, freeze_memory_statistics, lose_epilog
 from harness.logs import log_entries
-from harness.node import MIB, STATE, WORK, as_user
+from harness.node import MIB, PAUSE, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
+from harness.waiting import wait_until
 
 CLEAN = {"CleanDirs": "/dev/shm,/tmp", "CleanIPC": "yes", "KillStrays": "job"}
 
@@ -46,6 +47,15 @@ def outside_jobs(node, command, user="alice"):
 
 def is_alive(node, pid):
     return node.succeeds(f"grep -q '^State:.[RSDT]' /proc/{pid}/status")
+
+
+def test_shared_memory_that_late_statistics_hide_is_named(node):
+    node.configure(plugin=True)
+    job = node.start(f"{PAUSE}; head -c 30M /dev/zero >/dev/shm/left; exit")
+    freeze_memory_statistics(node)
+    assert node.finish(job) == "COMPLETED"
+    assert node.outcome(job)["shmem_files"] == "1"
+    assert node.cached("/dev/shm/left") == 30 * MIB
 
 
 def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
@@ -97,7 +107,7 @@ def test_a_messy_job_leaves_nothing_at_all(node):
     assert (line["removed_files"], line["removed_ipc"]) == ("4", "4")
     assert len(log_entries(node.log(), job, having="killed_stray")) == int(line["killed_strays"]) >= 4
     node.wait_until_clean()
-    assert node.memory_stat("shmem") - shared_before < MIB
+    wait_until(lambda: node.memory_stat("shmem") - shared_before < MIB, timeout=10)
 
 
 def test_only_what_is_proven_goes_while_the_user_has_other_jobs(node):

@@ -92,6 +92,16 @@ TEST_CASE("a charge that the statistics do not explain is waited for, but only f
     CHECK_FALSE(wait_for_statistics({.total = mib(1)}, 0s));
 }
 
+TEST_CASE("a charge that the statistics do not explain may be shared memory") {
+    CHECK(may_have_shared_memory({.total = mib(1), .shared = mib(1)}));
+    CHECK(may_have_shared_memory({.total = mib(80)}));
+    CHECK(may_have_shared_memory({.total = mib(180), .cache = mib(100)}));
+    CHECK(may_have_shared_memory({.total = mib(80), .anonymous = mib(80)}));
+    CHECK_FALSE(may_have_shared_memory({.total = mib(90), .cache = mib(80), .anonymous = mib(3), .slab = mib(5)}));
+    CHECK_FALSE(may_have_shared_memory({.total = mib(30), .most_prepaid = mib(32)}));
+    CHECK_FALSE(directory_may_wait(CgroupVersion::v2, {.total = mib(180), .cache = mib(100)}));
+}
+
 TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {
     CHECK(judge_oom({}) == Oom::unknown);
     CHECK(judge_oom({.oom_kills = 0, .limit_ooms = 3}) == Oom::none);
