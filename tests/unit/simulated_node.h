@@ -47,7 +47,7 @@ public:
         if (dirs_.empty()) return std::nullopt;
         MemoryUsage usage;
         for (const auto& dir : dirs_) usage += {.total = dir->cache, .cache = dir->cache};
-        if (slurm_.is_cache_hidden()) usage.cache = Bytes{};
+        if (slurm_.is_cache_hidden()) usage.cache = std::min(usage.cache, kib(100));
         return usage;
     }
 
