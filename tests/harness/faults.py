@@ -109,8 +109,10 @@ def freeze_memory_statistics(node: Node) -> None:
     """The memory.stat of the one running job keeps its present figures, as the kernel's can for two seconds."""
     [hold] = [path for path in node.leftovers() if path.endswith("/step_cgreap_hold")]
     statistics = hold.removesuffix("step_cgreap_hold") + "memory.stat"
-    node.afterwards(f"umount {statistics}")
     node.run(f"cat {statistics} >{WORK}/memory.stat; mount --bind {WORK}/memory.stat {statistics}")
+    # Once the job's directory is gone, only an open descriptor still leads to the mount.
+    holder = node.run(f"setsid sleep 1000 <{statistics} &>/dev/null & echo $!")
+    node.afterwards(f"umount --lazy --no-canonicalize /proc/{holder}/fd/0; kill {holder}")
 
 
 def lose_epilog(node: Node, command: str, job: int) -> None:
