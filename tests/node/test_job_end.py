@@ -146,12 +146,17 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
         node.wait_for_workers()
     log = node.log()
     assert "oom-kill" not in log and "oom_kill" not in log
-    cached = int(node.run(f"for file in {WORK}/data.*; do workload cached $file; done | grep -cvx 0 || true"))
+    jobs = [line.split()[0] for line in ended]
+    cached = {job: node.cached(f"{WORK}/data.{job}") for job in jobs}
     if not plugin:
-        assert cached == 40
+        assert all(cached.values())
     else:
         # Only 28 dead jobs may wait at once. Any more keep their cache, and their log line gives a reason.
-        assert cached <= sum("reason" in e for line in ended for e in log_entries(log, line.split()[0])) <= 40 - 28
-        results = [[(e["result"], e["oom"]) for e in log_entries(log, line.split()[0])] for line in ended]
+        entries = {job: log_entries(log, job) for job in jobs}
+        with_reason = [job for job in jobs if any("reason" in entry for entry in entries[job])]
+        assert len(with_reason) <= 40 - 28
+        unexplained = [(cached[job], entries[job]) for job in jobs if cached[job] and job not in with_reason]
+        assert not unexplained, str(unexplained)
+        results = [[(e["result"], e["oom"]) for e in entries[job]] for job in jobs]
         assert results == [[("removed", "none")]] * 40
         assert node.run(f"find {STATE} -name '[0-9]*' ! -name '*.user'") == ""
