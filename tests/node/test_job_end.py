@@ -4,7 +4,7 @@
 import pytest
 
 from harness.faults import freeze_memory_statistics
-from harness.logs import log_entries
+from harness.logs import log_entries, seconds
 from harness.node import MIB, PAUSE, STATE, WORK, as_user
 from harness.slurm_files import EPILOG
 from harness.waiting import wait_until
@@ -154,7 +154,10 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
         # Only 28 dead jobs may wait at once. Any more keep their cache, and their log line gives a reason.
         entries = {job: log_entries(log, job) for job in jobs}
         with_reason = [job for job in jobs if any("reason" in entry for entry in entries[job])]
-        assert len(with_reason) <= 40 - 28
+        # On Linux 5.10 so does a job that has waited for 20 seconds and then finds the node writing.
+        waited_long = [job for job in jobs if seconds(entries[job][-1]["took"]) >= 20]
+        excused = waited_long if node.guest.configuration.slurm == "20.11" else []
+        assert len([job for job in with_reason if job not in excused]) <= 40 - 28
         unexplained = [(cached[job], entries[job]) for job in jobs if cached[job] and job not in with_reason]
         assert not unexplained, str(unexplained)
         results = [[(e["result"], e["oom"]) for e in entries[job]] for job in jobs]
