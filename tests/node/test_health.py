@@ -78,7 +78,7 @@ def test_doctor_finds_each_planted_fault_and_is_quiet_otherwise(node):
     restore = f"cp -r /root/slurm/. /etc/slurm; ln -sf cgreap {EPILOG}"
     node.afterwards(f"{restore}; rm -f {unit}/planted.conf; systemctl daemon-reload")
     node.run(f"""
-        rm -rf /root/slurm; cp -r /etc/slurm /root/slurm; mkdir -p {unit}
+        rm -rf /root/slurm; cp -r /etc/slurm/. /root/slurm; mkdir -p {unit}
         sed 's/slurm={node.slurm}/slurm=19.05/' {PLUGIN} >{WORK}/spank_cgreap.so
     """)
     for fault, planting in {
