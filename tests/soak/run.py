@@ -25,16 +25,18 @@ class Kind(NamedTuple):
 
 
 OWN_FILE = "/dev/shm/own.$SLURM_JOB_ID"
+# The name of the jobs that send requests to the controller themselves.
+CLIENT = "client"
 KINDS = {
     "short": Kind("true"),
     "cache": Kind("dd if=/dev/zero of=data.$SLURM_JOB_ID bs=1M count=3 conv=fsync"),
-    "steps": Kind("srun true && srun true"),
+    "steps": Kind("srun true && srun true", options=f"--job-name={CLIENT}"),
     # It fails if its file is taken from it.
     "shared memory": Kind(f"echo data >{OWN_FILE} && workload sysv 1 && sleep 5 && grep data {OWN_FILE}"),
     "daemon": Kind("setsid sleep 1000 &>/dev/null &"),
     "failure": Kind("exit 3", "FAILED"),
     "oom": Kind("workload use 100", "OUT_OF_MEMORY", "--mem=32"),
-    "cancelled": Kind("scancel $SLURM_JOB_ID; sleep 1000", "CANCELLED"),
+    "cancelled": Kind("scancel $SLURM_JOB_ID; sleep 1000", "CANCELLED", f"--job-name={CLIENT}"),
 }
 UPSETS = {
     "sweep": "cgreap sweep",
@@ -56,6 +58,14 @@ def plant_fault(node: Node, is_stuck: bool) -> int:
     return job
 
 
+def cause_upset(node: Node, upset: str) -> None:
+    if upset == "restart of slurmctld":
+        # On stock Slurm too, a command fails if the controller stops in the middle of its request.
+        node.wait_for(f'[ -z "$(squeue -h --name={CLIENT})" ]', timeout=300)
+    node.attempt(UPSETS[upset])
+    node.wait_for_slurmd()
+
+
 def run_jobs(node: Node, count: int) -> tuple[dict[int, str], Counter[str]]:
     """The final state that each job should have, and how often each upset came."""
     chance = random.Random(1)
@@ -72,8 +82,7 @@ def run_jobs(node: Node, count: int) -> tuple[dict[int, str], Counter[str]]:
         expected[node.submit(kind.script, kind.options, chance.choice(("alice", "bob")))] = kind.final_state
         if chance.random() < 0.2:
             [upset] = chance.choices(list(UPSETS), weights=(10, 3, 1, 1, 2))
-            node.attempt(UPSETS[upset])
-            node.wait_for_slurmd()
+            cause_upset(node, upset)
             upsets[upset] += 1
     node.wait_for('[ -z "$(squeue -h)" ]', timeout=300)
     return expected, upsets
