@@ -95,7 +95,8 @@ def find_faults(node: Node, expected: dict[int, str]) -> list[str]:
     for job, state in expected.items():
         results = [entry["result"] for entry in log_entries(log, job)]
         if states.get(str(job)) != state:
-            faults.append(f"job {job} ended {states.get(str(job))}, not {state}")
+            output = node.attempt(f"cat {WORK}/out.{job}").stdout
+            faults.append(f"job {job} ended {states.get(str(job))}, not {state}, and printed {output!r}")
         if "failed" in results or not {"removed", "clean"} & set(results):
             faults.append(f"job {job} was logged as {results}")
     left = [*node.leftovers(), *node.processes("alice"), *node.processes("bob")]
