@@ -49,7 +49,7 @@ provide_promtool() {
 }
 
 # shellcheck disable=SC2034 # For the scripts that source this one.
-BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libfmt-dev nlohmann-json3-dev catch2)
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libcgroup-dev libfmt-dev nlohmann-json3-dev catch2)
 
 install_guest_tools() {
     install_packages mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs openssh-client python3-pytest
@@ -90,6 +90,7 @@ suite_of() {
     case $1 in
         20.11-*) echo bullseye ;;
         22.05-*) echo bookworm ;;
+        24.11-arm64) echo trixie-arm64 ;;
         24.11-*) echo trixie ;;
         26.05-*) echo forky ;;
     esac
