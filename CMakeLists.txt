@@ -1,10 +1,16 @@
 cmake_minimum_required(VERSION 3.18)
-project(cgreap VERSION 0.1.0 DESCRIPTION "Gives a Slurm compute node back clean after every job" LANGUAGES CXX)
+project(cgreap VERSION 0.2.0 DESCRIPTION "Gives a Slurm compute node back clean after every job" LANGUAGES CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 10)
+    message(FATAL_ERROR "cgreap needs GCC 10 or later, and this is GCC ${CMAKE_CXX_COMPILER_VERSION}. "
+                        "scripts/package rpm and scripts/package portable bring their own compiler.")
+endif()
 
 include(GNUInstallDirs)
 option(BUILD_TESTING "Build the tests" ON)
 option(CGREAP_PLUGIN "Build spank_cgreap.so, which needs Slurm's headers" ON)
 option(CGREAP_STATIC "Link the companion statically, so that it needs no library" OFF)
+option(CGREAP_LIBCGROUP "Ask libcgroup for the cgroup v1 hierarchies, if it is found" ON)
 option(CGREAP_WERROR "Treat compiler warnings as errors" OFF)
 option(CGREAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CMAKE_UNITY_BUILD "Compile each layer in one piece, which takes a third of the time" ON)
@@ -42,6 +48,16 @@ endif()
 
 get_filename_component(CGREAP_PLUGIN_PATH "${CGREAP_PLUGIN_DIR}/spank_cgreap.so" ABSOLUTE
                        BASE_DIR "${CMAKE_INSTALL_PREFIX}")
+
+# Lets a target, and those that link it, include the headers of one folder. The top of the source is on no target's
+# path, so an include that goes against the layers does not compile.
+function(publish_headers target folder)
+    set(include_dir "${PROJECT_BINARY_DIR}/include/${target}")
+    get_filename_component(parent "${include_dir}/${folder}" DIRECTORY)
+    file(MAKE_DIRECTORY "${parent}")
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${include_dir}/${folder}" SYMBOLIC)
+    target_include_directories(${target} PUBLIC "${include_dir}")
+endfunction()
 
 add_subdirectory(common)
 add_subdirectory(epilog)

@@ -2,7 +2,8 @@ find_package(nlohmann_json 3 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp render/*.cpp)
 add_library(cgreap_cli STATIC options.cpp ${sources})
-target_link_libraries(cgreap_cli PUBLIC cgreap_explain nlohmann_json::nlohmann_json)
+target_link_libraries(cgreap_cli PUBLIC cgreap_checks cgreap_job_output cgreap_report nlohmann_json::nlohmann_json)
+publish_headers(cgreap_cli epilog)
 
 add_executable(cgreap main.cpp)
 target_link_libraries(cgreap PRIVATE cgreap_cli)
@@ -13,7 +14,7 @@ endif()
 install(TARGETS cgreap RUNTIME DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)
 
 # Slurm passes no arguments to these, so the name selects what the binary does.
-foreach(link cgreap-epilog cgreap-health)
+foreach(link cgreap-epilog cgreap-health cgreap-unkillable)
     add_custom_command(TARGET cgreap POST_BUILD
                        COMMAND "${CMAKE_COMMAND}" -E create_symlink cgreap "${PROJECT_BINARY_DIR}/${link}")
     install(FILES "${PROJECT_BINARY_DIR}/${link}" DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)

@@ -13,8 +13,9 @@ namespace cgreap {
 namespace {
 
 constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand, &kWhyCommand,
-                               &kCheckCommand,  &kGresCommand,  &kDoctorCommand};
-constexpr std::array kHooks{&kEpilogCommand, &kHealthCommand};
+                               &kCheckCommand,  &kGresCommand,  &kReportCommand,  &kDoctorCommand};
+constexpr std::array kInternalCommands{&kSendOutcomesCommand, &kExplainOomCommand};
+constexpr std::array kHooks{&kEpilogCommand, &kHealthCommand, &kUnkillableCommand};
 
 constexpr std::string_view kCommonHelp = R"(
 Options of every command:
@@ -49,7 +50,8 @@ const Command* find_command(const std::array<const Command*, Count>& commands, s
 const Command* command_named_in(const Options& options) {
     if (options.operands.empty()) return nullptr;
     const std::string& name = options.operands.front();
-    return name == kSendOutcomesCommand.name ? &kSendOutcomesCommand : find_command(kCommands, name);
+    const Command* const internal = find_command(kInternalCommands, name);
+    return internal != nullptr ? internal : find_command(kCommands, name);
 }
 
 [[noreturn]] void refuse_command(std::string_view name) {

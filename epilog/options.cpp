@@ -7,7 +7,6 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/explain/node_check.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/sys/host.h"
 
@@ -24,10 +23,11 @@ enum LongOnly : int {
     kUninstall,
     kOnly,
     kIgnore,
+    kSince,
     kForegroundPipe
 };
 
-constexpr std::array<option, 17> kOptions{{
+constexpr std::array<option, 19> kOptions{{
     {"help", no_argument, nullptr, 'h'},
     {"version", no_argument, nullptr, 'V'},
     {"json", no_argument, nullptr, kJson},
@@ -35,6 +35,7 @@ constexpr std::array<option, 17> kOptions{{
     {"option", required_argument, nullptr, 'o'},
     {"parsable2", no_argument, nullptr, 'P'},
     {"noheader", no_argument, nullptr, 'n'},
+    {"verbose", no_argument, nullptr, 'v'},
     {"dry-run", no_argument, nullptr, kDryRun},
     {"stranded", no_argument, nullptr, kStranded},
     {"follow", no_argument, nullptr, kFollow},
@@ -42,6 +43,7 @@ constexpr std::array<option, 17> kOptions{{
     {"uninstall", no_argument, nullptr, kUninstall},
     {"only", required_argument, nullptr, kOnly},
     {"ignore", required_argument, nullptr, kIgnore},
+    {"since", required_argument, nullptr, kSince},
     {"jobs", required_argument, nullptr, 'j'},
     {"foreground-pipe", required_argument, nullptr, kForegroundPipe},
     {},
@@ -59,15 +61,18 @@ void add_jobs(Options& options, std::string_view list) {
     }
 }
 
-void add_kinds(std::set<std::string>& kinds, std::string_view list) {
-    const auto names = split(list, ", \t\r\n");
-    if (names.empty()) throw UsageError("--only and --ignore need at least one kind of finding");
-    for (const auto name : names) {
-        if (std::ranges::count(kCheckKinds, lower(name)) == 0) {
+void add_kinds(std::set<FindingKind>& kinds, std::string_view list) {
+    const auto words = split(list, ", \t\r\n");
+    if (words.empty()) throw UsageError("--only and --ignore need at least one kind of finding");
+    const auto all_kinds = names(FindingKind{});
+    const std::vector<std::string_view> of_check(all_kinds.begin(),
+                                                 all_kinds.begin() + raw(FindingKind::incomplete) + 1);
+    for (const auto word : words) {
+        const auto kind = from_name<FindingKind>(lower(word));
+        if (!kind || *kind > FindingKind::incomplete)
             throw UsageError(
-                fmt::format("unknown kind \"{}\"; the nearest is {}", excerpt(name), nearest(name, kCheckKinds)));
-        }
-        kinds.insert(lower(name));
+                fmt::format("unknown kind \"{}\"; the nearest is {}", excerpt(word), nearest(word, of_check)));
+        kinds.insert(*kind);
     }
 }
 
@@ -80,6 +85,7 @@ void take_option(Options& options, int code) {
         case 'o': options.invocation.overrides.emplace_back(optarg); return;
         case 'P': options.parsable = true; break;
         case 'n': options.no_header = true; break;
+        case 'v': options.verbose = true; break;
         case kDryRun: options.dry_run = true; break;
         case kStranded: options.stranded = true; break;
         case kFollow: options.follow = true; break;
@@ -87,6 +93,7 @@ void take_option(Options& options, int code) {
         case kUninstall: options.uninstall = true; break;
         case kOnly: add_kinds(options.only_kinds, optarg); break;
         case kIgnore: add_kinds(options.ignored_kinds, optarg); break;
+        case kSince: options.since = optarg; break;
         case 'j': add_jobs(options, optarg); break;
         default: options.foreground_pipe = parse_number<int>(optarg).value_or(-1); break;
     }
@@ -99,7 +106,7 @@ Options parse_options(int argc, char** argv) {
     Options options;
     options.invocation.node_name = environment_value("SLURMD_NODENAME");
     optind = 0;
-    for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnj:", kOptions.data(), nullptr)) != -1;) {
+    for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnvj:", kOptions.data(), nullptr)) != -1;) {
         if (code == ':') throw UsageError(fmt::format("{} needs a value", excerpt(argv[optind - 1])));
         if (code == '?') {
             const bool is_short = optopt > 0 && optopt < kJson;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/base/error.h"
+#include "common/node/finding.h"
 #include "common/settings/config.h"
 
 namespace cgreap {
@@ -25,14 +27,16 @@ struct Options {
     bool json = false;
     bool parsable = false;
     bool no_header = false;
+    bool verbose = false;
     bool dry_run = false;
     bool stranded = false;
     bool follow = false;
     bool fix = false;
     bool uninstall = false;
     std::vector<std::string> jobs;
-    std::set<std::string> only_kinds;
-    std::set<std::string> ignored_kinds;
+    std::set<FindingKind> only_kinds;
+    std::set<FindingKind> ignored_kinds;
+    std::optional<std::string> since;
     int foreground_pipe = -1;  // from the plugin
 
     // The long names of the flags that were given and that only some commands take.

@@ -3,16 +3,18 @@
 
 _cgreap() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} word
-    local words='status sweep release why check gres doctor'
-    local common='--json --option --config --help'
+    local words='status sweep release why check gres report doctor'
+    local common='--json --option --config --help' files=()
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $word in
-            status | doctor) words="$common --parsable2 --noheader" ;;
+            status) words="$common --parsable2 --noheader" ;;
+            doctor) words="$common --verbose --parsable2 --noheader" ;;
             gres) words="$common --fix --parsable2 --noheader" ;;
             sweep) words="$common --dry-run --jobs --stranded --follow --parsable2 --noheader" ;;
             release) words="$common --dry-run --uninstall" ;;
             check) words="$common --only --ignore" ;;
-            why) words=$common ;;
+            why) words="$common --verbose" ;;
+            report) words="$common --since" files=(-f) ;;
         esac
     done
     case $previous in
@@ -21,16 +23,18 @@ _cgreap() {
             return
             ;;
         -o | --option)
+            files=()
             compopt -o nospace 2>/dev/null
             words='Timeout= ReclaimWait= Kill= Reclaim= Hold= KeepWarm= ShareGrace= CleanDirs= CleanIPC=
-                KillStrays= SpareUsers= DryRun= Drain= Resume= OutcomeProgram= MetricsFile= Syslog= Debug=
-                StateDir= ControllerTimeout= CgroupIdWarning= DeviceDaemons= CgroupRoot= SpoolDir= NodeName=
-                LogFile= SlurmBinDir= SlurmConf='
+                KillStrays= SpareUsers= DryRun= Drain= Resume= JobOutput= OutcomeProgram= MetricsFile= Syslog=
+                Debug= StateDir= ControllerTimeout= CgroupIdWarning= MemoryWarning= DeviceDaemons= CgroupRoot=
+                SpoolDir= NodeName= LogFile= SlurmBinDir= SlurmConf='
             ;;
-        --only | --ignore) words='stuck escape device_holder leak unrecorded leftovers cgroup_ids incomplete' ;;
+        --only | --ignore) words='stuck escape device_holder leak unrecorded leftovers cgroup_ids memory incomplete' ;;
+        --since) words='1d 7d 30d' files=() ;;
         -j | --jobs | =) words= ;;
     esac
-    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+    mapfile -t COMPREPLY < <(compgen "${files[@]}" -W "$words" -- "$current")
 }
 
 complete -F _cgreap cgreap

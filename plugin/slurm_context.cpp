@@ -8,7 +8,6 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
-#include "common/slurm/gres_devices.h"
 #include "common/slurm/stepd.h"
 
 namespace cgreap {

@@ -3,15 +3,15 @@
 
 #include <fcntl.h>
 
-#include <span>
-
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/drain/drain_store.h"
+#include "common/job_output/explain_oom.h"
+#include "common/record/plugin_claim.h"
+#include "common/record/reserve.h"
 #include "common/settings/background.h"
 #include "common/slurm/slurmd.h"
-#include "common/state/drain_store.h"
-#include "common/state/plugin_lock.h"
 #include "common/sys/child.h"
 #include "common/sys/handover.h"
 #include "plugin/slurm_context.h"
@@ -47,8 +47,15 @@ int shielded(Hook hook) noexcept {
     return 0;
 }
 
-// The same as on the line in plugstack.conf, but they also hold if that file cannot be found again.
-std::vector<std::string> line_arguments(int count, char** arguments) { return {arguments, arguments + count}; }
+// The lines go to the job's stderr, and to slurmd's log.
+void write_to_job_output(std::string_view lines) {
+    for (const auto line : split(lines, "\n")) slurm_spank_log("cgreap: %s", std::string(line).c_str());
+}
+
+// The settings on the plugin's line. They are passed on, in case the companion cannot find plugstack.conf.
+std::vector<std::string> line_arguments(int count, char** arguments) {
+    return with_lists_joined({arguments, arguments + count});
+}
 
 void start_in_slurmd(const std::vector<std::string>& arguments) {
     const std::string given_name = parse_slurmd_arguments(read_arguments(own_pid())).node_name;
@@ -59,13 +66,14 @@ void start_in_slurmd(const std::vector<std::string>& arguments) {
     // A slurmd without -N is the only one on its host, and its name is not always known here.
     const Dir folder = given_name.empty() ? state.create_parent() : state.create();
     // Kept open for as long as slurmd runs.
-    announce_plugin_in_slurmd(folder).release();
+    share_claim(folder, kPluginClaim).release();
     slurm_info("cgreap: loaded for node %s: %s", config.settings.node_name.c_str(), kBuild);
     // This throws for a wrong setting, which is then logged.
     load_config(invocation);
 
     // A reboot may have ended what the node was drained for, and no job would come to find that out.
-    if (config.settings.changes_node_state() && !config.node_name_is_guess && !DrainStore(state).settled_at_log_size())
+    if (looks_after_node_state(config.settings) && !config.node_name_is_guess &&
+        !DrainStore(state).settled_at_log_size())
         start_in_background(config, fmt::format("{}/cgreap", dir_name(CGREAP_EPILOG)), {"sweep", "--follow"});
 }
 
@@ -126,10 +134,13 @@ int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*
 }
 
 int slurm_spank_task_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
-    return cgreap::shielded([] {
+    const int status = cgreap::shielded([] {
         auto* step = cgreap::active_step;
-        if (step != nullptr && --step->tasks_running == 0) step->recorder.finish();
+        if (step == nullptr || --step->tasks_running > 0) return;
+        if (const auto oom = step->recorder.finish()) cgreap::write_to_job_output(cgreap::explain_oom(*oom));
     });
+    cgreap::release_memory_reserve();
+    return status;
 }
 
 int slurm_spank_job_epilog(spank_t /*spank*/, int count, char** arguments) {

@@ -71,4 +71,25 @@ std::optional<Time> parse_epoch_seconds(std::string_view text);
 // Local time, by a strftime pattern.
 std::string format_time(Time time, const char* pattern = "%FT%T");
 
+// Makes the tries at something ever rarer. Each pause is twice the one before it, up to a limit.
+class Backoff {
+public:
+    Backoff(Duration first_pause, Duration longest_pause) : first_pause_(first_pause), longest_pause_(longest_pause) {}
+
+    bool is_due(Timestamp now) const { return pause_ == 0ms || now >= next_try_; }
+    Timestamp next_try() const { return next_try_; }
+    void start_over() { pause_ = 0ms; }
+
+    void note_try(Timestamp now) {
+        pause_ = std::clamp(pause_ * 2, first_pause_, longest_pause_);
+        next_try_ = now + pause_;
+    }
+
+private:
+    Duration first_pause_;
+    Duration longest_pause_;
+    Duration pause_{};
+    Timestamp next_try_;
+};
+
 }  // namespace cgreap

@@ -90,6 +90,18 @@ std::string_view dir_name(std::string_view path) {
     return path.substr(0, std::max<std::size_t>(slash, 1));
 }
 
+std::string normal_path(std::string_view path) {
+    std::string normal;
+    for (const auto step : split(path, "/")) {
+        if (step == "..") {
+            normal.resize(normal.empty() ? 0 : normal.rfind('/'));
+        } else if (step != ".") {
+            normal.append("/").append(step);
+        }
+    }
+    return normal.empty() ? "/" : normal;
+}
+
 std::string counted(std::uint64_t count, std::string_view noun) {
     if (count == 1) return fmt::format("1 {}", noun);
     if (noun.ends_with('y')) return fmt::format("{} {}ies", count, noun.substr(0, noun.size() - 1));

@@ -35,6 +35,8 @@ bool list_has(std::string_view list, std::string_view item);
 
 std::string_view base_name(std::string_view path);
 std::string_view dir_name(std::string_view path);
+// An absolute path without ".", ".." and doubled or final slashes.
+std::string normal_path(std::string_view path);
 
 // "1 job", "2 jobs".
 std::string counted(std::uint64_t count, std::string_view noun);

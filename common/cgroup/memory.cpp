@@ -4,19 +4,20 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
-#include <thread>
-
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/cgroup/walk.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
 
-constexpr Bytes kPrepaidByEachCpu = kib(256);
+constexpr Bytes kLargestAllowanceForPrepaid = mib(64);
 
 // On v2 a step's slurmstepd is charged to the job.
 constexpr Bytes kMemoryOfStepd = mib(8);
+
+Bytes batches_of_all_cpus(Bytes page_size, unsigned cpus) { return {batch_of_pages(page_size).count * cpus}; }
 
 std::optional<Bytes> read_bytes(const Dir& cgroup, const std::string& name) {
     // v1 writes "no limit" as a number just below 2^63.
@@ -36,7 +37,7 @@ MemoryEvents read_v1_events(const Dir& top) {
         if (kills) events.oom_kills = events.oom_kills.value_or(0) + *kills;
         const auto limit = read_bytes(cgroup, "memory.limit_in_bytes");
         const auto peak = read_bytes(cgroup, "memory.max_usage_in_bytes");
-        if (limit && peak && *peak + kNegligible >= *limit) ++events.limit_ooms;
+        if (limit && peak && has_reached_limit(*peak, *limit, page_size())) ++events.limit_ooms;
     });
     return events;
 }
@@ -56,9 +57,10 @@ MemoryEvents read_v2_events(const Dir& cgroup) {
 MemoryUsage& MemoryUsage::operator+=(const MemoryUsage& other) {
     using M = MemoryUsage;
     for (const auto field : {&M::total, &M::cache, &M::mapped, &M::dirty, &M::writeback, &M::shared, &M::anonymous,
-                             &M::swapped, &M::slab, &M::most_prepaid}) {
+                             &M::swapped, &M::slab, &M::per_cpu, &M::most_prepaid}) {
         this->*field += other.*field;
     }
+    page_size = other.page_size;
     return *this;
 }
 
@@ -66,9 +68,24 @@ bool may_have_shared_memory(const MemoryUsage& usage) {
     if (usage.shared + usage.swapped > kNegligible) return true;
     // A larger figure for process memory may be that of tasks that have exited since.
     const Bytes anonymous = std::min(usage.anonymous, kMemoryOfStepd);
-    const Bytes unexplained = usage.total - usage.cache - usage.slab - anonymous;
+    const Bytes unexplained = usage.without_cache_and_kernel() - anonymous;
     return unexplained > kUsuallyUnexplained + usage.most_prepaid;
 }
+
+Bytes allowance_for_prepaid(Bytes page_size, unsigned cpus, std::optional<Bytes> allocated) {
+    const Bytes allowance = std::min(batches_of_all_cpus(page_size, cpus), kLargestAllowanceForPrepaid);
+    // Slurm gives zero for a job with no limit.
+    if (allocated.value_or(Bytes{}) == Bytes{}) return allowance;
+    return std::min(allowance, Bytes{allocated->count / 100});
+}
+
+Bytes room_under_limit(Bytes limit, const MemoryUsage& usage, unsigned cpus) {
+    const Bytes clean_cache = usage.cache - usage.dirty - usage.writeback;
+    const Bytes sure_cache = clean_cache - batches_of_all_cpus(usage.page_size, cpus);
+    return limit + sure_cache - usage.total;
+}
+
+bool has_reached_limit(Bytes peak, Bytes limit, Bytes page_size) { return peak + batch_of_pages(page_size) >= limit; }
 
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
     const auto field = [&](std::string_view key, Bytes if_missing = {}) {
@@ -81,7 +98,8 @@ MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
                 .writeback = field("file_writeback"),
                 .shared = field("shmem"),
                 .anonymous = field("anon"),
-                .slab = field("slab_reclaimable")};
+                .slab = field("slab_reclaimable"),
+                .per_cpu = field("percpu")};
     }
     const Bytes cache = field("total_inactive_file") + field("total_active_file");
     // Linux 3.10 counts neither dirty pages nor writeback, and then any page may be either.
@@ -104,8 +122,8 @@ std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& c
     if (!total) return std::nullopt;
     MemoryUsage usage = parse_memory_stat(version, cgroup.read("memory.stat").value_or(""));
     usage.total = *total;
-    static const unsigned cpus = std::thread::hardware_concurrency();
-    usage.most_prepaid = Bytes{kPrepaidByEachCpu.count * cpus};
+    usage.page_size = page_size();
+    usage.most_prepaid = allowance_for_prepaid(page_size(), count_cpus());
     if (v2) usage.swapped = read_bytes(cgroup, "memory.swap.current").value_or(Bytes{});
     // v1 does not say how much kernel memory can be reclaimed. Once the tasks are gone, nearly all of it can.
     if (!v2) usage.slab = read_bytes(cgroup, "memory.kmem.usage_in_bytes").value_or(Bytes{});

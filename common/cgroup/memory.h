@@ -15,8 +15,12 @@ enum class CgroupVersion { v1, v2 };
 
 constexpr auto names(CgroupVersion /*unused*/) { return std::array{"v1", "v2"}; }
 
-// Below this a figure is not worth waiting for, and is within the error of the kernel's per-CPU counters.
+// Below this a figure is not worth acting on, whatever the size of a page.
 inline constexpr Bytes kNegligible = kib(256);
+
+// The kernel charges and counts pages in batches of this size, for each CPU. A job's small files take a page each,
+// so this is also the measure of "a few pages".
+constexpr Bytes batch_of_pages(Bytes page_size) { return {64 * page_size.count}; }
 
 // The kernel's own memory that no reclaim frees, such as stacks and page tables, can come to this much.
 inline constexpr Bytes kUsuallyUnexplained = mib(4);
@@ -32,12 +36,19 @@ struct MemoryUsage {
     Bytes anonymous;  // process memory
     Bytes swapped;
     Bytes slab;          // reclaimable kernel objects
+    Bytes per_cpu;       // mostly the counters of child cgroups, which come to a MiB each on a large node
     Bytes most_prepaid;  // how much of the total the kernel may have charged in advance
+    Bytes page_size = kib(4);
 
     MemoryUsage& operator+=(const MemoryUsage& other);
 
+    // The part of the total that is neither cache nor the kernel's objects.
+    Bytes without_cache_and_kernel() const { return total - cache - slab - per_cpu; }
+
+    Bytes few_pages() const { return batch_of_pages(page_size); }
+
     // On v2 every job has a little, since its slurmstepd writes cgreap's record to a tmpfs.
-    Bytes notable_shared() const { return shared > kNegligible ? shared : Bytes{}; }
+    Bytes notable_shared() const { return shared > few_pages() ? shared : Bytes{}; }
 };
 
 struct MemoryEvents {
@@ -50,6 +61,16 @@ struct MemoryEvents {
 // The total is always up to date, but memory.stat can be two seconds behind. So a part of the total that the
 // statistics do not explain may be shared memory too.
 bool may_have_shared_memory(const MemoryUsage& usage);
+
+// How much of a total is put down to the batches that the CPUs have prepaid. It can hide as much shared memory,
+// so on a large node it is less than the kernel could have prepaid, and at most a hundredth of a job's allocation.
+Bytes allowance_for_prepaid(Bytes page_size, unsigned cpus, std::optional<Bytes> allocated = std::nullopt);
+
+// What a cgroup can surely still be charged without an OOM kill. Its cache counts only beyond the error of memory.stat.
+Bytes room_under_limit(Bytes limit, const MemoryUsage& usage, unsigned cpus);
+
+// v1 keeps only the peak, which stops short of the limit when the last request is for several pages.
+bool has_reached_limit(Bytes peak, Bytes limit, Bytes page_size);
 
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text);
 

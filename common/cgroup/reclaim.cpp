@@ -6,8 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "common/base/error.h"
 #include "common/base/format.h"
-#include "common/base/text.h"
 
 namespace cgreap {
 namespace {
@@ -25,13 +25,10 @@ public:
     Override& operator=(const Override&) = delete;
 
     ~Override() {
-        try {
-            // If the value is no longer ours, a new run has set its own.
-            const auto now = cgroup_.read_number(name_);
-            const bool ours = now && *now <= value_.count && value_.count - *now < kNegligible.count;
-            if (original_ && ours) cgroup_.write(name_, *original_);
-        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a new run lifts what is left
-        }
+        // If the value is no longer ours, a new run has set its own. A new run also lifts what is left after a failure.
+        const auto now = value_unless_failed([&] { return cgroup_.read_number(name_); }).value_or(std::nullopt);
+        const bool ours = now && *now <= value_.count && value_.count - *now < kNegligible.count;
+        if (original_ && ours) cgroup_.write(name_, *original_);
     }
 
 private:
@@ -60,7 +57,7 @@ public:
 
     std::optional<Bytes> take() {
         const std::lock_guard lock(mutex_);
-        // A refusal holds for all writers, and so does an exception.
+        // The amount is set to zero first, so that a refusal or an exception stops the other writers too.
         const Bytes left = std::exchange(left_, Bytes{});
         if (left == Bytes{} || !keep_going_()) return std::nullopt;
         left_ = left - kChunk;

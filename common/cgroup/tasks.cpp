@@ -7,7 +7,6 @@
 #include <set>
 #include <span>
 
-#include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/cgroup/walk.h"
 #include "common/sys/pidfd.h"

@@ -89,7 +89,7 @@ bool remove_cgroup(const Dir& parent, const std::string& name, std::size_t& remo
 void remove_cgroups_below(const Dir& top, std::size_t& removed, std::size_t most) {
     for (Descent descent(top); removed < most;) {
         if (const auto child = descent.next_child()) {
-            // Most cgroups are leaves, and trying costs less than listing their control files.
+            // Most cgroups have no children, and an rmdir that fails costs less than a listing of the control files.
             if (!remove_cgroup(descent.here(), child->name, removed)) descent.enter(*child);
         } else if (descent.at_top()) {
             return;

@@ -14,6 +14,19 @@ namespace cgreap {
 
 enum class Occupancy { gone, empty, populated };
 
+// What a cleanup has to know of the differences between v1 and v2.
+struct CgroupTraits {
+    // A held directory has another name, so that no later run of the job can inherit it.
+    bool hold_renames = false;
+    // A reclaim is one write that only a signal stops. It waits for writeback, and swaps if it can.
+    bool reclaim_is_forced = false;
+    // The OOM kills in a step are forgotten with its directory.
+    bool forgets_kills = false;
+};
+
+inline constexpr CgroupTraits kV1Traits{.hold_renames = true, .reclaim_is_forced = true, .forgets_kills = true};
+inline constexpr CgroupTraits kV2Traits;
+
 // One job's directories in all hierarchies, held open. It does as told: whether the job is dead is not its business.
 class JobTree {
 public:
@@ -22,10 +35,12 @@ public:
     JobTree& operator=(const JobTree&) = delete;
     virtual ~JobTree() = default;
 
-    virtual CgroupVersion version() const = 0;
+    virtual CgroupTraits traits() const = 0;
     virtual Occupancy occupancy() const = 0;
     virtual std::vector<Pid> processes() const = 0;
     virtual std::size_t count_dirs() const = 0;
+    // Whether nothing is left but what cgreap holds on purpose. On v1 that is in one hierarchy.
+    virtual bool has_only_hold() const = 0;
     virtual std::optional<MemoryUsage> memory() const = 0;
     // The same as memory()->total, without having the kernel add up all its statistics.
     virtual std::optional<Bytes> charged_memory() const = 0;

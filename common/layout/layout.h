@@ -59,6 +59,10 @@ public:
     // The memory cgroups of the whole machine.
     virtual MemcgCensus count_memcgs() const = 0;
 
+    // What is charged to a unit, given its path in systemd's hierarchy. Nothing if it has no memory cgroup of its own,
+    // or if jobs may be charged there too.
+    virtual std::optional<MemoryUsage> memory_of_unit(const std::string& path) const = 0;
+
     // Reclaims at the root, which reaches every job on the node too. Can block.
     virtual void reclaim_at_root(const KeepGoing& keep_going) const = 0;
 

@@ -50,10 +50,16 @@ std::size_t OpenTree::count_dirs() const {
     return count;
 }
 
+bool OpenTree::has_only_hold() const {
+    return std::ranges::all_of(branches_, [](const Branch& branch) {
+        return is_set_aside(branch.name) || (has_hold(branch.dir) && branch.dir.subdirectories().size() == 1);
+    });
+}
+
 std::optional<MemoryUsage> OpenTree::memory() const {
     std::optional<MemoryUsage> sum;
     for (const auto& branch : branches_) {
-        const auto usage = has_memory(branch) ? read_memory_usage(version(), branch.dir) : std::nullopt;
+        const auto usage = has_memory(branch) ? read_memory_usage(layout_.version(), branch.dir) : std::nullopt;
         if (usage) sum = sum.value_or(MemoryUsage{}) += *usage;
     }
     return sum;
@@ -62,7 +68,7 @@ std::optional<MemoryUsage> OpenTree::memory() const {
 std::optional<Bytes> OpenTree::charged_memory() const {
     std::optional<Bytes> sum;
     for (const auto& branch : branches_) {
-        const auto charged = has_memory(branch) ? read_charged_memory(version(), branch.dir) : std::nullopt;
+        const auto charged = has_memory(branch) ? read_charged_memory(layout_.version(), branch.dir) : std::nullopt;
         if (charged) sum = sum.value_or(Bytes{}) + *charged;
     }
     return sum;
@@ -75,7 +81,7 @@ MemoryEvents OpenTree::memory_events() const {
         if (!has_memory(branch) || is_set_aside(branch.name)) continue;
         if (latest == nullptr || branch.name > latest->name) latest = &branch;
     }
-    return latest != nullptr ? read_memory_events(version(), latest->dir) : MemoryEvents{};
+    return latest != nullptr ? read_memory_events(layout_.version(), latest->dir) : MemoryEvents{};
 }
 
 std::set<CgroupId> OpenTree::memory_cgroups() const {

@@ -10,9 +10,9 @@ class OpenTree : public JobTree {
 public:
     OpenTree(const Layout& layout, const std::vector<JobDir>& dirs);
 
-    CgroupVersion version() const override { return layout_.version(); }
     std::vector<Pid> processes() const override;
     std::size_t count_dirs() const override;
+    bool has_only_hold() const override;
     std::optional<MemoryUsage> memory() const override;
     std::optional<Bytes> charged_memory() const override;
     MemoryEvents memory_events() const override;

@@ -10,7 +10,6 @@
 #include "common/layout/open_tree.h"
 #include "common/layout/v1_mounts.h"
 #include "common/proc/meminfo.h"
-#include "common/proc/process.h"
 #include "common/slurm/cgroup_names.h"
 
 namespace cgreap {
@@ -19,6 +18,8 @@ namespace {
 class V1Tree final : public OpenTree {
 public:
     using OpenTree::OpenTree;
+
+    CgroupTraits traits() const override { return kV1Traits; }
 
     Occupancy occupancy() const override {
         Occupancy most = Occupancy::gone;
@@ -142,6 +143,13 @@ public:
             census.dying = std::max(parse_number<std::uint64_t>(columns[2]).value_or(0), census.live) - census.live;
         }
         return census;
+    }
+
+    // Where Slurm does not use the memory hierarchy, its jobs are charged to slurmd's unit.
+    std::optional<MemoryUsage> memory_of_unit(const std::string& path) const override {
+        const Hierarchy* memory = memory_hierarchy();
+        const auto unit = memory != nullptr ? Dir::find(memory->locked_by_slurm.path() + path) : std::nullopt;
+        return unit ? read_memory_usage(version(), *unit) : std::nullopt;
     }
 
     void reclaim_at_root(const KeepGoing& keep_going) const override {

@@ -22,6 +22,8 @@ class V2Tree final : public OpenTree {
 public:
     using OpenTree::OpenTree;
 
+    CgroupTraits traits() const override { return kV2Traits; }
+
     Occupancy occupancy() const override {
         Occupancy most = Occupancy::gone;
         for (const auto& branch : branches()) {
@@ -60,7 +62,7 @@ public:
         });
     }
 
-    // A hold that was placed a moment ago is nothing that the job has left.
+    // A hold that this process has placed itself is not counted among the directories that the job has left.
     std::size_t remove(std::size_t most) override {
         const std::size_t count = OpenTree::remove(most);
         return is_removed() ? count - std::min(count, own_holds_) : count;
@@ -119,6 +121,11 @@ public:
             return keyed_number(stat, key).value_or(keyed_number(stat, older_key).value_or(0));
         };
         return {count("nr_subsys_memory", "nr_descendants"), count("nr_dying_subsys_memory", "nr_dying_descendants")};
+    }
+
+    std::optional<MemoryUsage> memory_of_unit(const std::string& path) const override {
+        const auto unit = is_within(root().path(), mount_ + path) ? std::nullopt : Dir::find(mount_ + path);
+        return unit ? read_memory_usage(version(), *unit) : std::nullopt;
     }
 
     void reclaim_at_root(const KeepGoing& keep_going) const override {

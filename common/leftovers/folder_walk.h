@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "common/proc/mounts.h"
 #include "common/sys/file_status.h"
@@ -9,17 +10,40 @@
 namespace cgreap {
 
 struct FolderVisitor {
-    // Each returns whether the entry is gone.
-    std::function<bool(const Dir& parent, const std::string& name, const FileStatus& status)> on_file;
-    // Called after all that was in the folder has gone.
-    std::function<bool(const Dir& parent, const std::string& name, const FileStatus& status)> on_emptied_folder;
-    std::function<void(const Dir& parent, const std::string& name, const FileStatus& status)> before_folder;
-    std::function<bool()> keep_going;
+    // Returns whether the walk is to enter the entry. Some filesystems do not say in a listing which are folders.
+    std::function<bool(const Dir& folder, const DirEntry& entry, bool is_listed_as_folder)> on_entry;
+    // Called before a folder is listed, and that includes the top.
+    std::function<void(const Dir& folder)> on_folder = [](const Dir&) {};
+    // Called when the walk has come back out of a folder.
+    std::function<void(const Dir& parent, const std::string& name)> after_folder = [](const Dir&, const std::string&) {
+    };
+    std::function<void()> before_opening = [] {};
+    std::function<bool()> keep_going = [] { return true; };
 };
 
-// Visits what is below a folder that users write to. It follows no link and enters no mount, passes over what it may
-// not read, and takes two descriptors at any depth. Returns false if it did not come to the end: it was stopped, a
-// folder was moved while it was inside, or one had over 100,000 folders in it.
-bool walk_folder(const Dir& top, const std::vector<Mount>& mounts, const FolderVisitor& visitor);
+// Visits what is below a folder that users write to. It follows no link, enters no mount, and takes two descriptors
+// at any depth. Returns false if it has not seen all: it was stopped, or a folder was moved or replaced meanwhile.
+bool walk_folder(const Dir& top, const FolderVisitor& visitor);
+
+// The folder that an entry leads to. Nothing if that is gone, has been replaced or is a mount.
+std::optional<Dir> enter_folder(const Dir& parent, const DirEntry& entry);
+
+// Goes down from `top` to a path below it, one step at a time and following no link.
+std::optional<Dir> open_below(const Dir& top, std::string_view path);
+
+// Even a look at a mount can hang, so mounts are known by their paths.
+class MountPoints {
+public:
+    explicit MountPoints(const std::vector<Mount>& mounts);
+
+    bool has(const Dir& folder, const std::string& name) const;
+
+    // Nothing if the entry is gone, has been replaced or is a mount.
+    std::optional<FileStatus> status_of(const Dir& folder, const DirEntry& entry) const;
+
+private:
+    std::set<std::string> names_;
+    std::set<std::string> paths_;
+};
 
 }  // namespace cgreap

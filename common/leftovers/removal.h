@@ -1,43 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include "common/leftovers/removal_record.h"
+#include "common/leftovers/user_ids.h"
+#include "common/leftovers/user_store.h"
 #include "common/leftovers/user_watch.h"
-#include "common/proc/mounts.h"
-#include "common/proc/page_owners.h"
-#include "common/state/leftovers.h"
-#include "common/state/user_store.h"
+#include "common/outcome/leftover.h"
 
 namespace cgreap {
 
 struct RemovalTask {
-    Uid uid{};
-    // What was made in the run and is charged to these cgroups is proven to be the job's.
-    std::vector<Period> run;  // one, or none if no job has just ended
-    std::set<CgroupId> cgroups;
-    // All else that was made in these goes once the user has neither a job nor a process here.
-    std::vector<Period> periods;
+    const UserIds& ids;
+    std::vector<Period> periods;  // in order, and at least one
     bool dry_run = false;
     std::set<Pid> would_be_killed;
-    Duration limit{};
+    std::set<std::uint64_t> kept_folders;
 };
 
 struct Removal {
     LeftoverList removed;  // only a dry run has the items
-    bool was_cut_short = false;
     bool something_waits = false;
-    std::string error;
+    std::optional<Pid> awaited;
+    std::set<std::uint64_t> kept_folders;  // the inodes of those that stay for good
 
     static void each_field(auto& removal, auto visit) {
-        visit("was_cut_short", removal.was_cut_short);
+        visit("removed", removal.removed);
         visit("something_waits", removal.something_waits);
-        visit("error", removal.error);
+        visit("awaited", removal.awaited);
     }
 };
 
-// Removes files and IPC objects as CleanDirs and CleanIPC ask, from a child process.
-Removal remove_files_and_ipc(const RemovalTask& task, const Settings& settings, UserWatch& watch);
-
-// Why a folder of CleanDirs is not cleaned. Empty if it is.
-std::string reason_against_folder(const std::string& folder, const std::vector<Mount>& mounts);
+// Removes what CleanDirs and CleanIPC ask for, if the user has left the node: first dead mounts, then trees and IPC
+// objects. It can block and it changes the process's groups, so call it in a child.
+// `on_all_gone` is called once no job can find any of it, before the slow deletion of the folders' contents.
+Removal remove_things_of_user(const RemovalTask& task, const Settings& settings, UserWatch& watch,
+                              RemovalRecord& record, const std::function<void()>& on_all_gone);
 
 }  // namespace cgreap

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "common/base/format.h"
 #include "common/base/text.h"
 
 namespace cgreap {
@@ -22,25 +23,32 @@ bool was_made_in_second(Time second, const std::string& key, std::span<const Per
 
 }  // namespace
 
-bool is_spared(Uid uid, std::string_view name, std::string_view spare_users) {
-    if (is_system_account(uid)) return true;
-    // Slurm before 23.11 gives the name "nobody" when its look-up fails.
-    const bool is_name_known = name != to_string(uid) && name != "nobody";
-    return std::ranges::any_of(split(spare_users, ", "), [&](std::string_view listed) {
-        if (const auto number = parse_number<Uid>(listed)) return *number == uid;
-        return !is_name_known || same_ignoring_case(listed, name);
-    });
+bool is_in_periods(Time time, std::span<const Period> periods) {
+    const auto period = std::ranges::lower_bound(periods, time, {}, &Period::end);
+    return period != periods.end() && period->start <= time;
+}
+
+Time time_of_making(const FileStatus& file) {
+    return file.born.value_or(std::min({file.accessed, file.modified, file.changed}));
 }
 
 bool was_made_within(const FileStatus& file, std::span<const Period> periods) {
-    if (periods.empty()) return false;
-    // Where the filesystem does not say when a file was made, its oldest time has to do.
-    const Time made = file.born.value_or(std::min({file.accessed, file.modified, file.changed}));
-    const auto has_it = [&](const Period& period) { return period.start <= made && made <= period.end; };
-    if (std::ranges::none_of(periods, has_it)) return false;
-    // A folder's times change as it is emptied, and it goes only if it is empty.
+    if (!is_in_periods(time_of_making(file), periods)) return false;
+    // A folder's own time of change is passed over, because each file in it is judged by itself.
     if (S_ISDIR(file.mode)) return true;
-    return (file.born ? file.modified : file.changed) <= periods.back().end;
+    // Users can date a file tomorrow, but only the kernel sets the time of its last change.
+    const Time written = file.born ? std::min(file.modified, file.changed) : file.changed;
+    return written <= periods.back().end;
+}
+
+bool was_put_in_within(FileStatus file, std::span<const Period> periods) {
+    if (!file.born) file.accessed = file.modified = file.changed;
+    return was_made_within(file, periods);
+}
+
+bool may_have_been_unpacked_within(const FileStatus& folder, std::span<const Period> periods) {
+    // A new entry in an older folder sets both times alike.
+    return !folder.born && folder.modified != folder.changed && is_in_periods(folder.changed, periods);
 }
 
 bool was_made_within(const IpcObject& object, std::span<const Period> periods) {
@@ -51,9 +59,27 @@ bool was_queue_made_within(const FileStatus& queue, std::span<const Period> peri
     return was_made_in_second(queue.changed, key_of_posix_queue(queue.id.inode), periods);
 }
 
-bool is_charged_only_to(const std::set<CgroupId>& job, const BytesByCgroup& charges) {
-    return !charges.empty() &&
-           std::ranges::all_of(charges, [&](const auto& charge) { return job.contains(charge.first); });
+bool is_user_manager(const Process& process, const std::vector<Membership>& memberships) {
+    if (!list_has("systemd,(sd-pam),dbus-daemon,dbus-broker,dbus-broker-lau", process.command)) return false;
+    const std::string service = fmt::format("/user@{}.service/", process.uid);
+    return std::ranges::any_of(memberships, [&](const Membership& place) {
+        return contains(place.path, service) &&
+               list_has("init.scope,dbus.service,dbus-broker.service", base_name(place.path));
+    });
+}
+
+std::string container_of(const std::vector<Membership>& memberships) {
+    constexpr std::size_t kDigitsOfId = 64;
+    constexpr std::size_t kDigitsShown = 12;
+    for (const auto& place : memberships) {
+        if (contains(place.path, "/user.slice/")) continue;
+        // "/system.slice/docker-ID.scope" or "/docker/ID"
+        for (const auto word : split(place.path, "/-.:")) {
+            if (word.size() == kDigitsOfId && word.find_first_not_of("0123456789abcdef") == std::string_view::npos)
+                return std::string(word.substr(0, kDigitsShown));
+        }
+    }
+    return "";
 }
 
 bool is_proven_stray(const StrayFacts& facts) {

@@ -8,8 +8,8 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/leftovers/folder_walk.h"
-#include "common/leftovers/rules.h"
+#include "common/leftovers/users_files.h"
+#include "common/proc/open_files.h"
 #include "common/proc/process.h"
 #include "common/proc/sysv_ipc.h"
 #include "common/sys/child.h"
@@ -19,7 +19,6 @@ namespace cgreap {
 namespace {
 
 constexpr std::size_t kMostNamedFiles = 64;
-constexpr Duration kTimeToSearch = 5s;
 
 void keep_largest(std::vector<Leftover>& items) {
     std::ranges::stable_sort(items, std::greater{}, &Leftover::size);
@@ -36,21 +35,35 @@ void add_holder(LeftoverList& list, Leftover item) {
 
 // A path through a FUSE mount can hang.
 bool is_reachable_tmpfs(const Mount& mount, const std::vector<Mount>& mounts) {
-    return mount.type == "tmpfs" && std::ranges::none_of(mounts, [&](const Mount& other) {
+    return list_has("tmpfs,rootfs", mount.type) && std::ranges::none_of(mounts, [&](const Mount& other) {
                return other.type.starts_with("fuse") && is_within(mount.point, other.point);
            });
 }
 
-std::optional<Dir> open_if_allowed(const std::string& path) {
-    try {
-        return Dir::find(path);
-    } catch (const SystemError&) {
-        return std::nullopt;
-    }
+// Nothing if another file has taken its name.
+BytesByCgroup charges_of_file(const Dir& folder, const std::string& name, const FileStatus& file,
+                              const PageOwners& owners) {
+    const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_NOCTTY | O_CLOEXEC;
+    const Fd opened(::openat(folder.fd().get(), name.c_str(), flags));
+    struct stat status {};
+    if (::fstat(opened.get(), &status) != 0 || FileId{status.st_dev, status.st_ino} != file.id) return {};
+    return owners.charges_of(FileMapping(opened, file.size).bytes());
 }
 
-LeftoverList search_shared_memory(Uid uid, const std::optional<std::set<CgroupId>>& cgroups) {
-    const Deadline deadline(kTimeToSearch - 1s);
+bool is_charged_only_to(const std::set<CgroupId>& job, const BytesByCgroup& charges) {
+    return !charges.empty() &&
+           std::ranges::all_of(charges, [&](const auto& charge) { return job.contains(charge.first); });
+}
+
+bool is_explained(MemoryUsage usage, Bytes found) {
+    usage.shared = usage.shared + std::exchange(usage.swapped, {}) - found;
+    usage.total = usage.total - found;
+    return found > Bytes{} && !may_have_shared_memory(usage);
+}
+
+LeftoverList search_shared_memory(const UserIds& ids, const std::optional<std::set<CgroupId>>& cgroups,
+                                  const MemoryUsage& usage, Deadline deadline) {
+    const Uid uid = ids.uid();
     const PageOwners owners;
     const auto share_of_job = [&](Bytes size, const std::function<BytesByCgroup()>& sample) {
         if (!cgroups || size == Bytes{}) return size;
@@ -60,26 +73,35 @@ LeftoverList search_shared_memory(Uid uid, const std::optional<std::set<CgroupId
 
     LeftoverList list;
     for (const auto& object : ipc_objects_of(uid)) {
+        if (cgroups && object.is_attached) continue;
         const Bytes size = share_of_job(object.resident, [&] { return charges_of_segment(object, owners); });
         add_holder(
             list, {.kind = LeftoverKind::ipc, .name = ipc_object_in_words(object), .size = size, .identity = raw(uid)});
     }
 
     std::set<FileId> linked_files;
-    FolderVisitor visitor{.keep_going = [&] { return !deadline.passed(); }};
-    visitor.on_file = [&](const Dir& folder, const std::string& name, const FileStatus& file) {
-        if (file.owner != uid || !S_ISREG(file.mode)) return false;
+    const std::set<FileId> written = cgroups ? files_being_written() : std::set<FileId>{};
+    const auto visit = [&](const Dir& folder, const DirEntry& entry, const FileStatus& file) {
+        const std::string& name = entry.name;
+        if (!S_ISREG(file.mode) || written.contains(file.id)) return true;
         if (file.links > 1 && !linked_files.insert(file.id).second) return false;
         const Bytes size = share_of_job(file.allocated, [&] { return charges_of_file(folder, name, file, owners); });
-        add_holder(list, {.name = folder.path_of(name), .size = size, .identity = file.id.inode});
+        add_holder(list, {.name = normal_path(folder.path_of(name)), .size = size, .identity = file.id.inode});
         return false;
     };
-    const auto mounts = read_mounts(own_pid());
+    auto mounts = read_mounts(own_pid());
+    // Most shared memory is in /dev/shm, and most files of other users are not.
+    std::stable_partition(mounts.begin(), mounts.end(), [](const Mount& mount) { return mount.point == "/dev/shm"; });
+    const MountPoints mount_points(mounts);
+    const FileSearch search{.ids = ids, .keep_going = [&] { return !deadline.passed(); }};
     std::set<dev_t> searched;
     for (const auto& mount : mounts) {
-        const auto top = is_reachable_tmpfs(mount, mounts) ? open_if_allowed(mount.point) : std::nullopt;
+        if (cgroups && is_explained(usage, list.counts.bytes)) break;
+        if (!is_reachable_tmpfs(mount, mounts)) continue;
+        const auto top = value_unless_failed([&] { return Dir::open(mount.point); });
         const bool is_uncovered = top && top->status().st_dev == mount.device;
-        if (is_uncovered && searched.insert(mount.device).second) walk_folder(*top, mounts, visitor);
+        if (is_uncovered && searched.insert(mount.device).second)
+            for_each_file_of_user(*top, mount_points, search, visit);
     }
     keep_largest(list.items);
     return list;
@@ -89,15 +111,10 @@ LeftoverList search_shared_memory(Uid uid, const std::optional<std::set<CgroupId
 bool is_file_there(const Leftover& file, const std::vector<Mount>& mounts) {
     const auto mount = mount_of(mounts, file.name);
     if (!mount || !is_reachable_tmpfs(*mount, mounts)) return false;
-    try {
-        auto folder = Dir::find(mount->point);
-        const auto steps = dir_name(file.name).substr(std::min(mount->point.size(), dir_name(file.name).size()));
-        for (const auto step : split(steps, "/")) folder = folder ? folder->child(std::string(step)) : std::nullopt;
-        const auto status = folder ? folder->status_of(std::string(base_name(file.name))) : std::nullopt;
-        return status && status->st_ino == file.identity;
-    } catch (const SystemError&) {
-        return false;
-    }
+    const auto open_folder = [&] { return open_below(Dir::open(mount->point), dir_name(file.name)); };
+    const auto folder = value_unless_failed(open_folder).value_or(std::nullopt);
+    const auto status = folder ? local_status(*folder, std::string(base_name(file.name))) : std::nullopt;
+    return status && status->id.inode == file.identity;
 }
 
 std::uint64_t& count_of_kind(LeftoverCounts& counts, LeftoverKind kind) {
@@ -118,19 +135,10 @@ bool is_there(const Leftover& item, const std::vector<Mount>& mounts) {
 
 }  // namespace
 
-BytesByCgroup charges_of_file(const Dir& folder, const std::string& name, const FileStatus& file,
-                              const PageOwners& owners) {
-    const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_NOCTTY | O_CLOEXEC;
-    const Fd opened(::openat(folder.fd().get(), name.c_str(), flags));
-    struct stat status {};
-    if (::fstat(opened.get(), &status) != 0 || FileId{status.st_dev, status.st_ino} != file.id) return {};
-    return owners.charges_of(FileMapping(opened, file.size).bytes());
-}
-
-LeftoverList find_shared_memory(Uid uid, const std::optional<std::set<CgroupId>>& cgroups) {
-    const auto text =
-        call_in_child(Deadline(kTimeToSearch), [&] { return encode(search_shared_memory(uid, cgroups)); });
-    return decode_leftovers(text.value_or(""));
+LeftoverList find_shared_memory(const UserIds& ids, const std::optional<std::set<CgroupId>>& cgroups,
+                                const MemoryUsage& usage, Duration longest) {
+    const auto search = [&] { return search_shared_memory(ids, cgroups, usage, Deadline(longest - 1s)); };
+    return call_in_child(Deadline(longest), search).value_or(LeftoverList{});
 }
 
 LeftoverList still_there(LeftoverList list) {

@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "common/base/clock.h"
+#include "common/leftovers/user_ids.h"
+#include "common/outcome/leftover.h"
 #include "common/proc/process.h"
-#include "common/slurm/gres_devices.h"
 
 namespace cgreap {
+
+inline constexpr Duration kTimeForStraysToDie = 2s;
 
 // What tells a dead job's processes from its user's others.
 struct JobTraces {
     JobId job{};
-    Uid uid{};
     // From boot.
     Duration began{};
     Duration ended{};
@@ -24,13 +27,41 @@ struct Stray {
     Process process;
     Duration started{};
     bool is_proven = false;
+    bool must_go = false;
+    bool was_killed = false;
+
+    static void each_field(auto& stray, auto visit) {
+        visit("process", stray.process);
+        visit("started", stray.started);
+        visit("is_proven", stray.is_proven);
+        visit("must_go", stray.must_go);
+        visit("was_killed", stray.was_killed);
+    }
 };
 
-// The user's processes that are outside every job. No process can hold this up for long.
-std::vector<Stray> find_strays(const JobTraces& traces);
+// A process, in a form that a later one with the same pid does not match.
+using ProcessKey = std::pair<Pid, Duration>;
 
-// Sends SIGKILL through a pidfd. False if the process is gone or has joined a job, or the kernel has no pidfd.
-bool kill_stray(const Stray& stray);
+Leftover leftover_of(const Stray& stray);
+
+struct StraySearch {
+    const UserIds& ids;
+    std::optional<JobTraces> traces;     // of a job that has just ended
+    std::set<ProcessKey> proven_before;  // at the end of an earlier one
+    std::function<bool(const Stray&)> must_go = [](const Stray&) { return false; };
+    // Asked just before each SIGKILL.
+    std::function<bool()> may_kill = [] { return false; };
+};
+
+// Finds the user's processes that are outside every job, and kills those that must go, and what they fork meanwhile.
+// It works from a child process, so that none of them can hold it up for long.
+std::vector<Stray> search_strays(const StraySearch& search);
+
+// The oldest process of the user's, in a job or not, that is neither an idle systemd --user nor ignored.
+std::optional<Pid> find_login(const UserIds& ids, const std::set<Pid>& ignored = {});
+
+// Whether it is a helper that a user's rootless containers share, such as the one that keeps their namespace.
+bool may_serve_other_containers(Pid pid);
 
 struct DeviceHolder {
     Stray stray;

@@ -4,19 +4,18 @@
 #include <algorithm>
 
 #include "common/base/error.h"
+#include "common/outcome/history.h"
+#include "common/record/job_store.h"
 #include "common/slurm/stepd.h"
-#include "common/state/history.h"
 
 namespace cgreap {
 
-UserWatch::UserWatch(const Config& config, Uid uid, std::optional<JobId> ended_job, bool has_other_job)
+UserWatch::UserWatch(const Config& config, Uid uid, std::optional<JobId> ended_job)
     : config_(config),
       uid_(uid),
       ended_job_(ended_job),
       state_(config.settings.state_dir, config.settings.node_name),
-      earlier_sockets_(list_sockets()) {
-    if (has_other_job) has_no_job_ = false;
-}
+      earlier_sockets_(list_sockets()) {}
 
 UserWatch::Sockets UserWatch::list_sockets() const {
     const Dir spool = Dir::open(config_.settings.spool_dir);
@@ -39,22 +38,29 @@ bool UserWatch::holds_node(const UsersJob& job) const {
 bool UserWatch::has_no_job() {
     if (has_no_job_) return *has_no_job_;
     has_no_job_ = false;
-    try {
-        const auto jobs = controller_of(config_).jobs_of_user(uid_, config_.settings.node_name);
-        has_no_job_ = std::ranges::none_of(jobs, [&](const UsersJob& job) { return holds_node(job); });
-    } catch (const Error& error) {
-        open_log(config_).error(fmt::format("the leftovers of uid {} wait, because {}", uid_, error.what()));
-    }
+    std::vector<UsersJob> jobs;
+    const auto error =
+        failure_of([&] { jobs = controller_of(config_).jobs_of_user(uid_, config_.settings.node_name); });
+    if (error) open_log(config_).error(fmt::format("the leftovers of uid {} wait, because {}", uid_, *error));
+    has_no_job_ = !error && std::ranges::none_of(jobs, [&](const UsersJob& job) { return holds_node(job); });
     return *has_no_job_;
 }
 
+std::set<JobId> UserWatch::jobs_with_new_steps() const {
+    std::set<JobId> jobs;
+    for (const auto& socket : list_sockets()) {
+        if (!earlier_sockets_.contains(socket)) jobs.insert(parse_socket_name(socket.first).value_or(SocketName{}).job);
+    }
+    return jobs;
+}
+
 bool UserWatch::has_started_step() const {
-    return std::ranges::any_of(list_sockets(), [&](const auto& socket) {
-        if (earlier_sockets_.contains(socket)) return false;
-        const auto record =
-            JobStore(state_).record(to_string(parse_socket_name(socket.first).value_or(SocketName{}).job));
+    return std::ranges::any_of(jobs_with_new_steps(), [&](JobId job) {
+        const auto record = JobStore(state_).record(to_string(job));
         return !record || record->run.uid == uid_;
     });
 }
+
+bool UserWatch::has_started_step_of(JobId job) const { return jobs_with_new_steps().contains(job); }
 
 }  // namespace cgreap

@@ -97,7 +97,7 @@ bool blame_suspended_device(StuckTask& task, const TaskMounts& mounts) {
 // A wait for a page looks the same on every filesystem, so a remote one that is in use gets the blame.
 // Returns whether there is one.
 bool blame_remote_filesystem(StuckTask& task, const TaskMounts& mounts) {
-    // Reclaim waits for anybody's pages, but for FUSE's.
+    // A task in reclaim can wait for the pages of any filesystem except FUSE.
     const bool in_reclaim = shows(task, "shrink_ try_to_free_");
     for (const auto& signature : kSignatures) {
         if (in_reclaim && signature.cause == StuckCause::fuse) continue;

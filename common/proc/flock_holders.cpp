@@ -34,15 +34,10 @@ std::optional<Dir> find_descriptors(Pid pid) {
 }
 
 bool holds_flock(Pid pid, std::string_view file) {
-    try {
-        const auto descriptors = find_descriptors(pid);
-        if (!descriptors) return false;
-        return std::ranges::any_of(descriptors->entries(), [&](const DirEntry& entry) {
-            return !lockers_in(descriptors->read(entry.name).value_or(""), file).empty();
-        });
-    } catch (const SystemError&) {
-        return false;
-    }
+    const auto descriptors = find_descriptors(pid);
+    return descriptors && std::ranges::any_of(descriptors->entries(), [&](const DirEntry& entry) {
+               return !lockers_in(descriptors->read(entry.name).value_or(""), file).empty();
+           });
 }
 
 }  // namespace
@@ -50,7 +45,9 @@ bool holds_flock(Pid pid, std::string_view file) {
 std::vector<Pid> flock_holders(const Dir& dir) {
     const auto status = dir.status();
     const std::string file = fmt::format("{:02x}:{:02x}:{}", major(status.st_dev), minor(status.st_dev), status.st_ino);
-    const auto lacks_lock = [&](Pid pid) { return !holds_flock(pid, file); };
+    const auto lacks_lock = [&](Pid pid) {
+        return value_unless_failed([&] { return holds_flock(pid, file); }) != true;
+    };
     auto holders = lockers_in(read_file("/proc/locks").value_or(""), file);
     const bool is_locked = !holders.empty();
     std::erase_if(holders, lacks_lock);

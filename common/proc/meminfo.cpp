@@ -7,6 +7,14 @@
 #include "common/sys/host.h"
 
 namespace cgreap {
+namespace {
+
+Duration read_vm_duration(const std::string& name) {
+    const std::string centiseconds = read_plain_file("/proc/sys/vm/" + name).value_or("");
+    return parse_number<std::uint32_t>(trim(centiseconds)).value_or(0) * 10ms;
+}
+
+}  // namespace
 
 NodeMemory parse_meminfo(std::string_view text) {
     const auto field = [&](std::string_view key) { return kib(keyed_number(text, key).value_or(0)); };
@@ -20,6 +28,9 @@ NodeMemory read_node_memory() {
     if (!text) throw SystemError(ENOENT, "read", "/proc/meminfo");
     NodeMemory memory = parse_meminfo(*text);
     memory.cgroup_stats_catch_up = is_kernel_at_least(5, 15);
+    if (memory.dirty + memory.writeback == Bytes{}) return memory;
+    const Duration between_flushes = read_vm_duration("dirty_writeback_centisecs");
+    memory.time_to_flush = between_flushes == 0ms ? 0ms : between_flushes + read_vm_duration("dirty_expire_centisecs");
     return memory;
 }
 

@@ -50,6 +50,10 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
 
 std::vector<Mount> read_mounts(Pid pid) { return parse_mountinfo(read_proc_file(pid, "mountinfo")); }
 
+bool is_local_filesystem(std::string_view type) {
+    return list_has("tmpfs,ramfs,rootfs,devtmpfs,mqueue,hugetlbfs,ext2,ext3,ext4,xfs,btrfs,zfs,f2fs,overlay", type);
+}
+
 bool is_within(std::string_view path, std::string_view ancestor) {
     if (!path.starts_with(ancestor)) return false;
     return path.size() == ancestor.size() || ancestor.ends_with('/') || path[ancestor.size()] == '/';

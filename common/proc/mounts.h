@@ -31,6 +31,9 @@ std::vector<Mount> read_mounts(Pid pid);
 // The mount that an absolute path lies on, told from the names alone: a stat could hang there.
 std::optional<Mount> mount_of(const std::vector<Mount>& mounts, std::string_view path);
 
+// Whether a filesystem of this type belongs to this node alone, so that a look at it cannot wait for a server.
+bool is_local_filesystem(std::string_view type);
+
 // Whether `path` is `ancestor` or lies below it.
 bool is_within(std::string_view path, std::string_view ancestor);
 

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 
@@ -18,17 +19,23 @@ namespace cgreap {
 using OpenFileVisitor = std::function<void(const Dir& descriptors, const std::string& name, const std::string& path)>;
 void for_each_open_file(Pid pid, const OpenFileVisitor& visit);
 
-// The files that living processes have open or mapped, or are in. It can block, so make it in a child.
+// The files that living processes have open for writing, or have mapped so that they can write to them.
+// Such a file is never opened or copied: on Lustre each close takes the file's pending write error from its writer,
+// and on NFS it starts a flush. It can block, so call it in a child.
+std::set<FileId> files_being_written();
+
+// The files that living processes have open, mapped or mounted, or are in. It can block, so make it in a child.
 class FilesInUse {
 public:
     explicit FilesInUse(const std::set<Pid>& ignored);
 
-    bool has(FileId id, const Dir& folder, const std::string& name) const;
+    // One of the processes that use the file.
+    std::optional<Pid> user_of(FileId id, const Dir& folder, const std::string& name) const;
 
 private:
-    std::set<FileId> ids_;
-    // On btrfs a mapping shows another device number than its file does.
-    std::set<std::string> mapped_paths_;
+    std::map<FileId, Pid> by_id_;
+    // For bind mounts, and because on btrfs a mapping shows another device number than its file does.
+    std::map<std::string, Pid> by_path_;
 };
 
 // The numbers of the character devices that a process has open.

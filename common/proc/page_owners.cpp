@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/sys/host.h"
+
 namespace cgreap {
 namespace {
 
@@ -42,11 +44,10 @@ Bytes bytes_charged_to(const std::set<CgroupId>& cgroups, const BytesByCgroup& c
     return sum;
 }
 
-PageOwners::PageOwners(Pages pages)
-    : pages_(pages),
-      page_map_(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)),
+PageOwners::PageOwners()
+    : page_map_(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)),
       page_cgroups_(::open("/proc/kpagecgroup", O_RDONLY | O_CLOEXEC)),
-      page_size_(static_cast<std::size_t>(::sysconf(_SC_PAGESIZE))) {}
+      page_size_(page_size().count) {}
 
 // Zero if it cannot be told.
 CgroupId PageOwners::owner_of(std::byte* page) const {
@@ -61,26 +62,6 @@ CgroupId PageOwners::owner_of(std::byte* page) const {
 BytesByCgroup PageOwners::charges_of(std::span<std::byte> mapping) const {
     // Without this advice, touching a page could start readahead.
     if (mapping.empty() || ::madvise(mapping.data(), mapping.size(), MADV_RANDOM) != 0) return {};
-    return pages_ == Pages::all ? count_all(mapping) : sample(mapping);
-}
-
-BytesByCgroup PageOwners::count_all(std::span<std::byte> mapping) const {
-    const Deadline deadline(5s);
-    BytesByCgroup charges;
-    while (!mapping.empty()) {
-        const auto stretch = mapping.first(std::min(mapping.size(), kMostPagesSearched * page_size_));
-        std::vector<unsigned char> flags((stretch.size() + page_size_ - 1) / page_size_);
-        if (deadline.passed() || ::mincore(stretch.data(), stretch.size(), flags.data()) != 0) return {};
-        for (std::size_t page = 0; page < flags.size(); ++page) {
-            if (is_resident(flags[page])) charges[owner_of(&stretch[page * page_size_])] += Bytes{page_size_};
-        }
-        ::madvise(stretch.data(), stretch.size(), MADV_DONTNEED);
-        mapping = mapping.subspan(stretch.size());
-    }
-    return charges;
-}
-
-BytesByCgroup PageOwners::sample(std::span<std::byte> mapping) const {
     BytesByCgroup charges;
     const std::size_t pages = (mapping.size() + page_size_ - 1) / page_size_;
     const std::size_t stride = std::max(kPagesForEachSample, (pages + kMostSamples - 1) / kMostSamples);

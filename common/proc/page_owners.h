@@ -21,24 +21,18 @@ Bytes bytes_charged_to(const std::set<CgroupId>& cgroups, const BytesByCgroup& c
 // It works only in the process that made it.
 class PageOwners {
 public:
-    // A sample of up to 64 pages is enough for an estimate. A proof needs every page.
-    enum class Pages { sampled, all };
-
-    explicit PageOwners(Pages pages = Pages::sampled);
+    PageOwners();
 
     // False on a kernel without /proc/kpagecgroup, where no page has a known owner.
     bool is_available() const { return static_cast<bool>(page_cgroups_); }
 
     // Who is charged for the resident pages of a mapping. No page is read from storage or allocated.
-    // Empty if all the pages were asked for, and that took more than five seconds.
+    // It is an estimate from up to 64 pages.
     BytesByCgroup charges_of(std::span<std::byte> mapping) const;
 
 private:
     CgroupId owner_of(std::byte* page) const;
-    BytesByCgroup sample(std::span<std::byte> mapping) const;
-    BytesByCgroup count_all(std::span<std::byte> mapping) const;
 
-    Pages pages_;
     Fd page_map_;
     Fd page_cgroups_;
     std::size_t page_size_;

@@ -59,7 +59,8 @@ std::optional<Process> parse_process_status(std::string_view text) {
                    .state = text[state + kState.size()],
                    .command = std::string(split_once(text.substr(kName.size()), '\n').first),
                    .has_memory = contains(text, "\nVmSize:"),
-                   .kill_pending = mask_has_sigkill(text, "\nShdPnd:\t") || mask_has_sigkill(text, "\nSigPnd:\t")};
+                   .kill_pending = mask_has_sigkill(text, "\nShdPnd:\t") || mask_has_sigkill(text, "\nSigPnd:\t"),
+                   .threads = keyed_number(text, "Threads:").value_or(1)};
 }
 
 std::vector<Membership> parse_memberships(std::string_view text) {
@@ -78,12 +79,17 @@ std::optional<std::string> path_in(const std::vector<Membership>& memberships, s
     return std::nullopt;
 }
 
-std::vector<Pid> user_space_pids() {
+std::vector<Pid> all_pids() {
     std::vector<Pid> pids;
     for (const auto& entry : Dir::open("/proc").subdirectories()) {
         if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
     }
-    // They are read second, so that a pid which has just been reused is not left out.
+    return pids;
+}
+
+std::vector<Pid> user_space_pids() {
+    std::vector<Pid> pids = all_pids();
+    // The kernel's threads are listed last, so that a process which has just reused such a pid is not left out.
     const std::set<Pid> threads = kernel_threads();
     std::erase_if(pids, [&](Pid pid) { return threads.contains(pid); });
     return pids;
@@ -91,10 +97,12 @@ std::vector<Pid> user_space_pids() {
 
 std::string read_proc_file(Pid pid, std::string_view name) {
     try {
-        return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+        const std::string path = fmt::format("/proc/{}/{}", pid, name);
+        const bool is_one_record = list_has("comm,status,stat,cgroup", name);
+        return (is_one_record ? read_plain_file(path) : read_file(path)).value_or("");
     } catch (const SystemError& error) {
         // Having no descriptor or memory left must not pass for "no such process".
-        if (error.code() == EMFILE || error.code() == ENFILE || error.code() == ENOMEM) throw;
+        if (error.is_shortage()) throw;
         return "";
     }
 }
@@ -139,6 +147,11 @@ std::optional<Duration> read_start_time(Pid pid) {
     const auto ticks = read_stat_field(pid, 22);
     if (!ticks) return std::nullopt;
     return Duration(*ticks * 1000 / ::sysconf(_SC_CLK_TCK));
+}
+
+bool has_other_namespace(Pid pid, std::string_view kind) {
+    const Dir proc = Dir::open("/proc");
+    return proc.read_link(fmt::format("{}/ns/{}", pid, kind)) != proc.read_link(fmt::format("self/ns/{}", kind));
 }
 
 bool may_have_process(Uid uid) {

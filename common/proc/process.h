@@ -22,6 +22,16 @@ struct Process {
     std::string command;
     bool has_memory = true;  // not a kernel thread, and not far into its exit
     bool kill_pending = false;
+    std::uint64_t threads = 1;
+
+    // A process whose first thread has exited shows as a zombie while its others run.
+    bool has_ended() const { return (state == 'Z' || state == 'X') && threads <= 1; }
+
+    static void each_field(auto& process, auto visit) {
+        visit("pid", process.pid);
+        visit("uid", process.uid);
+        visit("command", process.command);
+    }
 };
 
 // One line of /proc/PID/cgroup.
@@ -36,6 +46,7 @@ std::vector<Membership> parse_memberships(std::string_view text);
 // The path in the hierarchy that has the controller, or in v2 for an empty name.
 std::optional<std::string> path_in(const std::vector<Membership>& memberships, std::string_view controller);
 
+std::vector<Pid> all_pids();
 // Every process, but for the kernel threads where those can be told at little cost.
 std::vector<Pid> user_space_pids();
 std::optional<Process> read_process(Pid pid);
@@ -58,6 +69,9 @@ std::string read_proc_file(Pid pid, std::string_view name);
 // On v1 a task that is exiting shows in the top cgroup of every hierarchy, so those are left out, as are kernel
 // threads.
 std::map<Pid, Process> running_processes();
+
+// Whether the process is in another namespace of this kind, such as "user", than this one is.
+bool has_other_namespace(Pid pid, std::string_view kind);
 
 // False if no process has this real uid.
 bool may_have_process(Uid uid);

@@ -49,6 +49,20 @@ struct StuckTask {
     std::string device;                   // the name of a suspended device-mapper device
     std::optional<Pid> cause_taken_from;  // another task of the job, whose stack shows the cause
     bool makes_progress = false;
+
+    static void each_field(auto& task, auto visit) {
+        visit("pid", task.pid);
+        visit("command", task.command);
+        visit("state", task.state);
+        visit("wchan", task.wait_channel);
+        visit("stack", task.stack);
+        visit("cause", task.cause);
+        visit("mount", task.mount);
+        visit("module", task.module);
+        visit("device", task.device);
+        visit("cause_taken_from", task.cause_taken_from);
+        visit("makes_progress", task.makes_progress);
+    }
 };
 
 std::vector<std::string> parse_kernel_stack(std::string_view text);

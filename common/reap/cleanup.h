@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/jobs/survey.h"
-#include "common/reap/pass.h"
+#include "common/node/survey.h"
+#include "common/pass/pass.h"
 
 namespace cgreap {
 
@@ -10,7 +10,7 @@ namespace cgreap {
 
 // Where a job's last pass ended.
 struct CleanupResult {
-    Outcome outcome;
+    Progress progress;
     Stop stop;
 };
 
@@ -26,8 +26,5 @@ std::vector<Job> jobs_to_clean(Survey survey);
 
 // Long enough to see whether a task survives SIGKILL.
 inline Duration time_to_see_stuck(const Settings& settings) { return settings.timeout + 2s; }
-
-// What a cleanup would do. Changes nothing.
-Outcome dry_run_cleanup(Node& node, const Job& job);
 
 }  // namespace cgreap

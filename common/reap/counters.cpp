@@ -1,21 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/counters.h"
 
-#include "common/reap/pass.h"
+#include "common/pass/pass.h"
 
 namespace cgreap {
 
-void take_counters(Outcome& outcome, CgroupVersion version, const MemoryEvents& events,
-                   const std::optional<Record>& record) {
-    const Run run = record ? record->run : Run{};
-    outcome.counters_read = true;
+void take_counters(Outcome& outcome, CgroupTraits traits, const MemoryEvents& events, const Record* record) {
+    const Run run = record != nullptr ? record->run : Run{};
+
     outcome.limit = events.limit;
     outcome.oom = judge_oom(events, run);
     // A peak cannot be reset, so one that an earlier run had reached says nothing of this run.
     if (events.peak > run.inherited_peak) outcome.peak = events.peak;
-    if (!record) {
-        // On v1 the kills in a step are forgotten with its directory.
-        if (version == CgroupVersion::v1 && outcome.oom == Oom::none) outcome.oom = Oom::unknown;
+    if (record == nullptr) {
+        if (traits.forgets_kills && outcome.oom == Oom::none) outcome.oom = Oom::unknown;
         return;
     }
 
@@ -32,10 +30,11 @@ void take_counters(Outcome& outcome, CgroupVersion version, const MemoryEvents& 
 }
 
 PhaseResult count_ooms(Pass& pass) {
-    if (pass.outcome.counters_read) return std::nullopt;
+    if (pass.progress.counters_read) return std::nullopt;
     // A slurmstepd that is still at work can add to the counters, or take the directory away.
     if (const auto stop = pass.tree.is_removed() ? std::nullopt : stop_unless_dead(pass)) return stop;
-    take_counters(pass.outcome, pass.tree.version(), pass.tree.memory_events(), pass.node.record_of(pass.job));
+    take_counters(pass.outcome, pass.tree.traits(), pass.tree.memory_events(), pass.job.record.get());
+    pass.progress.counters_read = true;
     return std::nullopt;
 }
 

@@ -3,11 +3,14 @@
 
 #include <bit>
 
+#include "common/cache/cache_policy.h"
+#include "common/drain/drain.h"
+#include "common/drain/node_state_watch.h"
+#include "common/leftovers/user_cleanup.h"
+#include "common/leftovers/user_waits.h"
 #include "common/reap/cleanup.h"
-#include "common/reap/drain.h"
+#include "common/reap/give_up.h"
 #include "common/reap/lost_epilogs.h"
-#include "common/reap/node_state_watch.h"
-#include "common/state/follower_lock.h"
 
 namespace cgreap {
 namespace {
@@ -23,6 +26,7 @@ struct Wakeup {
     Stop stop;
     JobFiles files;
     Duration waited{};
+    bool gives_way = false;  // to other jobs, when too many wait
     Timestamp at;
 };
 
@@ -36,10 +40,10 @@ Timestamp next_poll(Timestamp now, Duration waited, std::size_t polled_jobs) {
     return now + (pause - now.uptime % pause);
 }
 
-// A job that was kept may have been so by a Kill=no that only its worker or sweep was given.
+// The follower must not kill a job that was kept, since only its worker or a sweep may have been given Kill=no.
 bool is_kept(Node& node, const std::string& job) {
-    const auto progress = node.store().progress(job);
-    if (!progress || progress->result != Result::kept) return false;
+    const auto outcome = Outcome::from_lines(node.store().progress_text(job));
+    if (!outcome || outcome->result != Result::kept) return false;
     const auto id = parse_number<JobId>(job);
     return !id || node.open_tree(node.find_job(*id))->occupancy() == Occupancy::populated;
 }
@@ -48,7 +52,10 @@ class Follower {
 public:
     // Makes a pass over each job that is due. Returns whether anything still waits.
     bool run_round(Node& node, const FollowerEvents& events) {
-        if (node.settings().dry_run) return false;
+        if (node.settings().dry_run) {
+            give_up_held_jobs(node);
+            return false;
+        }
         const bool searches = begin_lost_epilog_search(node);
         std::map<std::string, Wakeup> waiting;
         const auto is_wanted = [&](const Job& job) {
@@ -61,21 +68,24 @@ public:
         Survey survey = survey_due_jobs(node, is_wanted, searches, tried);
         const PassOptions options{.reclaim_until = node.now() + kLongestReclaimInOneRound};
         clean_jobs(node, jobs_to_clean(std::move(survey)), 0ms, options, [&](const CleanupResult& result) {
-            const Outcome& outcome = result.outcome;
+            const Outcome& outcome = result.progress.outcome;
             tried.erase(outcome.job);
             if (!outcome.is_waiting()) return;
-            const Duration waited = node.now() - outcome.waiting_since.value_or(node.now());
-            tried[outcome.job] = {result.stop, node.store().files_of(outcome.job), waited};
+            const Duration waited = node.now() - result.progress.waiting_since.value_or(node.now());
+            tried[outcome.job] = {result.stop, node.store().files_of(outcome.job), waited, outcome.awaits_last_pages};
         });
         wakeups_ = std::move(waiting);
         schedule(std::move(tried), node.now());
+        const bool was_crowded = std::exchange(is_crowded_, wakeups_.size() > kMostWaitingDirs);
+        has_become_crowded_ = is_crowded_ && !was_crowded;
         next_look_at_node_ = node_state_.update(node);
+        next_look_at_users_ = users_.update(node, events.exited, events.settings_changed);
         now_ = node.now();
-        return !wakeups_.empty() || next_look_at_node_;
+        return !wakeups_.empty() || next_look_at_node_ || next_look_at_users_;
     }
 
     std::set<Pid> awaited_processes() const {
-        std::set<Pid> pids;
+        std::set<Pid> pids = users_.awaited_processes();
         for (const auto& [job, wakeup] : wakeups_) {
             if (wakeup.stop.awaited) pids.insert(*wakeup.stop.awaited);
         }
@@ -83,7 +93,9 @@ public:
     }
 
     Duration time_to_sleep() const {
+        if (has_become_crowded_) return 0ms;
         Timestamp earliest = next_look_at_node_.value_or(now_ + kLongestSleep);
+        earliest = std::min(earliest, next_look_at_users_.value_or(earliest));
         for (const auto& [job, wakeup] : wakeups_) earliest = std::min(earliest, wakeup.at);
         return earliest - now_;
     }
@@ -92,13 +104,10 @@ private:
     // Jobs that only the controller can judge are put off, so that the requests become ever rarer.
     Survey survey_due_jobs(Node& node, const JobFilter& is_wanted, bool must_ask,
                            std::map<std::string, Wakeup>& put_off) {
-        const bool may_ask = must_ask || !next_request_ || node.now() >= *next_request_;
+        const bool may_ask = must_ask || requests_.is_due(node.now());
         Survey survey = survey_jobs(node, may_ask ? AskController::if_undecided : AskController::never, is_wanted);
-        if (survey.asked_controller) {
-            next_request_ = node.now() + pause_between_requests_;
-            pause_between_requests_ = std::min(pause_between_requests_ * 2, kLongestPoll);
-        }
-        const Duration until_request = next_request_.value_or(node.now()) - node.now();
+        if (survey.asked_controller) requests_.note_try(node.now());
+        const Duration until_request = requests_.next_try() - node.now();
         std::erase_if(survey.jobs, [&](const JudgedJob& judged) {
             if (judged.verdict != Verdict::unknown || !judged.job.files.has_cleanup()) return false;
             put_off[judged.job.name] = {wait_for(Reason::controller, {}, std::max(until_request, kShortestPoll)),
@@ -111,8 +120,8 @@ private:
     bool is_due(const Job& job, Timestamp now, const FollowerEvents& events) const {
         const auto found = wakeups_.find(job.name);
         if (found == wakeups_.end()) return true;
-        const auto& [stop, files, waited, at] = found->second;
-        if (now >= at || files != job.files) return true;
+        const auto& [stop, files, waited, gives_way, at] = found->second;
+        if (now >= at || files != job.files || (gives_way && is_crowded_)) return true;
         if (stop.awaited && events.exited.contains(*stop.awaited)) return true;
         // Other jobs decide whether a cache is wanted, and a worker that had the job locked ends with a request.
         const bool depends_on_others = stop.reason == Reason::shared_cache || stop.reason == Reason::other_worker;
@@ -133,26 +142,32 @@ private:
     }
 
     std::map<std::string, Wakeup> wakeups_;
-    std::optional<Timestamp> next_request_;
-    Duration pause_between_requests_ = 1s;
+    bool is_crowded_ = false;
+    bool has_become_crowded_ = false;
+    Backoff requests_{1s, kLongestPoll};
     NodeStateWatch node_state_;
     std::optional<Timestamp> next_look_at_node_;
+    UserWaits users_;
+    std::optional<Timestamp> next_look_at_users_;
     Timestamp now_;
 };
 
 void follow_while_jobs_wait(const StateDir& state, const FollowerHooks& hooks) {
     Follower follower;
+    std::string last_error;
     for (FollowerEvents events;;) {
-        remove_follower_request(state);
-        auto node = hooks.open_node();
-        if (!node) {
+        state.remove_if_there(kFollowerRequest);
+        try {
+            if (!follower.run_round(*hooks.open_node(), events)) return;
+        } catch (const Error& error) {
+            // A drained node has no next job that would start another follower.
+            if (std::exchange(last_error, error.what()) != error.what()) hooks.log_error(last_error);
             if (!state.find_if_usable()) return;
             hooks.sleep({}, kRetryAfterTrouble);
             events.settings_changed = true;
             continue;
         }
-        if (!follower.run_round(*node, events)) return;
-        node.reset();
+        last_error.clear();
         events = hooks.sleep(follower.awaited_processes(), follower.time_to_sleep());
     }
 }
@@ -162,22 +177,23 @@ void follow_while_jobs_wait(const StateDir& state, const FollowerHooks& hooks) {
 void hand_over_to_follower(Node& node) {
     const auto is_left = [&](const auto& entry) {
         const auto& [job, files] = entry;
-        if (files.has_cleanup()) return !node.job_locks().is_locked_by_another(job) && !is_kept(node, job);
+        if (files.has_cleanup()) return !node.is_claimed(job) && !is_kept(node, job);
         return may_have_lost_epilog(files) && node.store().is_lost_epilog_search_due();
     };
     node.try_to_store([&] {
-        if (std::ranges::none_of(node.store().list(), is_left) && !needs_node_state_update(node)) return;
-        request_follower(node.state());
-        if (!is_follower_running(node.state())) node.start_follower();
+        if (std::ranges::none_of(node.store().list(), is_left) && !needs_node_state_update(node) &&
+            waiting_users(node).empty())
+            return;
+        node.state().create_stamp(kFollowerRequest);
+        if (!follower_claim(node.state()).is_claimed()) node.start_follower();
     });
 }
 
 void follow(const StateDir& state, const FollowerHooks& hooks) {
-    do {
-        const Fd lock = try_lock_follower(state);
-        if (!lock) return;
-        follow_while_jobs_wait(state, hooks);
-    } while (has_follower_request(state));
+    while (follower_claim(state).try_with_claim([&] { follow_while_jobs_wait(state, hooks); })) {
+        const auto dir = state.find_if_usable();
+        if (!dir || dir->read_only() || !dir->has(kFollowerRequest)) return;
+    }
 }
 
 }  // namespace cgreap

@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/jobs/node.h"
+#include "common/node/node.h"
 
 namespace cgreap {
 
 // The follower finishes the jobs that a worker or a sweep had to leave. A node has one at most, and it exits when
 // nothing waits.
 
-// Starts or wakes the follower, if a job or a drain is left for it.
+// No request to it is lost: whoever has work for it makes this file first and then tests its claim, and the follower
+// gives up its claim first and then looks for the file.
+inline constexpr const char* kFollowerRequest = "follower.request";
+
+inline Claims follower_claim(const StateDir& state) { return {state, "follower.lock"}; }
+
+// Starts or wakes the follower, if a job, a drain or the leftovers of a user are left for it.
 void hand_over_to_follower(Node& node);
 
 // What has happened while the follower slept.
@@ -20,9 +26,10 @@ struct FollowerEvents {
 
 // What the follower needs from its process.
 struct FollowerHooks {
-    // Reads the settings anew. Nothing if they are wrong for the moment.
+    // Reads the settings anew, and throws if they are wrong for the moment.
     std::function<std::unique_ptr<Node>()> open_node;
     std::function<FollowerEvents(const std::set<Pid>& awaited, Duration longest)> sleep;
+    std::function<void(const std::string& message)> log_error;
 };
 
 // Returns when nothing waits, or at once if the node has a follower already.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/reap/pass.h"
+#include "common/pass/pass.h"
+#include "common/reap/phases.h"
 
 namespace cgreap {
 namespace {
@@ -23,6 +24,8 @@ bool kill_holders_of_slurm_lock(Pass& pass, std::span<const Pid> in_tree) {
 }
 
 PhaseResult send_sigkill(Pass& pass) {
+    if (const auto stop = stop_unless_dead(pass)) return stop;
+    if (!pass.node.settings().kill) return Stop{Result::kept, Reason::tasks};
     const auto pids = pass.tree.processes();
     // A slurmstepd in there is still at work, whatever became of its socket.
     if (const auto stepd = pass.node.find_stepd_among(pids)) return wait_for(Reason::slurmstepd, stepd);
@@ -34,19 +37,25 @@ PhaseResult send_sigkill(Pass& pass) {
         return stop;
     }
     note_victims(pass.outcome, pids.size(), victims);
-    if (!pass.outcome.first_kill) pass.outcome.first_kill = pass.node.now();
     return std::nullopt;
 }
 
+// A worker counts from the job's end, as Slurm's wait does. Counted from a SIGKILL that had to wait for a slurmstepd,
+// Timeout would pass only after the next job has started.
+Timestamp moment_of_being_stuck(const Pass& pass) {
+    const Timestamp killed = pass.progress.first_kill.value_or(pass.node.now());
+    const Timestamp start = pass.job.is_own() ? pass.outcome.began : killed;
+    return std::max(start + pass.node.settings().timeout, killed + kSoonestStuck);
+}
+
 // The only place where a job becomes stuck.
-Stop wait_for_survivors(Pass& pass) {
-    const auto survivors = pass.tree.processes();
+Stop wait_for_survivors(Pass& pass, const std::vector<Pid>& survivors) {
+    if (!pass.progress.first_kill) pass.progress.first_kill = pass.node.now();
     pass.outcome.survivors = survivors.size();
     const auto awaited = survivors.empty() ? std::nullopt : std::optional(survivors.front());
-    const Duration survived = pass.node.now() - pass.outcome.first_kill.value_or(pass.node.now());
-    const Duration allowed = std::max(pass.node.settings().timeout, kSoonestStuck);
-    if (survived < allowed) return wait_for(Reason::tasks, awaited, allowed - survived);
-    if (pass.outcome.result != Result::stuck) {
+    const Duration time_left = moment_of_being_stuck(pass) - pass.node.now();
+    if (!pass.progress.is_stuck && time_left > 0ms) return wait_for(Reason::tasks, awaited, time_left);
+    if (!pass.progress.is_stuck) {
         pass.outcome.stuck_tasks = pass.node.examine(survivors);
         // A new run may come while the job is stuck, so the counters are read and the tree is held now.
         count_ooms(pass);
@@ -55,24 +64,35 @@ Stop wait_for_survivors(Pass& pass) {
     return {Result::stuck, Reason::tasks, awaited};
 }
 
+// A slurmstepd that has given up on its own child stays for as long as that child does. Nothing is signalled beside
+// a slurmstepd, but the tasks that Slurm has killed in vain make the job stuck all the same.
+Stop wait_beside_stepd(Pass& pass, const Stop& wait_for_stepd) {
+    const auto survivors = pass.node.dying_among(pass.tree.processes());
+    if (survivors.empty()) {
+        pass.progress.first_kill.reset();
+        return wait_for_stepd;
+    }
+    const Stop stop = wait_for_survivors(pass, survivors);
+    if (stop.result == Result::stuck)
+        note_victims(pass.outcome, survivors.size(), pass.node.describe(first_few(survivors)));
+    return stop;
+}
+
 }  // namespace
 
 PhaseResult kill_tasks(Pass& pass) {
     if (pass.tree.occupancy() == Occupancy::populated) {
-        if (const auto stop = stop_unless_dead(pass)) return stop;
-        if (!pass.node.settings().kill) return Stop{Result::kept, Reason::tasks};
-        if (const auto stop = send_sigkill(pass)) return stop;
-        if (pass.outcome.result != Result::stuck) pass.tree.wait_until_empty(Deadline(kMomentToDie));
-        if (pass.tree.occupancy() == Occupancy::populated) return wait_for_survivors(pass);
+        const PhaseResult stop = send_sigkill(pass);
+        if (stop && stop->reason == Reason::slurmstepd) return wait_beside_stepd(pass, *stop);
+        if (stop) return stop;
+        if (!pass.progress.is_stuck && !pass.is_dry_run) pass.tree.wait_until_empty(Deadline(kMomentToDie));
+        if (!pass.is_dry_run && pass.tree.occupancy() == Occupancy::populated)
+            return wait_for_survivors(pass, pass.tree.processes());
     }
     pass.outcome.survivors.reset();
     if (!pass.outcome.emptied) pass.outcome.emptied = pass.node.now();
-    // Nothing of a slurmstepd that is slow to exit can harm the next job.
-    const Settings& settings = pass.node.settings();
-    const bool acts_on_leftovers = settings.removes_leftovers() || settings.drain.contains(DrainKind::device_holder);
-    if (!acts_on_leftovers && pass.node.is_own_job(pass.job) && pass.node.verdict(pass.job) == Verdict::ending)
-        pass.options.on_node_free();
-    return std::nullopt;
+    // The tasks are gone, and a slurmstepd that is slow to exit cannot harm the next job. So Slurm need not wait.
+    return pass.node.settings().acts_on_leftovers() ? std::nullopt : release_slurm(pass);
 }
 
 }  // namespace cgreap

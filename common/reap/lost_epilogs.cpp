@@ -3,6 +3,10 @@
 
 namespace cgreap {
 
+bool may_be_between_steps(const Job& job) {
+    return job.record && !job.files.has_cleanup() && !job.record->has_lasting_step();
+}
+
 bool begin_lost_epilog_search(Node& node) {
     // State without a directory may be that of an allocation between steps, which loses only its list of steps.
     constexpr Duration kUselessStateAge = 24h;

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/jobs/node.h"
+#include "common/node/node.h"
 
 namespace cgreap {
 
-// A job whose epilog never came looks just like an allocation between two steps, and only the controller can tell
-// them apart. A healthy node must not keep asking, so such a job is in doubt only after an hour without a step.
+// Whether a job that has no slurmstepd may just be between two steps, so that it is not worth a request.
+bool may_be_between_steps(const Job& job);
+
+// Without PrologFlags=Contain, a job whose epilog never came can look just like an allocation between two steps.
+// A healthy node must not keep asking the controller, so such a job is in doubt only after an hour without a step.
 inline bool may_have_lost_epilog(const JobFiles& files) {
     return files.record && age_of(files.modified) >= kLostEpilogAge;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/notices.h"
 
-#include "common/state/outcome_queue.h"
+#include "common/reap/outcome_queue.h"
 
 namespace cgreap {
 
@@ -17,8 +17,6 @@ bool has_notable_leftovers(const Outcome& outcome) {
     return outcome.leftovers->has_any() || outcome.leftovers->killed_strays > 0 || outcome.killed > 0;
 }
 
-}  // namespace
-
 std::vector<std::string> notable_events(const Outcome& before, const Outcome& after) {
     std::vector<std::string> events;
     for (const auto& [name, is_true_of] : {std::pair{"stuck", &is_stuck_outcome},
@@ -30,6 +28,8 @@ std::vector<std::string> notable_events(const Outcome& before, const Outcome& af
     return events;
 }
 
+}  // namespace
+
 void notify_outcome_program(Node& node, const Outcome& before, const Outcome& after) {
     if (node.settings().outcome_program.empty()) return;
     const auto events = notable_events(before, after);
@@ -37,7 +37,7 @@ void notify_outcome_program(Node& node, const Outcome& before, const Outcome& af
     node.try_to_store([&] {
         const OutcomeQueue queue(node.state());
         queue.add({events, after});
-        if (!queue.has_sender()) node.start_outcome_sender();
+        if (!queue.sender_claim().is_claimed()) node.start_outcome_sender();
     });
 }
 

@@ -2,15 +2,15 @@
 #include "common/reap/worker.h"
 
 #include "common/base/error.h"
+#include "common/cache/job_stream.h"
+#include "common/drain/drain.h"
+#include "common/leftovers/leftover_lines.h"
+#include "common/outcome/log_lines.h"
+#include "common/pass/progress.h"
 #include "common/reap/cleanup.h"
-#include "common/reap/drain.h"
-#include "common/reap/drain_plan.h"
 #include "common/reap/follower.h"
-#include "common/reap/leftover_phase.h"
-#include "common/reap/log_lines.h"
-#include "common/reap/progress.h"
-#include "common/slurm/log_search.h"
-#include "common/state/drain_store.h"
+#include "common/reap/give_up.h"
+#include "common/reap/pass_result.h"
 
 namespace cgreap {
 namespace {
@@ -21,10 +21,13 @@ constexpr Duration kLatestRepeatedEpilog = 1h;
 // The time that the controller takes to hear that the epilog has returned.
 constexpr Duration kControllerLag = 2s;
 
-constexpr Duration kDefaultWaitForAlways = 1min;
-
-void wait_until(Node& node, Timestamp deadline, const std::function<bool()>& condition) {
-    while (!condition() && node.now() < deadline) node.sleep(20ms);
+// False if the deadline came first.
+bool wait_until(Node& node, Timestamp deadline, const std::function<bool()>& condition) {
+    while (!condition()) {
+        if (node.now() >= deadline) return false;
+        node.sleep(20ms);
+    }
+    return true;
 }
 
 bool is_repeated_epilog(Node& node, const Job& job, const EndedMark& mark) {
@@ -36,168 +39,116 @@ bool is_repeated_epilog(Node& node, const Job& job, const EndedMark& mark) {
 
 // slurmd waits for a job's sockets to close before the epilog, unless it aborts the job. So while one listens,
 // this may be the late epilog of an earlier run, and only the controller can tell.
-void clean_if_controller_agrees(Node& node, const Job& job, const EndedMark& mark) {
+bool controller_agrees_on_end(Node& node, JobId id, const EndedMark& mark) {
     wait_until(node, mark.at + node.settings().timeout,
-               [&] { return node.probe(job).stepds.presence() == Presence::absent; });
+               [&] { return node.probe_stepds(id).presence() == Presence::absent; });
     node.sleep(kControllerLag);
+    const Job job = node.find_job(id);
     Outcome outcome{.job = job.name, .user = mark.user, .reason = Reason::controller};
-    try {
-        node.ask_controller({&job, 1});
-    } catch (const Error& error) {
-        outcome.error = error.what();
-    }
+    outcome.error = failure_of([&] { node.ask_controller({&job, 1}); }).value_or("");
     const Evidence evidence = node.probe(job);
-    if (is_over(judge(evidence)))
-        return clean_jobs(node, {job}, time_to_see_stuck(node.settings()), {}, [](const auto&) {});
+    if (is_over(judge(evidence))) return true;
+
     if (evidence.controller) outcome.reason = Reason::slurmstepd;
     if (evidence.controller && evidence.controller->has_job_here)
         outcome = {.job = job.name, .user = mark.user, .result = Result::requeued};
     node.log().info(result_line(outcome));
-    if (outcome.reason != Reason::controller) return;
     // The follower asks again when the controller is back.
     outcome.began = outcome.updated = mark.at;
-    node.try_to_store([&] { node.store().save_progress(outcome); });
+    if (outcome.reason == Reason::controller && node.has_root())
+        node.try_to_store([&] { node.store().save_progress(job.name, encode(outcome)); });
+    return false;
 }
 
-void log_dry_run(Node& node, JobId id, const EndedMark& mark) {
-    node.set_own_epilog({to_string(id), mark});
-    const Job job = node.find_job(id);
-    wait_until(node, mark.at + node.settings().timeout, [&] { return node.verdict(job) != Verdict::ending; });
-    const Outcome outcome = dry_run_cleanup(node, job);
-    for (const auto& leftover : outcome.would_go) node.log().info(would_go_line(outcome, leftover));
-    node.log().info(result_line(outcome));
-    if (job.files.record) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
-}
-
-// How long Slurm waits for reclaim, once the job's tree is empty.
-Duration reclaim_wait_of(const Settings& settings) {
-    const bool needs_default = settings.reclaim == ReclaimPolicy::always && settings.reclaim_wait == 0ms;
-    return needs_default ? kDefaultWaitForAlways : settings.reclaim_wait;
-}
-
-// The next job must not start beside what the node is drained for, so this comes before Slurm is released.
-void drain_if_needed(Node& node, std::span<const Outcome> stuck_jobs) {
-    try {
-        if (!stuck_jobs.empty() || kind_to_drain_for(find_reasons_to_drain(node), node.settings()))
-            update_node_state(node, stuck_jobs);
-    } catch (const Error& error) {
-        node.log().error(error.what());
-    }
-}
-
-// A slurmstepd that gives up on a task leaves its step's directories. Where slurmd has no log file that would tell
-// of it, they are the only sign of Slurm's drain.
-void look_for_sign_of_slurms_drain(Node& node, const Job& job) {
-    constexpr std::size_t kDirsOfHeldJob = 2;
-    if (!node.settings().resume || size_of_log(node.settings().log_file) || node.config().slurm.epilog_runs_in_job())
-        return;
-    if (node.open_tree(job)->count_dirs() > kDirsOfHeldJob) DrainStore(node.state()).unsettle();
-}
-
-Outcome clean_within_deadline(Node& node, const Job& job, Timestamp began, Foreground& foreground) {
-    const Settings& settings = node.settings();
-    const Timestamp slurm_deadline = began + longest_epilog(node.config().slurm);
-    const Duration longest = time_to_see_stuck(settings) + std::min(reclaim_wait_of(settings), slurm_deadline - began);
-    std::optional<Timestamp> slurm_waits_until;
-
-    PassOptions options{.reclaim_until = began + longest};
-    options.on_node_free = [&] {
-        if (slurm_waits_until) return;
-        if (settings.drain.contains(DrainKind::device_holder)) drain_if_needed(node, {});
-        slurm_waits_until = std::min(node.now() + reclaim_wait_of(settings), slurm_deadline);
-        foreground.wait_at_most(*slurm_waits_until - node.now());
-    };
-    options.is_slurm_waiting = [&] { return slurm_waits_until && node.now() < *slurm_waits_until; };
-
-    Outcome outcome;
-    clean_jobs(node, {job}, longest, options, [&](const auto& result) { outcome = result.outcome; });
-    const bool was_freed = outcome.is_finished() && outcome.reason == Reason::none && options.is_slurm_waiting();
-    if (settings.reclaim == ReclaimPolicy::always && !was_freed) node.log().error(late_cache_line(outcome));
-    return outcome;
-}
-
-// Notes this job's end before its mark is written, so that the follower never finds the user without a job or an end.
-void note_place_in_stream(Node& node, const Job& job, EndedMark& mark) {
-    const auto record = node.record_of(job);
-    const auto uid = record ? record->run.uid : mark.uid;
-    if (!uid) return;
-    const auto last_end = node.users().last_job_end(*uid);
-    const Timestamp started = record ? record->run.started : mark.at;
-    mark.follows_users_job = last_end && started - *last_end <= node.settings().keep_warm;
-    node.try_to_store([&] { node.users().note_job_end(*uid, mark.at); });
-}
-
-void mark_and_clean(Node& node, JobId id, EndedMark mark, Foreground& foreground) {
-    Job job = node.find_job(id);
+// Makes the job this epilog's own. False if an earlier epilog has cleaned this very run.
+bool mark_as_ended(Node& node, Job& job, EndedMark mark) {
     close_if_requeued(node, job);
-    node.set_own_epilog({job.name, mark, false});
-    if (is_repeated_epilog(node, node.find_job(id), mark)) return;
-    note_place_in_stream(node, job, mark);
-    const bool is_stored = node.try_to_store([&] { node.store().write_mark(job.name, mark); });
-    node.set_own_epilog({job.name, mark, is_stored});
+    job.mark = std::make_shared<const EndedMark>(mark);
+    job.own_mark = OwnMark::unstored;
+    // Without the plugin, only the epilog is told the name of the job's directory.
+    if (!mark.sluid.empty() && !job.goes_by(mark.sluid)) node.look_up(job);
+    if (is_repeated_epilog(node, job, mark)) return false;
 
-    job = node.find_job(id);
+    note_place_in_stream(node, job, mark);
+    job.mark = std::make_shared<const EndedMark>(mark);
+    if (node.has_root() && node.try_to_store([&] { node.store().write_mark(job.name, mark); }))
+        job.own_mark = OwnMark::stored;
+    job.files = node.store().files_of(job.name);
     look_for_sign_of_slurms_drain(node, job);
-    Outcome outcome = clean_within_deadline(node, job, mark.at, foreground);
-    if (outcome.result == Result::stuck) drain_if_needed(node, {&outcome, 1});
-    foreground.release();
-    if (!outcome.is_waiting() || node.store().files_of(job.name).progress) return;
-    // Without StateDir no follower can take over, so this is the last that is heard of the job until a sweep.
+    return true;
+}
+
+// An error is left for the pass, which logs and stores it.
+bool has_no_task(Node& node, const Job& job) {
+    const auto occupancy = value_unless_failed([&] { return node.open_tree(job)->occupancy(); });
+    return occupancy && *occupancy != Occupancy::populated;
+}
+
+// No follower can take up a job whose progress is not stored, so this is the last that is heard of it until a sweep.
+void log_unrecorded_outcome(Node& node, const Outcome& outcome) {
+    for (const auto& leftover : outcome.would_go) node.log().info(would_go_line(outcome, leftover));
+    const std::string line = result_line(outcome, node.settings().dry_run);
+    if (outcome.result == Result::dry_run) return node.log().info(line);
+    node.log().error(line);
+}
+
+void clean_within_deadline(Node& node, const Job& job, const EndedMark& mark, SlurmWait& slurm_wait) {
+    const Settings& settings = node.settings();
+    const Duration longest = time_to_see_stuck(settings) + slurm_wait.time_for_reclaim();
+    const bool is_recorded = node.has_root() && !settings.dry_run;
+    const PassOptions options{
+        .slurm_wait = &slurm_wait, .is_recorded = is_recorded, .reclaim_until = node.now() + longest};
+    Outcome outcome;
+    clean_jobs(node, {job}, longest, options, [&](const auto& result) { outcome = result.progress.outcome; });
     if (outcome.user.empty()) outcome.user = mark.user;
-    if (outcome.result == Result::waiting) node.log().error(result_line(outcome));
+
+    const bool was_in_time = outcome.result == Result::clean || !slurm_wait.has_gone_on_before_reclaim();
+    const bool was_freed = outcome.is_finished() && outcome.reason == Reason::none && was_in_time;
+    if (is_recorded && settings.reclaim == ReclaimPolicy::always && !was_freed)
+        node.log().error(late_cache_line(outcome));
+    if (outcome.result == Result::stuck) drain_if_needed(node, {&outcome, 1});
+    slurm_wait.end();
+    const bool waits_unstored = outcome.result == Result::waiting && !node.store().files_of(job.name).progress;
+    if (!is_recorded || waits_unstored) log_unrecorded_outcome(node, outcome);
+    if (!is_recorded && job.files.record)
+        node.try_to_store([&] { node.store().forget(job.name, mark.at); }, InDryRun::goes_ahead);
 }
 
 }  // namespace
 
 void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foreground) {
-    const Job job = node.find_job(id);
-    const StepdProbe stepds = node.probe(job).stepds;
+    const Settings& settings = node.settings();
+    const StepdProbe stepds = node.probe_sockets(id);
     mark.sockets = stepds.sockets;
     const bool runs_in_job = node.config().slurm.epilog_runs_in_job();
     const bool may_be_late = stepds.listening == Presence::present && !runs_in_job;
+    SlurmWait slurm_wait(node, foreground, mark.at);
     // With RunInJob, the slurmstepd that runs this epilog cannot exit before the epilog has returned.
-    if (node.settings().dry_run || may_be_late || runs_in_job) foreground.release();
-    if (node.settings().dry_run) return log_dry_run(node, id, mark);
+    if (settings.dry_run || may_be_late || runs_in_job) slurm_wait.end();
+    if (may_be_late) node.leave_slurms_cgroups();
+    if (may_be_late && !controller_agrees_on_end(node, id, mark)) return hand_over_to_follower(node);
 
-    if (may_be_late) {
-        clean_if_controller_agrees(node, job, mark);
-    } else {
-        const auto work = [&] { mark_and_clean(node, id, mark, foreground); };
-        bool has_worked = false;
-        wait_until(node, mark.at + time_to_see_stuck(node.settings()),
-                   [&] { return has_worked = node.job_locks().try_with_lock(job.name, work); });
-        // Another process is still at work on an earlier run. The follower finds this one by its mark.
-        if (!has_worked) node.try_to_store([&] { node.store().write_mark(job.name, mark); });
-    }
-    foreground.release();
+    Job job{.name = to_string(id), .id = id};
+    const auto work = [&] {
+        node.look_up(job);
+        const bool needs_cleanup = may_be_late || mark_as_ended(node, job, mark);
+        // Leaving slurmd's cgroup takes 20 ms, and the pass searches /proc. So Slurm goes on first, if it can.
+        if (!settings.acts_on_leftovers() && has_no_task(node, job)) slurm_wait.wait_only_for_reclaim();
+        node.leave_slurms_cgroups();
+        if (needs_cleanup) clean_within_deadline(node, job, mark, slurm_wait);
+    };
+    const auto try_to_work = [&] {
+        const bool has_claim = node.try_with_claim_on(job.name, work);
+        node.leave_slurms_cgroups();
+        return has_claim;
+    };
+    const bool has_worked = wait_until(node, node.now() + time_to_see_stuck(settings), try_to_work);
+    // Another process is still at work on an earlier run. The follower finds this one by its mark.
+    if (!has_worked && !may_be_late) node.try_to_store([&] { node.store().write_mark(job.name, mark); });
+    slurm_wait.end();
+    // The job has a hold if it began before DryRun was turned on.
+    if (settings.dry_run) wait_until(node, node.now() + settings.timeout, [&] { return give_up_held_job(node, job); });
     hand_over_to_follower(node);
-}
-
-void clean_without_cgroups(LocalNode& node, JobId id, EndedMark mark, Foreground& foreground) {
-    const Job job = node.find_job(id);
-    const StepdProbe stepds = node.probe(job).stepds;
-    mark.sockets = stepds.sockets;
-    const bool runs_in_job = node.config().slurm.epilog_runs_in_job();
-    if (runs_in_job) foreground.release();
-    // While a socket listens, this may be the late epilog of an earlier run.
-    if (stepds.listening == Presence::absent || runs_in_job) node.set_own_epilog({job.name, mark});
-    wait_until(node, mark.at + node.settings().timeout, [&] { return node.verdict(job) != Verdict::ending; });
-
-    Outcome outcome = new_outcome(node, job);
-    const auto tree = node.layout().open({});
-    const PassOptions options;
-    Pass pass{node, job, *tree, outcome, options};
-    if (node.settings().dry_run) {
-        plan_leftovers(pass);
-    } else {
-        handle_leftovers(pass);
-    }
-    for (const auto& leftover : outcome.would_go) node.log().info(would_go_line(outcome, leftover));
-    outcome.result = Result::failed;
-    outcome.error = node.why_no_root();
-    outcome.updated = node.now();
-    node.log().error(result_line(outcome));
-    if (node.is_own_job(job)) node.try_to_store([&] { node.store().forget(job.name, mark.at); });
 }
 
 Duration longest_wait_for_worker(const Config& config) {

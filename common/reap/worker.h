@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/jobs/local_node.h"
-#include "common/jobs/node.h"
+#include "common/node/node.h"
 #include "common/sys/handover.h"
 
 namespace cgreap {
@@ -10,9 +9,6 @@ namespace cgreap {
 // The work of an epilog's detached process: it marks its job as ended, cleans it for a bounded time, releases Slurm
 // on the way, and leaves whatever is unfinished to the follower.
 void clean_ended_job(Node& node, JobId id, EndedMark mark, Foreground& foreground);
-
-// For a node without a Slurm root. It handles the job's leftovers, and logs that it could not look at its cgroups.
-void clean_without_cgroups(LocalNode& node, JobId id, EndedMark mark, Foreground& foreground);
 
 // How long Slurm waits for a job's tasks to be gone. With Drain it also waits until the node has been drained.
 Duration longest_wait_for_worker(const Config& config);

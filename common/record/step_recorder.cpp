@@ -7,15 +7,15 @@
 #include "common/cgroup/hold.h"
 #include "common/cgroup/reclaim.h"
 #include "common/proc/sysv_ipc.h"
+#include "common/record/plugin_claim.h"
+#include "common/record/reserve.h"
+#include "common/record/retry.h"
 #include "common/settings/own_node_name.h"
 #include "common/slurm/stepd.h"
-#include "common/state/plugin_lock.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
-
-// These steps last as long as the job does, and so keep its directory on stock Slurm too.
-constexpr std::array kLastingSteps{"batch", "extern", "interactive"};
 
 // The kernel has their age to a second only, and renews it when an object is reconfigured.
 std::string list_ipc_objects(Uid uid) {
@@ -148,8 +148,19 @@ void StepRecorder::hold_job_dir() {
     log_.debug("job={} step={} hold=yes", job_name_, step_.step);
 }
 
+// A slurmstepd is under the device rules of its job on v2, and under those of its step on v1.
+std::optional<DeviceSet> StepRecorder::allowed_devices() {
+    if (config_.slurm.value("GresTypes").empty()) return std::nullopt;
+    GresDevices devices;
+    const auto error = failure_of([&] { devices = find_gres_devices(config_.slurm, config_.settings.node_name); });
+    if (!error) return devices_allowed_here(devices);
+    log_.error(fmt::format("the devices of job {} are unknown, because {}", job_name_, *error));
+    return std::nullopt;
+}
+
 void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
-    Step step{.id = step_.step, .forked = Timestamp::now(), .gpus = std::move(gpus)};
+    Step step{.id = step_.step, .forked = Timestamp::now(), .gpus = std::move(gpus), .array = step_.array};
+    if (step_.restarts > 0) step.restarts = step_.restarts;
     for (const auto& [controllers, path] : read_memberships(task.value_or(stepd_pid_))) {
         // In a hierarchy that Slurm does not use, the task is wherever slurmd is.
         const auto place = parse_job_path(path);
@@ -159,9 +170,9 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
         if (controllers.empty() || list_has(controllers, "memory")) memory_path_ = place;
     }
 
+    step.devices = allowed_devices();
     if (task && step.id == "batch") step.session = Pid{::getsid(raw(*task))};
-    const bool lasting = std::ranges::count(kLastingSteps, step.id) > 0;
-    const auto weight = lasting ? JobStore::Weight::essential : JobStore::Weight::routine;
+    const auto weight = is_lasting_step(step.id) ? JobStore::Weight::essential : JobStore::Weight::routine;
     const bool named_by_sluid = memory_path_ && is_sluid(memory_path_->job_dir);
     store_.extend_record(job_name_, (named_by_sluid ? encode_sluid(memory_path_->job_dir) : "") + encode(step), weight);
 
@@ -172,6 +183,7 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
     }
 
     hold_job_dir();
+    if (step.id == "batch" && version_ == CgroupVersion::v2) keep_memory_reserve();
 }
 
 // On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
@@ -179,22 +191,46 @@ void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) {
     auto usage = has_hold(job_dir) ? read_memory_usage(version_, job_dir) : std::nullopt;
     if (!usage) return;
     const auto record = store_.record(job_name_);
-    if (record && std::ranges::any_of(kLastingSteps, [&](const char* step) { return record->has_step(step); })) return;
-    // On a node with many CPUs, the allowance for them could hide as much as a small job's whole limit.
-    const Bytes allocated = step_.allocated_memory.value_or(Bytes{});
-    if (allocated > Bytes{}) usage->most_prepaid = std::min(usage->most_prepaid, Bytes{allocated.count / 100});
+    if (record && record->has_lasting_step()) return;
+    usage->most_prepaid = allowance_for_prepaid(page_size(), count_cpus(), step_.allocated_memory);
     if (!may_have_shared_memory(*usage)) return;
     lift_hold(job_dir);
     log_.debug("job={} step={} hold=no because=\"the step may have left shared memory\" shmem={} charged={}", job_name_,
                step_.step, usage->shared + usage->swapped, usage->total);
 }
 
-void StepRecorder::finish() {
-    if (const auto job_dir = open_job_dir()) give_up_hold_over_shared_memory(*job_dir);
+StepOom StepRecorder::describe_oom(const StepEnd& end, const Dir& step_dir) const {
+    const auto job_dir = open_job_dir();
+    const auto job_limit = job_dir ? read_memory_events(version_, *job_dir).limit : std::nullopt;
+    const bool is_limit_of_step = !job_dir || (end.limit && (!job_limit || end.limit < job_limit));
+    const Dir& limited = is_limit_of_step ? step_dir : *job_dir;
+    const MemoryUsage usage = read_memory_usage(version_, limited).value_or(MemoryUsage{});
 
-    const auto step_dir = open_step_dir();
-    if (!step_dir || !memory_path_) return;
-    MemoryEvents events = read_memory_events(version_, *step_dir);
+    StepOom oom{.killer = end.oom, .uid = step_.uid, .limited_dir = limited.path()};
+    oom.step_cgroup = memory_path_.value_or(JobPath{}).to_step;
+    oom.limit = is_limit_of_step ? end.limit : job_limit;
+    oom.limited_step = is_limit_of_step ? end.step : "";
+    oom.shared = usage.shared;
+    const bool is_v1 = version_ == CgroupVersion::v1;
+    oom.top_of_hierarchy = root_hints(config_).mount + (is_v1 ? "/memory" : "");
+    const auto own_cgroup = path_in(read_memberships(own_pid()), is_v1 ? "memory" : "");
+    // With the batch script the job ends, and no process is left whose death would matter.
+    if (end.step != "batch" && job_dir && job_limit && parse_job_path(own_cgroup.value_or("/"))) {
+        const MemoryUsage of_job = read_memory_usage(version_, *job_dir).value_or(MemoryUsage{});
+        oom.room_in_job = room_under_limit(*job_limit, of_job, count_cpus());
+    }
+    return oom;
+}
+
+std::optional<StepOom> StepRecorder::finish() {
+    const Deadline for_retries(500ms);
+    retry_on_shortage(for_retries, [&] {
+        if (const auto job_dir = open_job_dir()) give_up_hold_over_shared_memory(*job_dir);
+    });
+
+    const auto step_dir = retry_on_shortage(for_retries, [&] { return open_step_dir(); });
+    if (!step_dir || !memory_path_) return std::nullopt;
+    MemoryEvents events = retry_on_shortage(for_retries, [&] { return read_memory_events(version_, *step_dir); });
     if (events.oom_kills) *events.oom_kills -= inherited_.oom_kills.value_or(0);
     events.limit_ooms -= inherited_.limit_ooms;
     if (events.peak <= inherited_.peak) events.peak.reset();
@@ -210,8 +246,18 @@ void StepRecorder::finish() {
     }
     StepEnd end{memory_path_->step, judge_oom(events), events.peak, events.limit};
     if (config_.settings.dry_run) end.cache = read_memory_usage(version_, *step_dir).value_or(MemoryUsage{}).cache;
-    store_.extend_record(job_name_, encode(end),
-                         end.oom > Oom::none ? JobStore::Weight::essential : JobStore::Weight::routine);
+    const auto weight = end.oom > Oom::none ? JobStore::Weight::essential : JobStore::Weight::routine;
+    retry_on_shortage(for_retries, [&] { store_.extend_record(job_name_, encode(end), weight); });
+
+    // The extern step has no output.
+    if (!config_.settings.job_output || config_.settings.dry_run || end.oom <= Oom::none || end.step == "extern")
+        return std::nullopt;
+    // What needs no read is enough for the first line.
+    const StepOom known{.killer = end.oom};
+    const auto describe = [&] { return describe_oom(end, *step_dir); };
+    StepOom oom = value_unless_failed([&] { return retry_on_shortage(for_retries, describe); }).value_or(known);
+    oom.kills = events.oom_kills.value_or(0);
+    return oom;
 }
 
 }  // namespace cgreap

@@ -4,9 +4,10 @@
 #include <optional>
 #include <string>
 
+#include "common/record/job_store.h"
+#include "common/record/step_oom.h"
 #include "common/settings/config.h"
 #include "common/slurm/cgroup_names.h"
-#include "common/state/job_store.h"
 
 namespace cgreap {
 
@@ -37,15 +38,18 @@ public:
     void record(std::optional<Pid> task, std::string gpus);
 
     // After the last task, while the step's directories are still there.
-    void finish();
+    // With JobOutput, it returns the OOM kill that the step has had.
+    std::optional<StepOom> finish();
 
 private:
     std::optional<Run> begin_run_if_new(const std::optional<Record>& record, const std::optional<EndedMark>& mark);
     bool follows_lost_epilog(const Record& record) const;
     bool is_only_step() const;
     std::optional<std::string_view> reason_against_hold() const;
+    std::optional<DeviceSet> allowed_devices();
     void hold_job_dir();
     void give_up_hold_over_shared_memory(const Dir& job_dir);
+    StepOom describe_oom(const StepEnd& end, const Dir& step_dir) const;
     std::optional<Dir> open_user_dir() const;
     std::optional<Dir> open_job_dir() const;
     std::optional<Dir> open_step_dir() const;

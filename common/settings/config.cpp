@@ -22,16 +22,13 @@ std::vector<ConfLine> read_settings_file(const Invocation& invocation) {
     return parse_conf_lines(text.value_or(""), file);
 }
 
-void apply_overrides(Settings& settings, const Invocation& invocation) {
-    for (const auto& option : invocation.overrides) apply_setting(settings, option, "-o");
-}
-
 void fill_in_from_slurm(Config& config, const Invocation& invocation) {
     Settings& settings = config.settings;
     const auto fill = [&](std::string& field, const char* key, const std::string& value, const std::string& source) {
         if (!field.empty() || value.empty()) return;
         field = value;
         settings.sources[key] = source;
+        config.found_keys.insert(key);
     };
     const std::string& conf = config.slurm.path();
 
@@ -62,6 +59,26 @@ void fill_in_from_slurm(Config& config, const Invocation& invocation) {
     }
 }
 
+// Each step that can meet a wrong setting or an unreadable file is given to `run_step`.
+Config load_in_steps(const Invocation& invocation, const std::function<void(const std::function<void()>&)>& run_step) {
+    Config config{.settings_file = invocation.settings_file};
+    const auto apply_each = [&](const std::vector<std::string>& settings, const std::string& place) {
+        for (const auto& setting : settings) run_step([&] { apply_setting(config.settings, setting, place); });
+    };
+    std::vector<ConfLine> lines;
+    run_step([&] { lines = read_settings_file(invocation); });
+    for (const auto& line : lines) run_step([&] { apply_settings_file(config.settings, {line}); });
+
+    // The overrides are applied twice: one of them may say where plugstack.conf is, and all come after its line.
+    apply_each(invocation.overrides, "-o");
+    run_step([&] { config.slurm = SlurmConf::load(config.settings.slurm_conf); });
+    run_step([&] { config.plugin = read_plugin_line(config.slurm); });
+    if (config.plugin) apply_each(with_lists_joined(config.plugin->arguments), config.plugin->place);
+    apply_each(invocation.overrides, "-o");
+    fill_in_from_slurm(config, invocation);
+    return config;
+}
+
 }  // namespace
 
 std::string settings_file_of(const Invocation& invocation) {
@@ -69,46 +86,11 @@ std::string settings_file_of(const Invocation& invocation) {
 }
 
 Config load_config(const Invocation& invocation) {
-    Config config;
-    config.settings_file = invocation.settings_file;
-    apply_settings_file(config.settings, read_settings_file(invocation));
-    // The overrides are applied twice: one of them may say where plugstack.conf is, and all come after its line.
-    apply_overrides(config.settings, invocation);
-    config.slurm = SlurmConf::load(config.settings.slurm_conf);
-    config.plugin = read_plugin_line(config.slurm);
-    if (config.plugin) {
-        for (const auto& argument : config.plugin->arguments) {
-            apply_setting(config.settings, argument, config.plugin->place);
-        }
-    }
-    apply_overrides(config.settings, invocation);
-    fill_in_from_slurm(config, invocation);
-    return config;
+    return load_in_steps(invocation, [](const auto& step) { step(); });
 }
 
 Config load_usable_config(const Invocation& invocation) {
-    const auto ignoring_errors = [](const std::function<void()>& step) {
-        try {
-            step();
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): load_config reports it
-        }
-    };
-    Config config;
-    const auto apply_each = [&](const std::vector<std::string>& settings) {
-        for (const auto& setting : settings) ignoring_errors([&] { apply_setting(config.settings, setting, "-o"); });
-    };
-    std::vector<ConfLine> lines;
-    ignoring_errors([&] { lines = read_settings_file(invocation); });
-    for (const auto& line : lines) ignoring_errors([&] { apply_settings_file(config.settings, {line}); });
-    apply_each(invocation.overrides);
-    ignoring_errors([&] {
-        config.slurm = SlurmConf::load(config.settings.slurm_conf);
-        config.plugin = read_plugin_line(config.slurm);
-    });
-    if (config.plugin) apply_each(config.plugin->arguments);
-    apply_each(invocation.overrides);
-    fill_in_from_slurm(config, invocation);
-    return config;
+    return load_in_steps(invocation, [](const auto& step) { failure_of(step); });
 }
 
 RootHints root_hints(const Config& config) {
@@ -152,12 +134,9 @@ Duration longest_epilog(const SlurmConf& slurm) {
 }
 
 std::string node_name_for_report(const Invocation& invocation) {
+    const auto read_name = [&] { return load_usable_config(invocation).settings.node_name; };
     std::optional<std::string> name;
-    try {
-        name = call_in_child(Deadline(400ms), [&] { return load_usable_config(invocation).settings.node_name; });
-    } catch (const Error&) {
-        name.reset();
-    }
+    failure_of([&] { name = call_in_child(Deadline(400ms), read_name); });
     return name.value_or(invocation.node_name.empty() ? short_host_name() : invocation.node_name);
 }
 

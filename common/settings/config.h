@@ -30,6 +30,8 @@ struct Config {
     std::string settings_file;  // as given with --config
     // Neither slurmd, slurm.conf nor the admin gave the name, so it is only the host's.
     bool node_name_is_guess = false;
+    // The settings that no admin has set, and that were found in Slurm's files or on the node.
+    std::set<std::string> found_keys;
     // It is the name in the Invocation. The plugin and the epilog can rely on that, and other commands cannot.
     bool node_name_is_from_slurmd = false;
 };

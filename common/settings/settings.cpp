@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/sys/dir.h"
 
 namespace cgreap {
 namespace {
@@ -17,7 +18,7 @@ struct Key {
     std::string_view name;
     std::variant<Duration Settings::*, bool Settings::*, std::uint32_t Settings::*, std::string Settings::*,
                  std::optional<Duration> Settings::*, ReclaimPolicy Settings::*, StrayPolicy Settings::*,
-                 std::set<DrainKind> Settings::*>
+                 std::set<DrainKind> Settings::*, SizeOrShare Settings::*>
         field;
     TextForm form = TextForm::any;
 };
@@ -37,6 +38,7 @@ constexpr std::array kKeys{
     Key{"DryRun", &Settings::dry_run},
     Key{"Drain", &Settings::drain},
     Key{"Resume", &Settings::resume},
+    Key{"JobOutput", &Settings::job_output},
     Key{"OutcomeProgram", &Settings::outcome_program, TextForm::absolute_path},
     Key{"MetricsFile", &Settings::metrics_file, TextForm::absolute_path},
     Key{"Syslog", &Settings::syslog},
@@ -44,6 +46,7 @@ constexpr std::array kKeys{
     Key{"StateDir", &Settings::state_dir, TextForm::absolute_path},
     Key{"ControllerTimeout", &Settings::controller_timeout},
     Key{"CgroupIdWarning", &Settings::cgroup_id_warning},
+    Key{"MemoryWarning", &Settings::memory_warning},
     Key{"DeviceDaemons", &Settings::device_daemons},
     Key{"CgroupRoot", &Settings::cgroup_root, TextForm::absolute_path},
     Key{"SpoolDir", &Settings::spool_dir, TextForm::absolute_path},
@@ -88,7 +91,7 @@ std::string_view read_value(StrayPolicy& field, std::string_view value, TextForm
 }
 
 std::string_view read_value(std::set<DrainKind>& field, std::string_view value, TextForm /*form*/) {
-    constexpr std::string_view kWanted = "yes, no, or a list of stuck, escape and device_holder";
+    constexpr std::string_view kWanted = "yes, no, or a list of stuck, escape, device_holder and memory";
     std::set<DrainKind> kinds;
     for (const auto word : split(means_no(value) ? "" : value, ", ")) {
         const auto kind = means_yes(word) ? DrainKind::stuck : from_name<DrainKind>(lower(word));
@@ -98,6 +101,12 @@ std::string_view read_value(std::set<DrainKind>& field, std::string_view value, 
     if (kinds.empty() && !means_no(value)) return kWanted;
     field = std::move(kinds);
     return {};
+}
+
+std::string_view read_value(SizeOrShare& field, std::string_view value, TextForm /*form*/) {
+    const auto amount = parse_size_or_share(value);
+    field = amount.value_or(field);
+    return amount ? "" : "a size such as 512M or 4G, or a share from 0% to 100%";
 }
 
 std::string_view read_folders(std::string& field, std::string_view value) {
@@ -137,6 +146,7 @@ std::string show_value(StrayPolicy value) { return to_string(value); }
 std::string show_value(bool value) { return value ? "yes" : "no"; }
 std::string show_value(std::uint32_t value) { return std::to_string(value); }
 std::string show_value(const std::string& value) { return value; }
+std::string show_value(const SizeOrShare& value) { return value.text; }
 
 std::string show_value(const std::set<DrainKind>& kinds) {
     if (kinds.empty()) return "no";
@@ -156,14 +166,41 @@ const Key& find_key(std::string_view name, const std::string& place) {
     throw Error(fmt::format("{}: unknown key \"{}\"; the nearest is {}", place, excerpt(name), nearest(name, valid)));
 }
 
+bool continues_list(std::string_view before, std::string_view word) {
+    return !contains(word, "=") && (before.ends_with(',') || word.starts_with(','));
+}
+
+std::string show_key(const Settings& settings, const Key& key) {
+    return std::visit([&](auto field) { return show_value(settings.*field); }, key.field);
+}
+
+// With the items that the same file has given for the key before, unless the value clears the list.
+std::string with_earlier_items(const Settings& settings, const Key& key, const std::string& value,
+                               const std::string& place) {
+    const auto clears = [](std::string_view list) { return list.empty() || same_ignoring_case(list, "none"); };
+    const bool is_list = list_has("CleanDirs,SpareUsers,DeviceDaemons,Drain", key.name);
+    const auto source = settings.sources.find(key.name);
+    if (!is_list || source == settings.sources.end() || clears(value)) return value;
+    if (key.name == "Drain" && (means_no(value) || settings.drain.empty())) return value;
+    const auto file_of = [](const std::string& file_and_line) {
+        return file_and_line.substr(0, file_and_line.rfind(':'));
+    };
+    std::string items = show_key(settings, key);
+    if (file_of(source->second) != file_of(place) || clears(items)) return value;
+    for (const auto item : split(value, ",")) {
+        if (std::ranges::count(split(items, ","), trim(item)) == 0) items += fmt::format(",{}", trim(item));
+    }
+    return items;
+}
+
 void assign(Settings& settings, const Assignment& assignment, const std::string& place) {
     const Key& key = find_key(assignment.key, place);
     if (!assignment.has_value)
         throw Error(fmt::format("{}: {} has no value; write {}=VALUE", place, key.name, key.name));
     if (key.name == "StateDir" && assignment.value.empty())
         throw Error(fmt::format("{}: StateDir cannot be empty", place));
-    const auto wanted =
-        std::visit([&](auto field) { return read_value(settings.*field, assignment.value, key.form); }, key.field);
+    const std::string value = with_earlier_items(settings, key, assignment.value, place);
+    const auto wanted = std::visit([&](auto field) { return read_value(settings.*field, value, key.form); }, key.field);
     if (!wanted.empty()) {
         throw Error(fmt::format("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value)));
     }
@@ -179,7 +216,14 @@ void apply_setting(Settings& settings, std::string_view key_and_value, const std
 
 void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines) {
     for (const auto& line : lines) {
-        const auto assignments = parse_assignments(line.text);
+        std::vector<Assignment> assignments;
+        for (auto& next : parse_assignments(line.text)) {
+            if (!assignments.empty() && !next.has_value && continues_list(assignments.back().value, next.key)) {
+                assignments.back().value += next.key;
+            } else {
+                assignments.push_back(std::move(next));
+            }
+        }
         for (const auto& assignment : assignments) {
             if (!assignment.has_value && &assignment != &assignments.front()) {
                 throw Error(fmt::format("{}: stray \"{}\"; put a value that has blanks in double quotes",
@@ -190,13 +234,25 @@ void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines)
     }
 }
 
+std::vector<std::string> with_lists_joined(const std::vector<std::string>& words) {
+    std::vector<std::string> joined;
+    for (const auto& word : words) {
+        if (!joined.empty() && continues_list(joined.back(), word)) {
+            joined.back() += word;
+        } else {
+            joined.push_back(word);
+        }
+    }
+    return joined;
+}
+
 std::vector<ShownSetting> show_settings(const Settings& settings) {
     std::vector<ShownSetting> shown;
     for (const auto& key : kKeys) {
         const auto source = settings.sources.find(key.name);
-        shown.push_back({std::string(key.name),
-                         std::visit([&](auto field) { return show_value(settings.*field); }, key.field),
-                         source == settings.sources.end() ? "default" : source->second});
+        shown.push_back({std::string(key.name), show_key(settings, key),
+                         source == settings.sources.end() ? "default" : source->second,
+                         show_key(settings, key) == show_key(Settings{}, key)});
     }
     return shown;
 }

@@ -10,6 +10,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/names.h"
+#include "common/settings/size_or_share.h"
 #include "common/slurm/conf_text.h"
 
 namespace cgreap {
@@ -24,8 +25,8 @@ enum class StrayPolicy { no, job, user };
 constexpr auto names(StrayPolicy /*unused*/) { return std::array{"no", "job", "user"}; }
 
 // What cgreap can drain a node for, the most urgent first.
-enum class DrainKind { stuck, escape, device_holder };
-constexpr auto names(DrainKind /*unused*/) { return std::array{"stuck", "escape", "device_holder"}; }
+enum class DrainKind { stuck, escape, device_holder, memory };
+constexpr auto names(DrainKind /*unused*/) { return std::array{"stuck", "escape", "device_holder", "memory"}; }
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the manual
 struct Settings {
@@ -43,6 +44,7 @@ struct Settings {
     bool dry_run = false;
     std::set<DrainKind> drain;
     bool resume = false;
+    bool job_output = false;
     std::string outcome_program;
     std::string metrics_file;
     bool syslog = false;
@@ -50,6 +52,7 @@ struct Settings {
     std::string state_dir = "/run/cgreap";
     Duration controller_timeout = 20s;
     std::uint32_t cgroup_id_warning = 32768;
+    SizeOrShare memory_warning{"10%", {}, 0.1};
     std::string device_daemons =
         "nvidia-persistenced,nvidia-powerd,nv-fabricmanager,nv-hostengine,dcgm-exporter,nvidia-smi,"
         "nvidia-cuda-mps-control,nvidia-cuda-mps-server,rocm-smi,amd-smi,rdcd,xpumd,slurmd,slurmstepd";
@@ -65,19 +68,24 @@ struct Settings {
     // Where each key that is not at its default was set.
     std::map<std::string, std::string, std::less<>> sources;
 
-    bool changes_node_state() const { return (!drain.empty() || resume) && !dry_run; }
     bool removes_files_or_ipc() const { return !clean_dirs.empty() || clean_ipc; }
     bool removes_leftovers() const { return removes_files_or_ipc() || kill_strays != StrayPolicy::no; }
+    bool acts_on_leftovers() const { return removes_leftovers() || drain.contains(DrainKind::device_holder); }
 };
 
 // These throw an Error that names the place, and for a wrong key the nearest valid one.
+// A later value replaces an earlier one, but the lists that one file or one command line gives for a key add up.
 void apply_setting(Settings& settings, std::string_view key_and_value, const std::string& place);
 void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines);
+
+// Makes one word of "Key=a," and "b", which plugstack.conf gives for "Key=a, b".
+std::vector<std::string> with_lists_joined(const std::vector<std::string>& words);
 
 struct ShownSetting {
     std::string key;
     std::string value;
     std::string source;
+    bool has_default_value = true;
 };
 
 std::vector<ShownSetting> show_settings(const Settings& settings);

@@ -17,7 +17,7 @@ namespace cgreap {
 // The exporters of Jobstats and CEEMS take a child for another job unless its name begins with "step_".
 inline constexpr const char* kHoldName = "step_cgreap_hold";
 
-// Jobs that began under release 0.1.0 have a hold of the second name.
+// Jobs that began under the first builds of 0.1.0 have a hold of the second name.
 inline constexpr std::array kHoldNames{kHoldName, "cgreap.hold"};
 
 // "job_N", "job_N.cgreap-old-K" (v1 memory of an ended run), or a SLUID.

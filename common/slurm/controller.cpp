@@ -82,7 +82,8 @@ std::string Controller::run_within(std::vector<std::string> command, Duration li
     command.front() = fmt::format("{}/{}", bin_dir_, command.front());
     std::vector<std::string> environment{"LC_ALL=C", "SLURM_TIME_FORMAT=%s"};
     if (!slurm_conf_.empty()) environment.push_back("SLURM_CONF=" + slurm_conf_);
-    return run_command(command, environment, limit);
+    // For a uid that the name service has lost, squeue only complains, and then lists no job and exits with 0.
+    return run_command(command, environment, limit, "Invalid user");
 }
 
 Allocations Controller::all_allocations(std::string_view node, bool with_sluids) const {

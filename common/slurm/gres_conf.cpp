@@ -10,17 +10,21 @@
 namespace cgreap {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kDetectedDevices{{
-    {"nvml,nvidia,full", "/dev/nvidia[0-9]*"},
-    {"rsmi,oneapi,full", "/dev/dri/renderD*"},
-    {"nrt,full", "/dev/neuron[0-9]*"},
-}};
+struct DetectedDevices {
+    std::string_view methods;
+    const char* pattern;
+};
+
+constexpr std::array kDetectedDevices{
+    DetectedDevices{"nvml,nvidia,full", "/dev/nvidia[0-9]*"},
+    DetectedDevices{"rsmi,oneapi,full", "/dev/dri/renderD*"},
+    DetectedDevices{"nrt,full", "/dev/neuron[0-9]*"},
+};
 
 }  // namespace
 
-std::vector<std::string> gres_device_patterns(const std::vector<ConfLine>& lines, std::string_view node,
-                                              std::string_view name) {
-    std::vector<std::string> patterns;
+std::vector<GresFiles> gres_files_of(const std::vector<ConfLine>& lines, std::string_view node) {
+    std::vector<GresFiles> all;
     std::string detection;
     std::string own_detection;
     for (const auto& line : lines) {
@@ -29,15 +33,15 @@ std::vector<std::string> gres_device_patterns(const std::vector<ConfLine>& lines
         const bool names_nodes = values.contains("nodename");
         if (names_nodes && !position_in_hostlist(values["nodename"], node)) continue;
         if (values.contains("autodetect")) (names_nodes ? own_detection : detection) = values["autodetect"];
-        if (!name.empty() && !same_ignoring_case(values["name"], name)) continue;
-        for (const char* key : {"file", "files", "multiplefiles"}) {
-            for (auto& file : expand_hostlist(values[key])) patterns.push_back(std::move(file));
+        const bool is_gpu = same_ignoring_case(values["name"], "gpu");
+        for (const std::string key : {"file", "files", "multiplefiles"}) {
+            if (values.contains(key)) all.push_back({expand_hostlist(values[key]), is_gpu, key == "multiplefiles"});
         }
     }
     for (const auto& [methods, pattern] : kDetectedDevices) {
-        if (list_has(methods, own_detection.empty() ? detection : own_detection)) patterns.emplace_back(pattern);
+        if (list_has(methods, own_detection.empty() ? detection : own_detection)) all.push_back({{pattern}, true});
     }
-    return patterns;
+    return all;
 }
 
 }  // namespace cgreap

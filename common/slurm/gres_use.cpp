@@ -58,11 +58,7 @@ void take_alloc_tres(std::string_view text, GresCounts& used) {
 
 // A job's name or comment can span lines, and so be taken for anything.
 std::vector<std::string> nodes_or_none(std::string_view expression) {
-    try {
-        return expand_hostlist(expression);
-    } catch (const Error&) {
-        return {};
-    }
+    return value_unless_failed([&] { return expand_hostlist(expression); }).value_or(std::vector<std::string>{});
 }
 
 }  // namespace

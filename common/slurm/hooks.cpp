@@ -11,8 +11,6 @@
 namespace cgreap {
 namespace {
 
-constexpr std::string_view kEpilogName = "cgreap-epilog";
-
 // Empty unless the program is a script.
 std::string text_of_script(const std::string& program) {
     std::string script;
@@ -20,22 +18,22 @@ std::string text_of_script(const std::string& program) {
     return script.starts_with("#!") ? script : "";
 }
 
-std::vector<std::string> epilog_programs(const SlurmConf& conf) {
+std::vector<std::string> programs_of(const SlurmConf& conf, std::string_view key) {
     std::vector<std::string> programs;
-    for (const auto& pattern : conf.values("Epilog")) {
+    for (const auto& pattern : conf.values(key)) {
         std::ranges::copy_if(expand_glob(conf.sibling(pattern)), std::back_inserter(programs), is_executable);
     }
     return programs;
 }
 
-bool runs_cgreap(const std::string& program) {
-    if (base_name(program) == kEpilogName) return true;
+bool runs(const std::string& program, std::string_view name) {
+    if (base_name(program) == name) return true;
     const auto directory = Dir::find(std::string(dir_name(program)));
     const auto target = directory ? directory->read_link(std::string(base_name(program))) : std::nullopt;
-    if (target && base_name(*target) == kEpilogName) return true;
+    if (target && base_name(*target) == name) return true;
     const std::string script = text_of_script(program);
     return std::ranges::any_of(split(script, "\n"),
-                               [](auto line) { return contains(split_once(line, '#').first, kEpilogName); });
+                               [&](auto line) { return contains(split_once(line, '#').first, name); });
 }
 
 bool is_user_option(std::string_view word) {
@@ -73,7 +71,9 @@ std::optional<PluginLine> read_plugin_line(const SlurmConf& conf) {
     return find_plugin_line(read_conf_lines(plugstack_path(conf)));
 }
 
-bool epilog_runs_cgreap(const SlurmConf& conf) { return std::ranges::any_of(epilog_programs(conf), runs_cgreap); }
+bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name) {
+    return std::ranges::any_of(programs_of(conf, key), [&](const std::string& program) { return runs(program, name); });
+}
 
 bool drops_caches(std::string_view line) { return contains(line, "drop_caches"); }
 
@@ -89,7 +89,7 @@ bool kills_by_user(std::string_view line) {
 
 std::vector<ConfLine> epilog_script_lines(const SlurmConf& conf) {
     std::vector<ConfLine> lines;
-    for (const auto& program : epilog_programs(conf)) {
+    for (const auto& program : programs_of(conf, "Epilog")) {
         const std::string script = text_of_script(program);
         std::string_view rest = script;
         for (std::size_t number = 1; !rest.empty(); ++number) {

@@ -25,8 +25,10 @@ std::string plugstack_path(const SlurmConf& conf);
 std::optional<PluginLine> find_plugin_line(const std::vector<ConfLine>& plugstack);
 std::optional<PluginLine> read_plugin_line(const SlurmConf& conf);
 
-// Whether an Epilog= is cgreap-epilog, or a script with a line that runs it.
-bool epilog_runs_cgreap(const SlurmConf& conf);
+// Whether the program that a key of slurm.conf names has that name, or is a script with a line that runs it.
+bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name);
+
+inline bool epilog_runs_cgreap(const SlurmConf& conf) { return hook_runs(conf, "Epilog", "cgreap-epilog"); }
 
 // The lines of each script that Epilog= names, without their comments.
 std::vector<ConfLine> epilog_script_lines(const SlurmConf& conf);

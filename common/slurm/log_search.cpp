@@ -38,6 +38,10 @@ std::optional<Bytes> size_of_log(const std::string& file) {
     return Bytes{static_cast<std::uint64_t>(status.st_size)};
 }
 
+std::string recent_log(const std::string& file) {
+    return read_log_from(file + ".1", {}) + "\n" + read_log_from(file, {});
+}
+
 std::optional<JobId> job_that_slurm_gave_up_on(std::string_view line) {
     // "*** JOB 7 STEPD TERMINATED ON ...", or STEP 7.0, or EXTERN STEP FOR 7.
     const auto end = line.find(" STEPD TERMINATED ON ");
@@ -69,13 +73,11 @@ bool is_line_about(std::string_view line, std::string_view job) {
 
 std::vector<std::string> lines_about(const std::string& file, std::string_view job) {
     std::vector<std::string> lines;
-    for (const auto& path : {file + ".1", file}) {
-        const std::string text = read_log_from(path, {});
-        for (const auto line : split(text, "\n")) {
-            if (!is_line_about(line, job)) continue;
-            if (lines.size() == kMostLogLines) lines.erase(lines.begin());
-            lines.emplace_back(line);
-        }
+    const std::string text = recent_log(file);
+    for (const auto line : split(text, "\n")) {
+        if (!is_line_about(line, job)) continue;
+        if (lines.size() == kMostLogLines) lines.erase(lines.begin());
+        lines.emplace_back(line);
     }
     return lines;
 }

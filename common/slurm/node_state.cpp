@@ -41,15 +41,19 @@ NodeState parse_node_state(std::string_view text) {
     return {std::string(state), std::string(reason)};
 }
 
-std::string_view without_reboot_notes(std::string_view reason) {
-    for (const std::string_view added : {" : reboot complete", " : reboot issued"}) {
-        if (reason.ends_with(added)) reason.remove_suffix(added.size());
+std::string_view without_controllers_notes(std::string_view reason) {
+    constexpr std::string_view kSeparator = " : ";
+    constexpr std::string_view kNotes =
+        "Not responding,reboot issued,reboot complete,reboot timed out,ResumeTimeout reached";
+    for (auto last = reason.rfind(kSeparator); last != std::string_view::npos; last = reason.rfind(kSeparator)) {
+        if (!list_has(kNotes, reason.substr(last + kSeparator.size()))) break;
+        reason = reason.substr(0, last);
     }
     return reason;
 }
 
 bool is_kill_task_failed(std::string_view reason) {
-    reason = without_reboot_notes(reason);
+    reason = without_controllers_notes(reason);
     if (reason == kKillTaskFailed) return true;
     const auto job = job_in_reason(reason);
     if (!job || !reason.ends_with(')')) return false;
@@ -67,6 +71,10 @@ std::optional<JobId> job_in_reason(std::string_view reason) {
 
 NodeState ask_node_state(const Controller& controller, const std::string& node) {
     return parse_node_state(run_sinfo(controller, node, "--format=%T|%E"));
+}
+
+std::optional<Time> ask_time_of_reason(const Controller& controller, const std::string& node) {
+    return parse_epoch_seconds(without_repeats(run_sinfo(controller, node, "--format=%H")));
 }
 
 std::string ask_node_comment(const Controller& controller, const std::string& node) {

@@ -22,14 +22,16 @@ struct NodeState {
 // From sinfo's "STATE|REASON". Throws if there is no such line.
 NodeState parse_node_state(std::string_view text);
 
-// The reason without what the controller itself adds to it during scontrol reboot.
-std::string_view without_reboot_notes(std::string_view reason);
+// The reason without the notes that the controller itself appends, as it does when the node is rebooted.
+std::string_view without_controllers_notes(std::string_view reason);
 // Whether the reason is the one that Slurm gives for an unkillable task, with nothing that an admin has added.
 bool is_kill_task_failed(std::string_view reason);
 // From 25.05 on that reason names the job.
 std::optional<JobId> job_in_reason(std::string_view reason);
 
 NodeState ask_node_state(const Controller& controller, const std::string& node);
+// When the reason was set, or when the controller last added a note to it.
+std::optional<Time> ask_time_of_reason(const Controller& controller, const std::string& node);
 // Empty if it has none.
 std::string ask_node_comment(const Controller& controller, const std::string& node);
 

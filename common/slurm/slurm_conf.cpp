@@ -42,11 +42,17 @@ std::string find_slurm_conf(const std::string& configured) {
 
 using NodeValues = std::map<std::string, std::string>;  // by lower-case key
 
+std::uint32_t number_in(const NodeValues& values, const char* key, std::uint32_t if_missing) {
+    const auto found = values.find(key);
+    return found == values.end() ? if_missing : parse_number<std::uint32_t>(found->second).value_or(if_missing);
+}
+
+Bytes memory_in(const NodeValues& values) {
+    return mib(number_in(values, "realmemory", 1)) - mib(number_in(values, "memspeclimit", 0));
+}
+
 std::optional<std::uint32_t> cores_in(const NodeValues& values) {
-    const auto number = [&](const char* key, std::uint32_t if_missing) {
-        const auto found = values.find(key);
-        return found == values.end() ? if_missing : parse_number<std::uint32_t>(found->second).value_or(if_missing);
-    };
+    const auto number = [&](const char* key, std::uint32_t if_missing) { return number_in(values, key, if_missing); };
     const std::uint32_t sockets = number("sockets", number("socketsperboard", 0) * number("boards", 1));
     std::uint32_t cores = sockets * number("corespersocket", 0);
     if (cores == 0) cores = number("cpus", number("procs", 0)) / std::max(number("threadspercore", 1), 1U);
@@ -70,8 +76,8 @@ SlurmConf::SlurmConf(std::string path, const std::vector<ConfLine>& lines) : pat
                 node_defaults.erase("nodehostname");
                 continue;
             }
-            nodes_.push_back(
-                {names, values.contains("nodehostname") ? values["nodehostname"] : names, cores_in(values)});
+            nodes_.push_back({names, values.contains("nodehostname") ? values["nodehostname"] : names, cores_in(values),
+                              memory_in(values)});
         } else {
             for (auto& assignment : assignments) values_.emplace(lower(assignment.key), std::move(assignment.value));
         }
@@ -111,7 +117,7 @@ std::optional<ListedNode> SlurmConf::find_node(std::string NodeLine::*column, st
         const auto hosts = expand_hostlist(line.hosts);
         // Several nodes may share one host name.
         if (*position < names.size() && !hosts.empty()) {
-            return ListedNode{names[*position], hosts[std::min(*position, hosts.size() - 1)], line.cores};
+            return ListedNode{names[*position], hosts[std::min(*position, hosts.size() - 1)], line.cores, line.memory};
         }
     }
     return std::nullopt;
@@ -126,6 +132,17 @@ std::optional<ListedNode> SlurmConf::node_on_host(std::string_view host) const {
 }
 
 bool SlurmConf::epilog_runs_in_job() const { return list_has(value("PrologFlags"), "RunInJob"); }
+
+// Slurm takes each of the other two flags to include Contain.
+bool SlurmConf::contains_jobs() const {
+    const std::string flags = value("PrologFlags");
+    return list_has(flags, "Contain") || list_has(flags, "X11") || list_has(flags, "RunInJob");
+}
+
+bool SlurmConf::has_job_namespaces() const {
+    const std::string plugin = lower(value("NamespaceType", value("JobContainerType")));
+    return !plugin.empty() && !plugin.ends_with("none");
+}
 
 std::optional<Duration> SlurmConf::epilog_timeout() const {
     constexpr std::uint32_t kUnlimited = 65534;

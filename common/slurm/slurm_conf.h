@@ -16,6 +16,7 @@ struct ListedNode {
     std::string name;
     std::string host;
     std::optional<std::uint32_t> cores;  // those that jobs can have
+    Bytes memory;                        // RealMemory less MemSpecLimit
 };
 
 // What cgreap needs of slurm.conf and cgroup.conf.
@@ -40,6 +41,10 @@ public:
     std::optional<ListedNode> node_on_host(std::string_view host) const;
 
     bool epilog_runs_in_job() const;
+    // Whether each job has an extern step on each of its nodes, from its start to its end.
+    bool contains_jobs() const;
+    // Whether jobs get mount namespaces of their own, as with job_container/tmpfs.
+    bool has_job_namespaces() const;
 
     // How long Slurm lets an epilog run before it drains the node.
     std::optional<Duration> epilog_timeout() const;
@@ -49,6 +54,7 @@ private:
         std::string names;
         std::string hosts;
         std::optional<std::uint32_t> cores;
+        Bytes memory;
     };
 
     std::optional<ListedNode> find_node(std::string NodeLine::*column, std::string_view wanted) const;

@@ -4,6 +4,7 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/proc/process.h"
+#include "common/sys/child.h"
 
 namespace cgreap {
 
@@ -42,6 +43,15 @@ std::vector<Slurmd> find_slurmds() {
         slurmds.push_back(std::move(slurmd));
     }
     return slurmds;
+}
+
+bool is_unit_active(const char* unit, Duration limit) {
+    return trim(answer_of({"/bin/systemctl", "is-active", unit}, limit)) == "active";
+}
+
+bool slurmd_lacks_delegation(Duration limit) {
+    const auto unit = answer_of({"/bin/systemctl", "show", "-pLoadState", "-pDelegate", "slurmd"}, limit);
+    return contains(unit, "LoadState=loaded\n") && contains(unit, "Delegate=no\n");
 }
 
 }  // namespace cgreap

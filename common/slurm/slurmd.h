@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/ids.h"
+#include "common/base/clock.h"
 
 namespace cgreap {
 
@@ -25,5 +25,13 @@ Slurmd parse_slurmd_arguments(std::span<const std::string> arguments);
 
 // Each slurmd that root runs on this host.
 std::vector<Slurmd> find_slurmds();
+
+inline constexpr const char* kDelegateAdvice =
+    "run systemctl edit slurmd, add Delegate=yes under [Service], and restart slurmd";
+
+bool is_unit_active(const char* unit, Duration limit);
+
+// True only if systemd says in time that it has slurmd.service, and that the unit lacks Delegate=yes.
+bool slurmd_lacks_delegation(Duration limit);
 
 }  // namespace cgreap

@@ -33,11 +33,14 @@ std::optional<Dir> StateDir::find_parent() const {
     return parent;
 }
 
+// It is used dozens of times for each job. While it is the same folder, its parent is not looked at again.
+bool StateDir::is_checked(const struct stat& status) const {
+    return *checked_inode_ == std::pair{status.st_dev, status.st_ino} && is_private(status);
+}
+
 std::optional<Dir> StateDir::find() const {
-    // It is opened dozens of times for each job. While it is the same folder, its parent is not looked at again.
-    if (auto dir = checked_inode_ ? Dir::find(path()) : std::nullopt) {
-        const auto status = dir->status();
-        if (checked_inode_ == std::pair{status.st_dev, status.st_ino} && is_private(status)) return dir;
+    if (auto dir = *checked_inode_ ? Dir::find(path()) : std::nullopt) {
+        if (is_checked(dir->status())) return dir;
     }
     const auto parent = find_parent();
     if (!parent) return std::nullopt;
@@ -45,7 +48,7 @@ std::optional<Dir> StateDir::find() const {
     if (!dir) return std::nullopt;
     require_private(*dir);
     const auto status = dir->status();
-    checked_inode_ = {status.st_dev, status.st_ino};
+    *checked_inode_ = {status.st_dev, status.st_ino};
     return dir;
 }
 
@@ -68,24 +71,33 @@ Dir StateDir::create() const {
 void StateDir::create_stamp(const std::string& name) const { create().open_file(name, O_RDONLY | O_CREAT); }
 
 std::optional<Dir> StateDir::find_parent_if_usable() const {
-    try {
-        return find_parent();
-    } catch (const Error&) {
-        return std::nullopt;
-    }
+    return value_unless_failed([&] { return find_parent(); }).value_or(std::nullopt);
 }
 
 std::optional<Dir> StateDir::find_if_usable() const {
-    try {
-        return find();
-    } catch (const Error&) {
-        return std::nullopt;
-    }
+    return value_unless_failed([&] { return find(); }).value_or(std::nullopt);
 }
 
 std::optional<std::string> StateDir::read(const std::string& name) const {
+    struct stat status {};
+    if (*checked_inode_ && ::stat(path().c_str(), &status) == 0 && is_checked(status))
+        return read_plain_file(path() + "/" + name);
     const auto dir = find_if_usable();
     return dir ? dir->read(name) : std::nullopt;
+}
+
+std::map<std::string, Time> StateDir::files_ending_in(std::string_view ending) const {
+    std::map<std::string, Time> files;
+    const auto dir = find_if_usable();
+    for (const auto& [name, inode] : dir ? dir->entries() : std::vector<DirEntry>{}) {
+        const auto status = name.ends_with(ending) ? dir->status_of(name) : std::nullopt;
+        if (status) files.emplace(name.substr(0, name.size() - ending.size()), modified_at(*status));
+    }
+    return files;
+}
+
+void StateDir::remove_if_there(const std::string& name) const {
+    if (const auto dir = find_if_usable()) dir->remove_file(name);
 }
 
 void replace_file(const Dir& dir, const std::string& name, std::string_view text, mode_t mode) {
@@ -94,7 +106,7 @@ void replace_file(const Dir& dir, const std::string& name, std::string_view text
     dir.remove_file(draft);
     const Fd file = dir.open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
     int code = file ? write_all(file.get(), text) : ENOENT;
-    if (code == 0 && ::fchmod(file.get(), mode) != 0) code = errno;
+    if (code == 0 && mode != 0600 && ::fchmod(file.get(), mode) != 0) code = errno;
     if (code == 0) code = dir.rename(draft, name);
     if (code == 0) return;
     dir.remove_file(draft);
@@ -109,10 +121,9 @@ void append_to_file(const Dir& dir, const std::string& name, std::string_view te
 
 Duration age_of(Time modified) { return std::chrono::abs(wall_clock() - modified); }
 
-Dir lock_briefly(const Dir& dir) {
-    Dir locked = dir.reopen();
-    try_lock_until(locked.fd(), Deadline(1s));
-    return locked;
+Dir lock_briefly(Dir dir) {
+    try_lock_until(dir.fd(), Deadline(1s));
+    return dir;
 }
 
 }  // namespace cgreap

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -25,6 +26,7 @@ constexpr Bytes kLargestOutput = mib(256);
 // The first byte of what a child sends back.
 constexpr char kAnswer = '=';
 constexpr char kFailure = '!';
+constexpr char kSystemFailure = '#';  // the errno follows, and then a blank
 
 std::optional<int> wait_for_exit(Pid child, Deadline deadline) {
     for (auto pause = 100us;; pause = std::min<std::chrono::microseconds>(pause * 2, 10ms)) {
@@ -38,7 +40,7 @@ std::optional<int> wait_for_exit(Pid child, Deadline deadline) {
 
 // Appends what comes from a pipe. False if the deadline came before its end.
 bool read_until_closed(const Fd& pipe, std::string& text, Deadline deadline) {
-    std::array<char, 65536> buffer{};
+    std::array<char, 65536> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
     while (text.size() <= kLargestOutput.count && wait_for(pipe, POLLIN, deadline)) {
         const auto count = ::read(pipe.get(), buffer.data(), buffer.size());
         if (count <= 0) return count == 0;
@@ -75,6 +77,40 @@ std::string read_complaint(const Fd& file) {
     return std::string(trim(complaint));
 }
 
+// All that a child needs while it runs on its parent's memory, which it does until the exec.
+struct SharedStart {  // NOLINT(cppcoreguidelines-pro-type-member-init): an untouched stack takes no memory
+    std::vector<std::string> command;
+    std::vector<char*> arguments;
+    std::array<char*, 1> environment{};
+    int cgroup_procs = -1;
+    int output = -1;
+    int null = -1;
+    alignas(16) std::array<char, 65536> stack;
+};
+
+// It makes bare system calls, because the C library's own would change the state of the parent's thread.
+int move_and_execute(void* shared) {
+    const auto& start = *static_cast<const SharedStart*>(shared);
+    const bool is_ready = ::syscall(SYS_write, start.cgroup_procs, "0", std::size_t{1}) == 1 &&
+                          ::syscall(SYS_dup3, start.output, STDOUT_FILENO, 0) >= 0 &&
+                          ::syscall(SYS_dup3, start.null, STDERR_FILENO, 0) >= 0;
+    if (is_ready) ::syscall(SYS_execve, start.arguments.front(), start.arguments.data(), start.environment.data());
+    return 127;
+}
+
+// Unlike vfork, this does not suspend the parent. No signal handler of the parent's may run in the child.
+Pid start_without_copying(SharedStart& start) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    const int child = ::clone(move_and_execute, start.stack.end(), CLONE_VM | SIGCHLD, &start);
+    const int code = errno;
+    sigprocmask(SIG_SETMASK, &before, nullptr);
+    if (child < 0) throw SystemError(code, "start", "a process");
+    return Pid{child};
+}
+
 struct Call {
     Pid child;
     Fd answer;
@@ -107,10 +143,14 @@ Call start_call(const std::function<std::string()>& work, Descriptors descriptor
         try {
             if (descriptors == Descriptors::given_up) give_up_descriptors_but(pipe.write_end);
             answer = kAnswer + work();
+        } catch (const SystemError& error) {
+            answer = fmt::format("{}{} {}", kSystemFailure, error.code(), error.what());
         } catch (const std::exception& error) {
             answer = kFailure + std::string(error.what());
         }
         write_all(pipe.write_end.get(), answer);
+        // A thread that is stuck in the kernel would keep the pipe open past the exit.
+        pipe.write_end = Fd();
     });
     return {child, std::move(pipe.read_end)};
 }
@@ -120,7 +160,19 @@ std::string finish_call(const Call& call, const std::string& answer) {
     wait_for_exit(call.child, Deadline(1s));
     if (answer.empty()) throw Error("a helper process died without an answer");
     if (answer.front() == kFailure) throw Error(answer.substr(1));
+    if (answer.front() == kSystemFailure) {
+        const auto [code, message] = split_once(std::string_view(answer).substr(1), ' ');
+        throw SystemError(parse_number<int>(code).value_or(0), std::string(message));
+    }
     return answer.substr(1);
+}
+
+// The child's exit status. A child that is late is abandoned, and has none.
+std::optional<int> await_output_and_exit(Pid child, const Fd& output, std::string& text, Deadline deadline) {
+    const bool has_closed = read_until_closed(output, text, deadline);
+    const auto status = has_closed ? wait_for_exit(child, deadline) : std::nullopt;
+    if (!status) abandon(child);
+    return status;
 }
 
 }  // namespace
@@ -156,11 +208,12 @@ void close_all_but(const Fd& kept) {
     for (const int number : descriptors_but(kept)) ::close(number);
 }
 
-std::optional<std::string> call_in_child(Deadline deadline, const std::function<std::string()>& work) {
+std::optional<std::string> text_from_child(Deadline deadline, const std::function<std::string()>& work,
+                                           LateChild late) {
     const Call call = start_call(work, Descriptors::given_up);
     std::string answer;
     if (read_until_closed(call.answer, answer, deadline)) return finish_call(call, answer);
-    abandon(call.child);
+    if (late == LateChild::is_killed) abandon(call.child);
     return std::nullopt;
 }
 
@@ -205,7 +258,7 @@ CommandError::CommandError(std::string_view command, std::string complaint)
       complaint_(std::make_shared<const std::string>(std::move(complaint))) {}
 
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
-                        Duration limit) {
+                        Duration limit, std::string_view fatal_complaint) {
     const auto name = base_name(command.front());
     Pipe output = make_pipe();
     // A file and not a second pipe, so that nobody has to drain it meanwhile.
@@ -217,18 +270,45 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
     });
     output.write_end = Fd();
 
-    const Deadline deadline(limit);
     std::string text;
-    const auto status =
-        read_until_closed(output.read_end, text, deadline) ? wait_for_exit(child, deadline) : std::nullopt;
+    const auto status = await_output_and_exit(child, output.read_end, text, Deadline(limit));
     if (!status) {
-        abandon(child);
         if (text.size() > kLargestOutput.count)
             throw Error(fmt::format("{} printed more than {}", name, kLargestOutput));
         throw Error(fmt::format("{} did not answer within {}", name, format_duration(limit)));
     }
-    if (*status == 0) return text;
-    throw CommandError(name, read_complaint(complaints));
+    std::string complaint = read_complaint(complaints);
+    const bool is_fatal = !fatal_complaint.empty() && contains(complaint, fatal_complaint);
+    if (*status != 0 || is_fatal) throw CommandError(name, std::move(complaint));
+    return text;
+}
+
+std::string run_command_in(const Dir& cgroup, const std::vector<std::string>& command, Duration limit) {
+    const Fd processes = cgroup.open_file("cgroup.procs", O_WRONLY);
+    const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    if (!null) throw SystemError(errno, "open", "/dev/null");
+    Pipe output = make_pipe();
+    std::unique_ptr<SharedStart> start(new SharedStart);
+    start->command = command;
+    start->arguments = c_strings(start->command);
+    start->cgroup_procs = processes.get();
+    start->output = output.write_end.get();
+    start->null = null.get();
+    const Pid child = start_without_copying(*start);
+    output.write_end = Fd();
+
+    std::string text;
+    const auto status = await_output_and_exit(child, output.read_end, text, Deadline(limit));
+    if (!status) {
+        // A child that is stuck in the kernel may still read this memory, so it is never freed.
+        [[maybe_unused]] const SharedStart* const still_shared = start.release();
+    }
+    if (status != 0) throw Error(fmt::format("{} has failed, or has not answered in time", base_name(command.front())));
+    return text;
+}
+
+std::string answer_of(const std::vector<std::string>& command, Duration limit) {
+    return value_unless_failed([&] { return run_command(command, {}, limit); }).value_or("");
 }
 
 void run_with_input(const std::string& program, const std::vector<std::string>& environment, std::string_view input,

@@ -9,6 +9,8 @@
 
 #include "common/base/error.h"
 #include "common/base/ids.h"
+#include "common/sys/dir.h"
+#include "common/sys/entry.h"
 #include "common/sys/fd.h"
 
 namespace cgreap {
@@ -30,10 +32,20 @@ void start_detached(const std::vector<std::string>& command, const std::vector<s
 // Closes every descriptor above the standard three, but for one.
 void close_all_but(const Fd& kept);
 
-// Calls `work` in a child, for calls that may block in the kernel. Nothing if the deadline came first.
-// An Error thrown there is thrown again here. The child has none of this process's descriptors, and so none of its
-// locks.
-std::optional<std::string> call_in_child(Deadline deadline, const std::function<std::string()>& work);
+enum class LateChild { is_killed, goes_on };
+std::optional<std::string> text_from_child(Deadline deadline, const std::function<std::string()>& work, LateChild late);
+
+// Calls `work` in a child, for calls that may block in the kernel, and returns its result. Nothing if the deadline
+// came first. An Error thrown there is thrown again here. The child has none of this process's descriptors, and so
+// none of its locks.
+template <class Work>
+auto call_in_child(Deadline deadline, const Work& work, LateChild late = LateChild::is_killed) {
+    const auto work_as_text = [&] { return to_text(work()); };
+    const auto text = text_from_child(deadline, work_as_text, late);
+    std::optional<decltype(work())> answer;
+    if (text) from_text(*text, answer.emplace());
+    return answer;
+}
 
 // Calls `work` in a child, and waits for as long as `keep_waiting` agrees. False if the child was abandoned.
 bool supervise_child(const std::function<void()>& work, const std::function<bool()>& keep_waiting);
@@ -54,8 +66,16 @@ private:
 };
 
 // The standard output of a command that exits with 0 in time. Throws otherwise.
+// It also throws if the command writes `fatal_complaint` to standard error, whatever it exits with.
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
-                        Duration limit);
+                        Duration limit, std::string_view fatal_complaint = {});
+
+// The same for a caller whose memory cgroup is full. The child copies no memory, and moves to the other cgroup before
+// it runs the program. That program inherits the caller's descriptors.
+std::string run_command_in(const Dir& cgroup, const std::vector<std::string>& command, Duration limit);
+
+// The same for a question to systemd, which a node need not have. Empty if there is no answer.
+std::string answer_of(const std::vector<std::string>& command, Duration limit);
 
 // The same for an admin's program, which is given some input and whose output is of no interest.
 // When the time is up, whatever it has started is killed with it.

@@ -23,9 +23,20 @@ constexpr int kDirFlags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 
 int code_of(int result) { return result == 0 ? 0 : errno; }
 
-}  // namespace
+// A regular file, and a file of the kernel's whose records are short, gives this little only at its end.
+// That saves most files the second read. Returns 0 or errno.
+int read_to_short_read(const Fd& fd, std::string& text) {
+    std::array<char, 3072> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
+    const auto count = ::read(fd.get(), buffer.data(), buffer.size());
+    if (count < 0 && errno != EINTR) return errno;
+    if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
+    return count >= 0 && text.size() < buffer.size() ? 0 : read_all(fd, text);
+}
 
+// The file, cgroup or process is no longer there.
 bool means_gone(int code) { return code == ENOENT || code == ENODEV || code == ESRCH; }
+
+}  // namespace
 
 Time modified_at(const struct stat& status) {
     return Time(std::chrono::seconds(status.st_mtim.tv_sec) + Duration(status.st_mtim.tv_nsec / 1'000'000));
@@ -39,6 +50,14 @@ std::optional<std::string> read_file(const std::string& path, Bytes limit) {
     if (code == EFBIG) throw Error(fmt::format("{} is larger than the limit of {}", escape(path), limit));
     if (code != 0) throw SystemError(code, "read", path);
     return text;
+}
+
+std::optional<std::string> read_plain_file(const std::string& path) {
+    const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+    std::string text;
+    const int code = fd ? read_to_short_read(fd, text) : errno;
+    if (code != 0 && !means_gone(code)) throw SystemError(code, "read", path);
+    return code == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
 bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
@@ -172,7 +191,7 @@ std::optional<std::string> Dir::read(const std::string& name) const {
     const Fd fd = open_file(name, O_RDONLY);
     if (!fd) return std::nullopt;
     std::string text;
-    const int code = read_all(fd, text);
+    const int code = read_to_short_read(fd, text);
     // A threaded cgroup refuses to list processes; its domain lists them.
     if (code == EOPNOTSUPP) return std::nullopt;
     check(code, "read", name);

@@ -19,13 +19,12 @@ struct DirEntry {
     std::uint64_t inode = 0;
 };
 
-// Whether an errno says that the file, cgroup or process is no longer there.
-bool means_gone(int code);
-
 Time modified_at(const struct stat& status);
 
 // A whole file, or nothing if there is none.
 std::optional<std::string> read_file(const std::string& path, Bytes limit = kLargestFile);
+// The same with one call less, for a regular file or a kernel's file of one record. It follows no final link.
+std::optional<std::string> read_plain_file(const std::string& path);
 bool path_exists(const std::string& path);
 std::string absolute_path(const std::string& path);
 bool is_executable(const std::string& path);

@@ -5,7 +5,6 @@
 #include <sys/inotify.h>
 
 #include <array>
-#include <csignal>
 
 #include "common/base/format.h"
 #include "common/sys/pidfd.h"

@@ -5,27 +5,28 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <cerrno>
+
 // The portable plugin is built against glibc 2.17, which has no statx. Only the companion needs this file.
 #if __GLIBC_PREREQ(2, 28)
 
 namespace cgreap {
 namespace {
 
-Time time_of(const statx_timestamp& time) {
-    return Time(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000));
-}
+constexpr std::uint64_t kBlock = 512;
 
-}  // namespace
+// For a timespec and for a statx_timestamp.
+Time time_of(const auto& time) { return Time(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000)); }
 
-std::optional<FileStatus> cached_status(const Dir& dir, const std::string& name, Links links) {
-    constexpr std::uint64_t kBlock = 512;
-    const int flags = AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT | (links == Links::follow ? 0 : AT_SYMLINK_NOFOLLOW);
+std::optional<FileStatus> status_at(const Fd& start, const char* name, int how) {
+    const int flags = AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT | how;
     struct statx found {};
-    if (::statx(dir.fd().get(), name.c_str(), flags, STATX_BASIC_STATS | STATX_BTIME, &found) != 0) return std::nullopt;
+    if (::statx(start.get(), name, flags, STATX_BASIC_STATS | STATX_BTIME, &found) != 0) return std::nullopt;
     return FileStatus{
         .id = {makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino},
         .mode = found.stx_mode,
         .owner = Uid{found.stx_uid},
+        .group = Gid{found.stx_gid},
         .links = found.stx_nlink,
         .size = Bytes{found.stx_size},
         .allocated = Bytes{found.stx_blocks * kBlock},
@@ -33,6 +34,33 @@ std::optional<FileStatus> cached_status(const Dir& dir, const std::string& name,
         .accessed = time_of(found.stx_atime),
         .modified = time_of(found.stx_mtime),
         .changed = time_of(found.stx_ctime)};
+}
+
+}  // namespace
+
+std::optional<FileStatus> cached_status(const Dir& dir, const std::string& name, Links links) {
+    return status_at(dir.fd(), name.c_str(), links == Links::follow ? 0 : AT_SYMLINK_NOFOLLOW);
+}
+
+std::optional<FileStatus> cached_status(const Fd& file) { return status_at(file, "", AT_EMPTY_PATH); }
+
+std::optional<FileStatus> local_status(const Dir& dir, const std::string& name, Links links) {
+    if (auto status = cached_status(dir, name, links)) return status;
+    // Before Linux 4.11 there is no statx, and glibc's stand-in for it refuses the flags.
+    if (errno != ENOSYS && errno != EINVAL) return std::nullopt;
+    struct stat found {};
+    const int flags = AT_NO_AUTOMOUNT | (links == Links::follow ? 0 : AT_SYMLINK_NOFOLLOW);
+    if (::fstatat(dir.fd().get(), name.c_str(), &found, flags) != 0) return std::nullopt;
+    return FileStatus{.id = {found.st_dev, found.st_ino},
+                      .mode = found.st_mode,
+                      .owner = Uid{found.st_uid},
+                      .group = Gid{found.st_gid},
+                      .links = static_cast<std::uint32_t>(found.st_nlink),
+                      .size = Bytes{static_cast<std::uint64_t>(found.st_size)},
+                      .allocated = Bytes{static_cast<std::uint64_t>(found.st_blocks) * kBlock},
+                      .accessed = time_of(found.st_atim),
+                      .modified = time_of(found.st_mtim),
+                      .changed = time_of(found.st_ctim)};
 }
 
 }  // namespace cgreap

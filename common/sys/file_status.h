@@ -22,6 +22,7 @@ struct FileStatus {
     FileId id;
     mode_t mode = 0;
     Uid owner{};
+    Gid group{};
     std::uint32_t links = 0;
     Bytes size;
     Bytes allocated;
@@ -35,5 +36,9 @@ enum class Links { follow, do_not_follow };
 
 // What the kernel knows already. No file server is asked, and nothing is mounted. Nothing on any failure.
 std::optional<FileStatus> cached_status(const Dir& dir, const std::string& name, Links links);
+std::optional<FileStatus> cached_status(const Fd& file);
+
+// The same for a file that is known to be on a local filesystem. This also works on a kernel without statx.
+std::optional<FileStatus> local_status(const Dir& dir, const std::string& name, Links links = Links::do_not_follow);
 
 }  // namespace cgreap

@@ -5,10 +5,12 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <set>
+#include <thread>
 
 #include "common/base/text.h"
 #include "common/sys/dir.h"
@@ -42,6 +44,8 @@ void refuse_suspension() {
     for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) (void)std::signal(signal, SIG_IGN);
 }
 
+Bytes page_size() { return {static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE))}; }
+
 bool is_kernel_at_least(unsigned major, unsigned minor) {
     utsname system{};
     ::uname(&system);
@@ -57,6 +61,11 @@ void yield_cpu_to_jobs() {
     ::setpriority(PRIO_PROCESS, 0, kNicest);
     // Where the kernel groups processes by session, it is the session's niceness that counts.
     if (::setsid() > 0) Dir::open("/proc/self").write("autogroup", std::to_string(kNicest));
+}
+
+unsigned count_cpus() {
+    static const unsigned cpus = std::max(std::thread::hardware_concurrency(), 1U);
+    return cpus;
 }
 
 std::size_t count_cores() {

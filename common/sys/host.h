@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "common/base/bytes.h"
+
 namespace cgreap {
 
 // Empty if it is not set.
@@ -11,8 +13,13 @@ std::string environment_value(const char* name);
 // Differs after each boot.
 const std::string& boot_id();
 
+// Threads count as CPUs.
+unsigned count_cpus();
+
 // Cores, not their threads.
 std::size_t count_cores();
+
+Bytes page_size();
 
 bool is_kernel_at_least(unsigned major, unsigned minor);
 

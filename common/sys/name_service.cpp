@@ -21,7 +21,9 @@ std::optional<std::string> getent(const char* database, const std::string& key) 
     static Deadline paused_until(0ms);
     if (!paused_until.passed()) return std::nullopt;
     try {
-        return run_command({"/usr/bin/getent", database, key}, {}, kTimeToLookUp);
+        std::vector<std::string> command{"/usr/bin/getent", "--", database};
+        if (!key.empty()) command.push_back(key);
+        return run_command(command, {}, kTimeToLookUp);
     } catch (const CommandError&) {
         return "";
     } catch (const Error&) {
@@ -30,15 +32,66 @@ std::optional<std::string> getent(const char* database, const std::string& key) 
     }
 }
 
+// The follower lives long, and accounts change.
+constexpr Duration kLifeOfAnswer = 1min;
+
+std::string look_up(const char* database, const std::string& key) {
+    static std::map<std::pair<std::string, std::string>, std::string> answers;
+    static Deadline expiry(kLifeOfAnswer);
+    if (expiry.passed()) {
+        answers.clear();
+        expiry = Deadline(kLifeOfAnswer);
+    }
+    if (const auto known = answers.find({database, key}); known != answers.end()) return known->second;
+    const auto answer = getent(database, key);
+    if (!answer) throw Error(fmt::format("the name service did not answer within {}", format_duration(kTimeToLookUp)));
+    return answers[{database, key}] = *answer;
+}
+
+// Unlike split, it counts the empty fields too.
+std::string_view field_of(std::string_view line, int index) {
+    for (; index > 0; --index) line = split_once(line, ':').second;
+    return split_once(line, ':').first;
+}
+
 }  // namespace
 
+std::vector<Account> parse_accounts(std::string_view text) {
+    std::vector<Account> accounts;
+    // "NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL"
+    for (const auto line : split(text, "\n")) {
+        const auto uid = parse_number<Uid>(field_of(line, 2));
+        const auto gid = parse_number<Gid>(field_of(line, 3));
+        if (uid && gid)
+            accounts.push_back({std::string(field_of(line, 0)), *uid, *gid, std::string(field_of(line, 5))});
+    }
+    return accounts;
+}
+
+std::optional<Account> find_account(const std::string& user) {
+    const auto accounts = parse_accounts(look_up("passwd", user));
+    return accounts.empty() ? std::nullopt : std::optional(accounts.front());
+}
+
+// "NAME:PASSWORD:GID:MEMBERS"
+std::optional<Gid> find_group(const std::string& group) {
+    return group.empty() ? std::nullopt : parse_number<Gid>(field_of(look_up("group", group), 2));
+}
+
+std::set<Gid> groups_of(const Account& account) {
+    std::set<Gid> groups{account.gid};
+    // "NAME GID GID..."
+    const std::string answer = look_up("initgroups", account.name);
+    for (const auto word : split(split_once(answer, ' ').second))
+        groups.insert(parse_number<Gid>(word).value_or(account.gid));
+    return groups;
+}
+
+std::vector<Account> list_accounts() { return parse_accounts(getent("passwd", "").value_or("")); }
+
 std::string user_name(Uid uid) {
-    static std::map<Uid, std::string> known;
-    if (const auto found = known.find(uid); found != known.end()) return found->second;
-    const auto account = getent("passwd", to_string(uid));
-    if (!account) return to_string(uid);
-    const auto name = split_once(*account, ':').first;
-    return known[uid] = name.empty() ? to_string(uid) : std::string(name);
+    const auto account = value_unless_failed([&] { return find_account(to_string(uid)); }).value_or(std::nullopt);
+    return account ? account->name : to_string(uid);
 }
 
 std::vector<std::string> host_aliases() {

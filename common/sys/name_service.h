@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/ids.h"
@@ -10,6 +13,24 @@ namespace cgreap {
 
 // LDAP and DNS can hang, so each question goes to a child process that has two seconds to answer.
 // After one has gone unanswered, no more are asked for a minute.
+
+struct Account {
+    std::string name;
+    Uid uid{};
+    Gid gid{};
+    std::string home;
+};
+
+// Lines in the form of /etc/passwd.
+std::vector<Account> parse_accounts(std::string_view text);
+
+// These take a name or a number. They give nothing if there is no such entry, and throw if there was no answer.
+std::optional<Account> find_account(const std::string& user);
+std::optional<Gid> find_group(const std::string& group);
+std::set<Gid> groups_of(const Account& account);
+
+// As far as the name service lists them, and in time.
+std::vector<Account> list_accounts();
 
 // The user's name, or the number if the name service gives none.
 std::string user_name(Uid uid);

@@ -14,15 +14,17 @@ constexpr int kNagiosUnknown = 3;
 std::string performance_data(const CheckResult& check) {
     const NodeFigures& figures = check.figures;
     if (!figures.known) return "";
-    return fmt::format(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}", check.count("leak"),
-                       check.count("stuck"), check.count("escape") + check.count("device_holder"),
+    return fmt::format(" | leaked={} stuck={} escaped={} stranded={}B memory_cgroups={}",
+                       check.count(FindingKind::leak), check.count(FindingKind::stuck),
+                       check.count(FindingKind::escape) + check.count(FindingKind::device_holder),
                        figures.stranded.count, figures.live_memcgs + figures.dying_memcgs);
 }
 
 // A node that could not be checked has not passed, so --only does not hide that.
 bool is_left_out(const Finding& finding, const Options& options) {
     if (options.ignored_kinds.contains(finding.kind)) return true;
-    return !options.only_kinds.empty() && !options.only_kinds.contains(finding.kind) && finding.kind != "incomplete";
+    return !options.only_kinds.empty() && !options.only_kinds.contains(finding.kind) &&
+           finding.kind != FindingKind::incomplete;
 }
 
 int run_check(const Options& options) {
@@ -49,13 +51,14 @@ int run_check(const Options& options) {
 
 const Command kCheckCommand{
     .name = "check",
-    .summary = "look for leaks, stuck jobs and escapes, as a Nagios check",
+    .summary = "look for leaks, stuck jobs, escapes and missing memory, as a Nagios check",
     .help = R"(Usage: cgreap check [--only KINDS] [--ignore KINDS]
 Prints a Nagios line, and then each finding with what to do about it. Changes nothing, never
 asks the controller, and ends within 5 seconds.
       --only KINDS    report only these kinds, as in stuck,escape
       --ignore KINDS  report all kinds but these
-The kinds are stuck, escape, device_holder, leak, unrecorded, leftovers, cgroup_ids and incomplete.
+The kinds are stuck, escape, device_holder, leak, unrecorded, leftovers, cgroup_ids, memory and
+incomplete.
 Exits with 0 (ok), 1 (a warning, such as a leak), 2 (critical: a stuck job, an escape that the
 system caused, a holder of somebody else's device) or 3 (could not check).
 )",

@@ -29,12 +29,18 @@ extern const Command kReleaseCommand;
 extern const Command kWhyCommand;
 extern const Command kCheckCommand;
 extern const Command kGresCommand;
+extern const Command kReportCommand;
 extern const Command kDoctorCommand;
 
-// cgreap starts this one itself, so the overview leaves it out.
+// cgreap starts these itself, so the overview leaves them out.
 extern const Command kSendOutcomesCommand;
+extern const Command kExplainOomCommand;
 // Reached by the binary's other names.
 extern const Command kEpilogCommand;
 extern const Command kHealthCommand;
+extern const Command kUnkillableCommand;
+
+// `cgreap sweep --follow`
+void run_follower(const Invocation& invocation);
 
 }  // namespace cgreap

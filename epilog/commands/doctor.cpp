@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/explain/installation.h"
+#include "common/checks/installation.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
 #include "epilog/render/output.h"
@@ -11,12 +11,16 @@ namespace {
 int run_doctor(const Options& options) {
     const Diagnosis diagnosis = examine_installation(options.invocation);
     const bool healthy = worst_of(diagnosis.findings) <= Severity::note;
-    const bool has_settings = std::ranges::count(diagnosis.findings, "settings", &Finding::kind) == 0;
+    const bool has_settings = std::ranges::count(diagnosis.findings, FindingKind::settings, &Finding::kind) == 0;
     Table table({{"SETTING"}, {"SOURCE"}, {"VALUE"}});
+    bool has_rows = false;
     Json settings = Json::array();
-    for (const auto& [key, value, source] :
+    for (const auto& [key, value, source, has_default_value] :
          has_settings ? show_settings(diagnosis.config.settings) : std::vector<ShownSetting>{}) {
-        table.add({{key}, {source}, {value.empty() && !wants_rows_only(options) ? "(none)" : value}});
+        const bool is_changed = !has_default_value && !diagnosis.config.found_keys.contains(key);
+        const bool is_shown = is_changed || options.verbose || wants_rows_only(options);
+        if (is_shown) table.add({{key}, {source}, {value.empty() && !wants_rows_only(options) ? "(none)" : value}});
+        has_rows = has_rows || is_shown;
         settings.push_back({{"key", key}, {"value", value}, {"source", source}});
     }
     if (options.json) {
@@ -27,7 +31,8 @@ int run_doctor(const Options& options) {
     } else {
         print(findings_text(diagnosis.findings));
         if (healthy) print("No fault found.\n");
-        if (has_settings) print("\n" + table.render(options));
+        if (has_rows) print("\n" + table.render(options));
+        if (has_settings && !has_rows) print("Every setting has its default; cgreap doctor --verbose shows them.\n");
     }
     return healthy ? kAllWell : kFoundTrouble;
 }
@@ -36,19 +41,21 @@ int run_doctor(const Options& options) {
 
 const Command kDoctorCommand{
     .name = "doctor",
-    .summary = "check the installation, and show each setting with its source",
-    .help = R"(Usage: cgreap doctor [-P] [-n]
+    .summary = "check the installation, and show the settings that were changed",
+    .help = R"(Usage: cgreap doctor [-v] [-P] [-n]
 
-Shows each fault of the installation and how to fix it, and then each setting with its source.
-Changes nothing. Exits with 0 when there is no fault, and 1 when there is one.
+Shows each fault of the installation and how to fix it, and then each setting that differs from
+its default, with its source. Changes nothing.
+Exits with 0 when there is no fault, and 1 when there is one.
 
-  -P, --parsable2  print only the settings, separated by "|"
-  -n, --noheader   print only the settings' rows
+  -v, --verbose    show every setting
+  -P, --parsable2  print only the settings, all of them, separated by "|"
+  -n, --noheader   print only the rows of all the settings
 
 Example:
   cgreap doctor --config new.conf    try a file before it is deployed
 )",
-    .flags = "parsable2,noheader",
+    .flags = "verbose,parsable2,noheader",
     .run = run_doctor,
 };
 

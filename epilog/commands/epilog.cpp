@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 
-#include "common/jobs/local_node.h"
-#include "common/reap/log_lines.h"
+#include "common/node/local_node.h"
+#include "common/outcome/log_lines.h"
 #include "common/reap/worker.h"
+#include "common/record/plugin_claim.h"
 #include "common/settings/own_node_name.h"
-#include "common/state/plugin_lock.h"
+#include "common/slurm/cgroup_names.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
 
 namespace cgreap {
 namespace {
 
-// Even with Timeout=0, Slurm waits up to this long for the worker to leave slurmd's cgroup.
+// Even with Timeout=0, Slurm waits up to this long for the worker to start and to leave the job's cgroup.
 constexpr Duration kTimeToStartWorker = 3s;
 
 // What slurmd tells an epilog.
@@ -47,36 +48,29 @@ bool plugin_went_first(const Node& node, const JobEnd& end) {
     return !node.state().find_if_usable() || slurmd_has_plugin(node.state());
 }
 
+// What the plugin's epilog has not taken up, as when it could not store its mark.
+bool is_left_for_second_epilog(Node& node, JobId id) {
+    const Job job = node.find_job(id);
+    if (job.files.mark || job.dirs.empty() || node.settings().dry_run) return false;
+    // A site's script may have hung for so long that this is the epilog of an earlier run.
+    return !job.record || job.record->run.restarts == 0;
+}
+
 void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
     const Timestamp deadline = end.mark.at + longest_wait_for_worker(node.config());
     const bool is_second = plugin_went_first(node, end);
-    const Job job = node.find_job(end.job);
-    if (node.config().node_name_is_from_slurmd && !job.files.record)
-        node.try_to_store([&] { node.state().create_stamp(kNamedBySlurmdStamp); });
-    if (is_second && (job.files.mark || job.dirs.empty() || node.settings().dry_run)) return;
-    // A site's script may have hung for so long that this is the epilog of an earlier run.
-    if (is_second && node.record_of(job).value_or(Record{}).run.restarts > 0) return;
-    if (!node.has_root() && !is_second) {
-        node.layout().move_self_to_top();
-        foreground.wait_at_most(deadline - node.now());
-        clean_without_cgroups(node, end.job, end.mark, foreground);
-        return;
-    }
-    node.require_root();
+    if (node.config().node_name_is_from_slurmd && !node.store().files_of(to_string(end.job)).record)
+        node.try_to_store([&] { node.state().create_stamp(kNamedBySlurmdStamp); }, InDryRun::goes_ahead);
+    if (is_second && !is_left_for_second_epilog(node, end.job)) return;
     node.layout().require_writable();
-
-    node.layout().move_self_to_top();
-    if (node.config().slurm.epilog_runs_in_job()) leave_mount_namespace();
+    if (is_in_some_job(read_memberships(own_pid()))) node.leave_slurms_cgroups();
     foreground.wait_at_most(is_second ? 0ms : deadline - node.now());
     clean_ended_job(node, end.job, end.mark, foreground);
 }
 
 Log fallback_log(const Invocation& invocation) {
-    try {
-        return open_log(load_usable_config(invocation));
-    } catch (const Error&) {
-        return {"", "", true, false};
-    }
+    auto log = value_unless_failed([&] { return open_log(load_usable_config(invocation)); });
+    return log ? std::move(*log) : Log("", "", true, false);
 }
 
 // The detached process. Its troubles go to the log and nowhere else.
@@ -86,6 +80,8 @@ void run_worker(const JobEnd& end, const Invocation& invocation, Foreground& for
         Config config = load_config(invocation);
         log = open_log(config);
         foreground.wait_at_most(std::min(kTimeToStartWorker, longest_epilog(config.slurm)));
+        // With RunInJob, and for a plugin before Slurm 23.02, the epilog can start inside the job's namespace.
+        if (config.slurm.has_job_namespaces()) leave_mount_namespace();
         LocalNode node(std::move(config));
         work_on(node, end, foreground);
     } catch (const std::exception& error) {

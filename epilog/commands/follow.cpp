@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "epilog/commands/follow.h"
 
 #include <thread>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/jobs/local_node.h"
+#include "common/node/local_node.h"
 #include "common/reap/follower.h"
 #include "common/settings/background.h"
-#include "common/state/follower_lock.h"
 #include "common/sys/child.h"
 #include "common/sys/event_waiter.h"
 #include "common/sys/host.h"
+#include "epilog/commands/command.h"
 
 namespace cgreap {
 namespace {
@@ -40,21 +39,22 @@ public:
 
     void run() {
         LocalNode(config_).layout().move_self_to_top();
-        // Each step adds to its job's record, and that is no news.
+        // Each step appends to its job's record, so only new and removed names wake the follower.
         waiter_.watch(state_.create().path(), {kFollowerRequest, ".record", ".ended"}, EventWaiter::Changes::of_names);
         for (const auto& file : {settings_file_of(invocation_), plugstack_path(config_.slurm), program_}) {
             waiter_.watch(std::string(dir_name(file)), {std::string(base_name(file))},
                           EventWaiter::Changes::of_names_and_contents);
         }
         try {
-            follow(state_,
-                   {[&] { return open_node(); }, [&](const auto& pids, Duration time) { return sleep(pids, time); }});
+            follow(state_, {.open_node = [&] { return open_node(); },
+                            .sleep = [&](const auto& pids, Duration time) { return sleep(pids, time); },
+                            .log_error = [&](const std::string& message) { log_error(message); }});
         } catch (const GiveWay&) {
             std::this_thread::sleep_for(kTimeToInstall);
             // After an uninstall there is no program to start, and so no follower.
             start_in_background(config_, program_, {"sweep", "--follow"});
         } catch (const Error& error) {
-            open_log(config_).error(fmt::format("follower: {}", error.what()));
+            log_error(error.what());
             throw;
         }
     }
@@ -63,18 +63,13 @@ private:
     std::unique_ptr<Node> open_node() {
         if (version_of(program_) != version_of("/proc/self/exe")) throw GiveWay{};
         collect_ended_children();
-        try {
-            config_ = load_config(invocation_);
-            auto node = std::make_unique<LocalNode>(config_);
-            if (node->state().path() != state_.path()) throw GiveWay{};
-            last_error_.clear();
-            return node;
-        } catch (const Error& error) {
-            if (last_error_ != error.what()) open_log(config_).error(fmt::format("follower: {}", error.what()));
-            last_error_ = error.what();
-            return nullptr;
-        }
+        config_ = load_config(invocation_);
+        auto node = std::make_unique<LocalNode>(config_);
+        if (node->state().path() != state_.path()) throw GiveWay{};
+        return node;
     }
+
+    void log_error(const std::string& message) const { open_log(config_).error("follower: " + message); }
 
     FollowerEvents sleep(const std::set<Pid>& awaited, Duration longest) {
         std::this_thread::sleep_for(kShortestSleep);
@@ -91,7 +86,6 @@ private:
     StateDir state_;
     std::string program_;
     EventWaiter waiter_;
-    std::string last_error_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/explain/stale_gres.h"
+#include "common/checks/stale_gres.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"

@@ -4,13 +4,14 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/jobs/local_node.h"
+#include "common/drain/drain.h"
+#include "common/drain/drain_store.h"
+#include "common/leftovers/user_cleanup.h"
+#include "common/node/local_node.h"
 #include "common/reap/cleanup.h"
-#include "common/reap/drain.h"
 #include "common/reap/follower.h"
+#include "common/reap/give_up.h"
 #include "common/reap/lost_epilogs.h"
-#include "common/reap/waiting_leftovers.h"
-#include "common/state/drain_store.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
@@ -25,34 +26,36 @@ constexpr Duration kTimeToSweep = 35s;
 constexpr Duration kTimeForMetrics = 3s;
 constexpr Duration kTimeToDrain = 12s;
 
-// Returns those stuck jobs, in their stored form, that StateDir could not take.
-std::string sweep(const Config& config) {
+// Returns those stuck jobs that StateDir could not take.
+std::vector<Outcome> sweep(const Config& config) {
     LocalNode node(config);
+    node.try_to_store([&] { replace_file(node.state().create(), kHealthStamp, ""); }, InDryRun::goes_ahead);
     if (config.settings.dry_run) {
         node.require_root();
-        return "";
+        give_up_held_jobs(node);
+        return {};
     }
     // What is unfinished by then goes to the follower.
     const Timestamp hand_over_at = node.now() + (kTimeToSweep - 10s);
     const bool searches = begin_lost_epilog_search(node);
-    if (!node.has_root()) clean_waiting_leftovers(node, false);
+    forget_gone_leftovers(node);
+    if (!node.has_root()) hand_over_to_follower(node);
     node.require_root();
     node.layout().require_writable();
     const auto is_in_doubt = [&](const Job& job) {
-        const bool is_between_steps = job.files.record && !job.files.has_cleanup() && has_only_hold(node.layout(), job);
+        const bool is_between_steps = may_be_between_steps(job) && node.open_tree(job)->has_only_hold();
         return !is_between_steps || (searches && may_have_lost_epilog(job.files));
     };
     Survey survey = survey_jobs(node, AskController::if_undecided, is_in_doubt);
     const std::string controller_error = survey.controller_error;
-    std::string stuck;
+    std::vector<Outcome> stuck;
     const auto note_if_stuck = [&](const CleanupResult& result) {
-        const Outcome& outcome = result.outcome;
-        if (outcome.result == Result::stuck && !node.store().files_of(outcome.job).progress) stuck += encode(outcome);
+        const Outcome& outcome = result.progress.outcome;
+        if (outcome.result == Result::stuck && !node.store().files_of(outcome.job).progress) stuck.push_back(outcome);
     };
     const Duration retry_time = std::min(time_to_see_stuck(config.settings), hand_over_at - node.now());
     clean_jobs(node, jobs_to_clean(std::move(survey)), retry_time, {.reclaim_until = hand_over_at}, note_if_stuck);
     hand_over_to_follower(node);
-    clean_waiting_leftovers(node, false);
     if (!controller_error.empty()) throw Error(controller_error);
     return stuck;
 }
@@ -68,26 +71,30 @@ void write_metrics(const Settings& settings, const CheckResult& check, HealthRun
 void store_faulty_processes(Node& node, const CheckResult& check) {
     std::vector<FaultyProcess> processes;
     for (const auto& finding : check.findings) {
-        if (finding.severity == Severity::critical && finding.pid) processes.push_back({finding.kind, *finding.pid});
+        if (finding.severity != Severity::critical || !finding.pid) continue;
+        const auto started = read_start_time(*finding.pid);
+        if (started)
+            processes.push_back({from_name<DrainKind>(to_string(finding.kind)), *finding.pid, started->count()});
     }
     node.try_to_store([&] { DrainStore(node.state()).save_faulty_processes(processes); });
 }
 
 void drain_or_resume(const Config& config, const CheckResult& check, std::span<const Outcome> unstored_stuck_jobs) {
     LocalNode node(config);
-    if (check.count("incomplete") == 0) store_faulty_processes(node, check);
+    if (check.count(FindingKind::incomplete) == 0) store_faulty_processes(node, check);
+    // Only the check finds a shortage. With the node marked as unsettled, the follower watches it from then on.
+    if (check.count(FindingKind::memory) > 0 && config.settings.drain.contains(DrainKind::memory))
+        DrainStore(node.state()).unsettle();
     if (!update_node_state(node, unstored_stuck_jobs)) hand_over_to_follower(node);
 }
 
 // Any part may get stuck in the kernel and outlive the health check, and slurmd could then not be restarted.
 void leave_slurmds_cgroup(const Config& config) {
-    try {
-        LocalNode(config).layout().move_self_to_top();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sweep meets the same error, and reports it
-    }
+    // The sweep meets the same error, and reports it.
+    failure_of([&] { LocalNode(config).layout().move_self_to_top(); });
 }
 
-// Figures that stayed as they were would hide that nothing is cleaned any more.
+// With a wrong setting the metrics are still written, because the old ones would hide that nothing is cleaned.
 Config load_config_or_report(const Invocation& invocation) {
     try {
         return load_config(invocation);
@@ -95,7 +102,8 @@ Config load_config_or_report(const Invocation& invocation) {
         const Config usable = load_usable_config(invocation);
         leave_slurmds_cgroup(usable);
         open_log(usable).error(fmt::format("health: {}", error.what()));
-        const CheckResult unchecked{.findings = {Finding{.kind = "incomplete", .severity = Severity::unknown}}};
+        const CheckResult unchecked{
+            .findings = {Finding{.kind = FindingKind::incomplete, .severity = Severity::unknown}}};
         if (!usable.settings.metrics_file.empty()) write_metrics(usable.settings, unchecked, {});
         throw;
     }
@@ -107,15 +115,11 @@ int run_health(const Options& options) {
     Log log = open_log(config);
     std::vector<std::string> errors;
     // Each part runs whatever became of the one before.
-    const auto run_part = [&](std::string_view name, Duration limit, const std::function<std::string()>& part) {
-        std::optional<std::string> answer;
-        try {
-            answer = call_in_child(Deadline(limit), part);
-            if (answer) return answer;
-            errors.push_back(fmt::format("{}: not done within {}", name, format_duration(limit)));
-        } catch (const Error& error) {
-            errors.push_back(fmt::format("{}: {}", name, error.what()));
-        }
+    const auto run_part = [&](std::string_view name, Duration limit, const auto& part) {
+        std::optional<decltype(part())> answer;
+        const auto error = failure_of([&] { answer = call_in_child(Deadline(limit), part); });
+        if (answer) return answer;
+        errors.push_back(fmt::format("{}: {}", name, error.value_or("not done within " + format_duration(limit))));
         log.error("health: " + errors.back());
         return answer;
     };
@@ -125,13 +129,13 @@ int run_health(const Options& options) {
     if (!config.settings.metrics_file.empty()) {
         run_part("metrics", kTimeForMetrics, [&] {
             write_metrics(config.settings, check, {.has_valid_settings = true, .swept = swept.has_value()});
-            return "";
+            return true;
         });
     }
-    if (config.settings.changes_node_state()) {
+    if (looks_after_node_state(config.settings)) {
         run_part("drain", kTimeToDrain, [&] {
-            drain_or_resume(config, check, decode_outcomes(swept.value_or("")));
-            return "";
+            drain_or_resume(config, check, swept.value_or(std::vector<Outcome>{}));
+            return true;
         });
     }
 

@@ -4,7 +4,8 @@
 #include "common/base/format.h"
 #include "common/cgroup/hold.h"
 #include "common/layout/layout.h"
-#include "common/slurm/cgroup_names.h"
+#include "common/node/local_node.h"
+#include "common/reap/give_up.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"
@@ -41,6 +42,11 @@ int run_release(const Options& options) {
     auto held = layout->list_job_dirs();
     std::erase_if(held, [&](const JobDir& place) { return !is_held(*layout, place); });
     const std::size_t found = held.size();
+    if (!dry_run) {
+        LocalNode node(config);
+        // Slurm has tried to remove the directories of dead jobs already, and will not try again.
+        give_up_held_jobs(node, true, config.settings.timeout);
+    }
     // A worker has its lock for moments, unless its reclaim has stalled.
     for (const Deadline deadline(config.settings.timeout); !dry_run; std::this_thread::sleep_for(50ms)) {
         std::erase_if(held, [&](const JobDir& place) { return is_released(*layout, place); });
@@ -72,8 +78,9 @@ const Command kReleaseCommand{
     .summary = "remove cgreap's own holds, before an uninstall",
     .help = R"(Usage: cgreap release [--dry-run] [--uninstall]
 
-Removes the empty step_cgreap_hold directory from every job's cgroup, live jobs included, and nothing else.
-Running jobs then end as they do on stock Slurm. First take the plugin out of plugstack.conf.
+Removes the empty step_cgreap_hold directory from every job's cgroup, live jobs included.
+Running jobs then end as they do on stock Slurm. A dead job that only kept its cache loses its cgroup.
+First take the plugin out of plugstack.conf.
 
       --dry-run    count the holds, and change nothing
       --uninstall  also remove MetricsFile

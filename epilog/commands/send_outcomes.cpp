@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/text.h"
-#include "common/jobs/local_node.h"
+#include "common/node/local_node.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/notice.h"
@@ -17,11 +17,11 @@ void send_notice(LocalNode& node, const Notice& notice) {
         "CGREAP_EVENTS=" + join(notice.events, ","), "CGREAP_SUMMARY=" + notice_summary(notice)};
     if (!node.config().slurm.path().empty()) environment.push_back("SLURM_CONF=" + node.config().slurm.path());
     const std::string document = json_text(with_header(settings.node_name, json_of(notice))) + "\n";
-    try {
+    const auto run = [&] {
         run_with_input(settings.outcome_program, environment, document, settings.controller_timeout);
-    } catch (const Error& error) {
-        node.log().error(fmt::format("OutcomeProgram for job {}: {}", notice.outcome.job, error.what()));
-    }
+    };
+    if (const auto error = failure_of(run))
+        node.log().error(fmt::format("OutcomeProgram for job {}: {}", notice.outcome.job, *error));
 }
 
 int run_send_outcomes(const Options& options) {
@@ -29,10 +29,11 @@ int run_send_outcomes(const Options& options) {
     if (node.settings().outcome_program.empty()) throw Error("OutcomeProgram is not set");
     node.layout().move_self_to_top();
     const OutcomeQueue queue(node.state());
-    while (!queue.is_empty()) {
-        const Fd lock = queue.try_lock_sender();
-        if (!lock) break;
+    const auto send_all = [&] {
         for (const auto& notice : queue.take_all()) send_notice(node, notice);
+    };
+    while (!queue.is_empty()) {
+        if (!queue.sender_claim().try_with_claim(send_all)) break;
     }
     return kAllWell;
 }

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/error.h"
 #include "common/base/format.h"
-#include "common/explain/job_report.h"
-#include "common/explain/phrases.h"
-#include "common/jobs/local_node.h"
-#include "common/jobs/survey.h"
-#include "common/reap/progress.h"
+#include "common/leftovers/staying_things.h"
+#include "common/memory/measure.h"
+#include "common/node/local_node.h"
+#include "common/node/survey.h"
+#include "common/outcome/phrases.h"
+#include "common/pass/progress.h"
 #include "common/sys/name_service.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
+#include "epilog/render/memory_account.h"
 #include "epilog/render/table.h"
 
 namespace cgreap {
@@ -29,21 +31,20 @@ struct NodeStatus {
     std::uint64_t dying_memcgs = 0;
     std::string controller_error;
     std::map<std::string, LeftoverCounts> leftovers;
+    std::optional<MemoryAccount> memory;
 };
 
 JobStatus status_of(LocalNode& node, const JudgedJob& judged) {
     const Job& job = judged.job;
     JobStatus status{.job = job.name, .verdict = judged.verdict};
-    try {
+    const auto error = failure_of([&] {
         const auto tree = node.layout().open(job.dirs);
         if (tree->occupancy() == Occupancy::populated) status.processes = tree->processes().size();
         status.memory = tree->charged_memory();
         if (job.uid || job.files.any() || status.processes > 0) status.uid = node.user_of(job);
-        const auto progress = current_progress(node, job);
-        if (progress) status.note = standing_of(*progress);
-    } catch (const Error& error) {
-        status.note = error.what();
-    }
+        if (const auto progress = current_progress(node, job)) status.note = standing_of(progress->outcome);
+    });
+    if (error) status.note = *error;
     return status;
 }
 
@@ -82,6 +83,7 @@ void print_status_json(const NodeStatus& status, const LocalNode& node) {
                                            {"dying_memory_cgroups", status.dying_memcgs},
                                            {"controller_error", json_of(status.controller_error)},
                                            {"leftovers", std::move(leftovers)},
+                                           {"memory", json_of(status.memory)},
                                            {"jobs", std::move(jobs)}});
 }
 
@@ -122,12 +124,16 @@ void print_status_totals(const NodeStatus& status) {
         print(fmt::format("stranded: {} outside any job; {} on this node\n", *status.stranded,
                           counted(status.dying_memcgs, "dying memory cgroup")));
     }
+    if (status.memory) print("\n" + account_text(*status.memory));
 }
 
 int run_status(const Options& options) {
     LocalNode node(load_config(options.invocation));
     node.require_root();
-    const NodeStatus status = take_status(node);
+    NodeStatus status = take_status(node);
+    if (options.json || !wants_rows_only(options)) {
+        if (const auto error = failure_of([&] { status.memory = take_memory_account(node); })) warn(*error);
+    }
     if (options.json) {
         print_status_json(status, node);
         return kAllWell;
@@ -145,10 +151,11 @@ int run_status(const Options& options) {
 
 const Command kStatusCommand{
     .name = "status",
-    .summary = "list the job cgroups on this node, and the memory stranded outside them",
+    .summary = "list the job cgroups on this node, and what has its memory",
     .help = R"(Usage: cgreap status [-P] [-n]
 
-Lists each job that has a cgroup on this node, with its verdict. Writes nothing.
+Lists each job that has a cgroup on this node, with its verdict, and then gives an account of the
+node's memory. Writes nothing.
 
   live     it has a slurmstepd here, or the controller has it on this node
   ending   its epilog has begun, and a slurmstepd is still exiting

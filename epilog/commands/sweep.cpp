@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cache/stranded.h"
+#include "common/leftovers/user_cleanup.h"
 #include "common/reap/cleanup.h"
 #include "common/reap/follower.h"
-#include "common/reap/stranded.h"
-#include "common/reap/waiting_leftovers.h"
 #include "common/sys/host.h"
 #include "epilog/commands/command.h"
-#include "epilog/commands/follow.h"
 #include "epilog/render/sweep_report.h"
 
 namespace cgreap {
@@ -15,26 +14,24 @@ bool is_chosen(const Job& job, const std::vector<std::string>& chosen) {
     return chosen.empty() || std::ranges::any_of(chosen, [&](const std::string& name) { return job.goes_by(name); });
 }
 
-Outcome dry_run_or_fail(Node& node, const Job& job) {
-    try {
-        return dry_run_cleanup(node, job);
-    } catch (const Error& error) {
-        return {.job = job.name, .result = Result::failed, .error = error.what()};
-    }
-}
-
 void clean_and_report(Node& node, std::vector<Job> jobs, SweepReport& report) {
     refuse_suspension();
     const std::size_t total = jobs.size();
     std::size_t done = 0;
     ProgressLine progress;
     progress.update(done, total);
-    clean_jobs(node, std::move(jobs), time_to_see_stuck(node.settings()), {.is_background = false},
-               [&](const CleanupResult& result) {
-                   report.add(result.outcome);
+    clean_jobs(node, std::move(jobs), time_to_see_stuck(node.settings()),
+               {.is_background = false, .is_recorded = !node.settings().dry_run}, [&](const CleanupResult& result) {
+                   report.add(result.progress.outcome);
                    progress.update(++done, total);
                });
-    hand_over_to_follower(node);
+}
+
+void clean_up_after_users(Node& node, SweepReport& report) {
+    for (const Uid uid : waiting_users(node)) {
+        const auto error = failure_of([&] { report.add_leftovers(clean_up_after_user(node, uid).removed); });
+        if (error) warn(fmt::format("the leftovers of uid {} wait, because {}", uid, *error));
+    }
 }
 
 int run_sweep(const Options& options) {
@@ -49,10 +46,12 @@ int run_sweep(const Options& options) {
     if (options.stranded && !options.jobs.empty()) {
         throw UsageError("--stranded is for the whole node, so it does not go with --jobs");
     }
-    LocalNode node(load_config(options.invocation));
+    Config config = load_config(options.invocation);
+    if (options.dry_run) config.settings.dry_run = true;
+    LocalNode node(std::move(config));
     node.require_root();
     node.layout().require_writable();
-    const bool dry_run = options.dry_run || node.settings().dry_run;
+    const bool dry_run = node.settings().dry_run;
 
     Survey survey =
         survey_jobs(node, AskController::if_undecided, [&](const Job& job) { return is_chosen(job, options.jobs); });
@@ -61,17 +60,15 @@ int run_sweep(const Options& options) {
     for (const auto& [job, verdict] : survey.jobs) {
         if (verdict == Verdict::live) report.add_live();
         if (verdict == Verdict::unknown && !job.dirs.empty()) report.add_unknown(job.name);
-        if (is_over(verdict) && dry_run) report.add(dry_run_or_fail(node, job));
     }
     std::erase_if(survey.jobs, [](const JudgedJob& judged) { return !is_over(judged.verdict); });
-    if (!dry_run) clean_and_report(node, jobs_to_clean(std::move(survey)), report);
-    if (options.jobs.empty()) report.add_leftovers(clean_waiting_leftovers(node, dry_run));
+    clean_and_report(node, jobs_to_clean(std::move(survey)), report);
+    if (options.jobs.empty()) clean_up_after_users(node, report);
+    if (!dry_run) forget_gone_leftovers(node);
+    hand_over_to_follower(node);
     if (options.stranded) {
-        try {
-            report.set_stranded(reclaim_stranded(node, dry_run));
-        } catch (const Error& error) {
-            report.set_stranded_error(error.what());
-        }
+        const auto error = failure_of([&] { report.set_stranded(reclaim_stranded(node)); });
+        report.set_stranded_error(error.value_or(""));
     }
     report.print(node.settings().node_name);
     return report.left_anything() ? kFoundTrouble : kAllWell;

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/explain/drain_report.h"
+#include "common/drain/drain_report.h"
+#include "common/leftovers/staying_things.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/log_search.h"
-#include "common/state/entry.h"
 #include "common/sys/child.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/findings.h"
 #include "epilog/render/job_report.h"
+#include "epilog/render/memory_account.h"
 #include "epilog/render/output.h"
 
 namespace cgreap {
@@ -30,6 +31,7 @@ struct Answer {
     std::string text;
     Json jobs = Json::array();
     Json log_lines = Json::array();
+    std::vector<Finding> staying_things;
 };
 
 std::vector<JobReport> reports_for(LocalNode& node, const std::string& job) {
@@ -38,12 +40,15 @@ std::vector<JobReport> reports_for(LocalNode& node, const std::string& job) {
     return report ? std::vector{std::move(*report)} : std::vector<JobReport>{};
 }
 
-Answer find_answer(LocalNode& node, const std::string& job) {
+Answer find_answer(LocalNode& node, const std::string& job, bool verbose) {
     Answer answer;
     for (const auto& report : node.has_root() ? reports_for(node, job) : std::vector<JobReport>{}) {
         answer.jobs.push_back(json_of(report));
-        answer.text += (answer.text.empty() ? "" : "\n") + report_text(report);
+        answer.text += (answer.text.empty() ? "" : "\n") + report_text(report, verbose);
+        if (!job.empty() && report.reaping_began)
+            answer.staying_things = find_staying_things(node.config(), &report.outcome);
     }
+    if (job.empty()) answer.staying_things = find_staying_things(node.config());
     if (job.empty() || !answer.jobs.empty()) return answer;
 
     for (const auto& line : lines_about(node.settings().log_file, job)) {
@@ -57,36 +62,53 @@ Answer find_answer(LocalNode& node, const std::string& job) {
 }
 
 std::vector<Finding> look_for_drain(LocalNode& node) {
-    try {
-        auto drain = explain_drain(node);
-        return drain ? std::vector{std::move(*drain)} : std::vector<Finding>{};
-    } catch (const Error& error) {
-        const std::string text = fmt::format("it is unknown whether the node is drained, because {}", error.what());
-        return {{.kind = "controller", .severity = Severity::note, .text = text}};
+    std::optional<Finding> drain;
+    if (const auto error = failure_of([&] { drain = explain_drain(node); })) {
+        const std::string text = fmt::format("it is unknown whether the node is drained, because {}", *error);
+        return {{.kind = FindingKind::controller, .severity = Severity::note, .text = text}};
     }
+    return drain ? std::vector{std::move(*drain)} : std::vector<Finding>{};
 }
 
-// Runs in a child. Returns an entry with the text to print, and with whether the job was found.
-std::string explain(const Options& options, const std::string& job, std::vector<Finding> findings) {
+struct Explanation {
+    std::string text;
+    bool has_found_job = false;
+
+    static void each_field(auto& explanation, auto visit) {
+        visit("text", explanation.text);
+        visit("has_found_job", explanation.has_found_job);
+    }
+};
+
+// Runs in a child.
+Explanation explain(const Options& options, const std::string& job, const CheckResult& check) {
     Config config = load_config(options.invocation);
     config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 3);
     LocalNode node(std::move(config));
 
     const auto drain = job.empty() ? look_for_drain(node) : std::vector<Finding>{};
+    std::vector<Finding> findings = check.findings;
     findings.insert(findings.begin(), drain.begin(), drain.end());
-    const Answer answer = find_answer(node, job);
+    const Answer answer = find_answer(node, job, options.verbose);
     // On cgroup v1 a node has no Slurm root from its boot to its first job, and it may still have something to tell.
     if (answer.text.empty() && worst_of(drain) <= Severity::note) node.require_root();
 
-    const Json document{{"findings", json_of(findings)}, {"jobs", answer.jobs}, {"log_lines", answer.log_lines}};
+    // What the jobs have left is printed after the jobs themselves.
     std::string text = findings_text(findings);
-    text += (text.empty() || answer.text.empty() ? "" : "\n") + answer.text;
+    for (const auto& part : {answer.text, findings_text(answer.staying_things)})
+        text += (text.empty() || part.empty() ? "" : "\n") + part;
+    findings.insert(findings.end(), answer.staying_things.begin(), answer.staying_things.end());
+    const Json document{{"findings", json_of(findings)},
+                        {"jobs", answer.jobs},
+                        {"log_lines", answer.log_lines},
+                        {"memory", json_of(check.memory)}};
     const bool has_nothing = answer.text.empty() && worst_of(findings) <= Severity::note;
+    if (!has_nothing && check.memory) text += "\n" + account_text(*check.memory);
     if (has_nothing && job.empty())
         text += findings.empty() ? "Nothing is wrong on this node.\n" : "Nothing else is wrong on this node.\n";
     if (has_nothing && !job.empty()) text += fmt::format("This node has no trace of job {}.\n", job);
     if (options.json) text = json_text(with_header(node.settings().node_name, document)) + "\n";
-    return Entry("answer").put("text", text).put("found", job.empty() || !has_nothing).encode();
+    return {text, job.empty() || !has_nothing};
 }
 
 int report_stalled_node(const Options& options) {
@@ -106,15 +128,12 @@ int report_stalled_node(const Options& options) {
 
 int run_why(const Options& options) {
     const std::string job = options.operands.empty() ? "" : job_operand(options.operands.front());
-    const auto findings = job.empty() ? check_node(options.invocation).findings : std::vector<Finding>{};
-    const auto encoded = call_in_child(Deadline(kTimeToExplain), [&] { return explain(options, job, findings); });
-    if (!encoded) return report_stalled_node(options);
+    const CheckResult check = job.empty() ? check_node(options.invocation) : CheckResult{};
+    const auto explanation = call_in_child(Deadline(kTimeToExplain), [&] { return explain(options, job, check); });
+    if (!explanation) return report_stalled_node(options);
 
-    std::string text;
-    bool found = false;
-    Entry::decode(*encoded).at(0).get("text", text).get("found", found);
-    print(text);
-    return found ? kAllWell : kFoundTrouble;
+    print(explanation->text);
+    return explanation->has_found_job ? kAllWell : kFoundTrouble;
 }
 
 }  // namespace
@@ -122,17 +141,22 @@ int run_why(const Options& options) {
 const Command kWhyCommand{
     .name = "why",
     .summary = "say what became of a job, or what is wrong on this node, and what to do next",
-    .help = R"(Usage: cgreap why [JOB]
+    .help = R"(Usage: cgreap why [-v] [JOB]
 
-Shows a job's steps, who was killed, what memory came back, the OOM verdict and, for each stuck
-task, its kernel stack and the cause. After a reboot it shows the job's lines in slurmd's log.
-Without JOB, shows whatever is wrong on this node, and whether a drained node is safe to resume.
+Shows a job's steps, who was killed, what was removed, what memory came back, the OOM verdict
+and, for each stuck task, its kernel stack and the cause. After a reboot it shows the job's lines
+in slurmd's log.
+Without JOB, shows whatever is wrong on this node, with an account of its memory, and whether a
+drained node is safe to resume.
 Changes nothing. Exits with 1 if the node has no trace of JOB, and 2 if it could not run.
+
+  -v, --verbose  also show the cgroup paths of each step
 
 Examples:
   cgreap why            after "Kill task failed"
   cgreap why 4700_11    an array task
 )",
+    .flags = "verbose",
     .most_operands = 1,
     .run = run_why,
 };

@@ -9,7 +9,7 @@ namespace cgreap {
 Json json_of(std::span<const Finding> findings) {
     Json all = Json::array();
     for (const auto& finding : findings) {
-        all.push_back({{"kind", finding.kind},
+        all.push_back({{"kind", to_string(finding.kind)},
                        {"severity", to_string(finding.severity)},
                        {"job", json_of(finding.job)},
                        {"pid", finding.pid ? Json(raw(*finding.pid)) : Json()},
@@ -21,7 +21,7 @@ Json json_of(std::span<const Finding> findings) {
 
 std::string findings_text(std::span<const Finding> findings) {
     constexpr std::size_t kMostOfOneKind = 10;
-    std::map<std::string, std::size_t> counts;
+    std::map<FindingKind, std::size_t> counts;
     std::string text;
     for (const auto& finding : findings) {
         if (++counts[finding.kind] > kMostOfOneKind) continue;
@@ -37,16 +37,18 @@ std::string findings_text(std::span<const Finding> findings) {
 
 std::string check_summary(const CheckResult& check) {
     std::vector<std::string> parts;
-    for (const auto& [kind, noun] : {std::pair{"stuck", "stuck job"},
-                                     {"escape", "escaped process"},
-                                     {"device_holder", "stray device holder"},
-                                     {"leak", "leaked job"},
-                                     {"unrecorded", "unrecorded job"}}) {
+    for (const auto& [kind, noun] : {std::pair{FindingKind::stuck, "stuck job"},
+                                     {FindingKind::escape, "escaped process"},
+                                     {FindingKind::device_holder, "stray device holder"},
+                                     {FindingKind::leak, "leaked job"},
+                                     {FindingKind::unrecorded, "unrecorded job"}}) {
         if (check.count(kind) > 0) parts.push_back(counted(check.count(kind), noun));
     }
-    if (check.count("leftovers") > 0) parts.push_back(counted(check.count("leftovers"), "job") + " with leftovers");
-    if (check.count("cgroup_ids") > 0) parts.emplace_back("memory cgroup ids are running out");
-    if (check.count("incomplete") > 0) parts.emplace_back("the node could not be checked in full");
+    if (check.count(FindingKind::leftovers) > 0)
+        parts.push_back(counted(check.count(FindingKind::leftovers), "job") + " with leftovers");
+    if (check.count(FindingKind::cgroup_ids) > 0) parts.emplace_back("memory cgroup ids are running out");
+    if (check.count(FindingKind::memory) > 0) parts.emplace_back("the node is short of memory");
+    if (check.count(FindingKind::incomplete) > 0) parts.emplace_back("the node could not be checked in full");
     return parts.empty() ? "no leak, stuck job or escape" : join(parts, ", ");
 }
 

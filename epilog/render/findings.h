@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/explain/node_check.h"
+#include "common/checks/node_check.h"
 #include "epilog/render/json.h"
 
 namespace cgreap {

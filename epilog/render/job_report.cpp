@@ -3,13 +3,15 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/explain/phrases.h"
+#include "common/memory/holder_phrases.h"
+#include "common/outcome/phrases.h"
 #include "common/sys/name_service.h"
+#include "epilog/render/memory_account.h"
 
 namespace cgreap {
 namespace {
 
-// The evidence that was kept stands in for a task that has gone since.
+// If no task is stuck any more, the stacks that were stored earlier are shown.
 const std::vector<StuckTask>& stuck_tasks_of(const JobReport& report) {
     return report.stuck_now.empty() ? report.outcome.stuck_tasks : report.stuck_now;
 }
@@ -32,7 +34,7 @@ std::string standing_in(const JobReport& report) {
         return fmt::format("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
     }
     if (outcome.result == Result::clean) return fmt::format("had no cgroup left when it ended at {}", when);
-    return fmt::format("ended at {}, and its cleanup {}", format_time(outcome.began.wall), cleanup_phrase(outcome));
+    return fmt::format("ended at {}, and {}", format_time(outcome.began.wall), cleanup_phrase(outcome));
 }
 
 std::string advice_for(const JobReport& report) {
@@ -58,15 +60,18 @@ std::string advice_for(const JobReport& report) {
 
 std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:<11}{}\n", label, text); }
 
-std::string steps_text(const Outcome& outcome) {
+std::string steps_text(const Outcome& outcome, bool with_paths) {
     if (outcome.steps.empty()) return labelled("steps", "none recorded");
+    std::vector<std::string> ids;
     std::string text;
     for (const auto& step : outcome.steps) {
-        text += labelled("step", escape(step.id));
+        ids.push_back(escape(step.id));
+        text += labelled("step", ids.back());
         for (const auto& [controllers, path] : step.cgroups) {
             text += labelled("", escape(controllers.empty() ? path : fmt::format("{}:{}", controllers, path)));
         }
     }
+    if (!with_paths) text = labelled("steps", join(ids, ", "));
     if (outcome.step_count > outcome.steps.size()) {
         text += labelled("", fmt::format("and {} more steps", outcome.step_count - outcome.steps.size()));
     }
@@ -100,7 +105,7 @@ std::string holders_text(const JobReport& report) {
             "", fmt::format("{} is in {}", counts.bytes - named_bytes, counted(counts.files - named, "smaller file")));
     const Bytes unnamed = report.outcome.shared - counts.bytes;
     if (unnamed > kNegligible)
-        text += labelled("", fmt::format("{} has been freed since, or is in files without a name", unnamed));
+        text += labelled("", fmt::format("{} is in no file that could be named, or is free by now", unnamed));
     return text;
 }
 
@@ -126,6 +131,21 @@ std::string strays_text(const LeftoverList& leftovers) {
     return strays.empty() ? "" : labelled("strays", join(strays, ", ") + ", alive outside the job's cgroup");
 }
 
+std::string removed_text(std::span<const RemovedThing> things) {
+    std::string text;
+    std::uint64_t unnamed = 0;
+    for (const auto& thing : things) {
+        const std::string name = excerpt(thing.name, 200);
+        const std::string when = format_time(thing.removed);
+        text += thing.pid ? labelled("killed", fmt::format("{} ({}), a stray outside the job's cgroup, at {}",
+                                                           *thing.pid, name, when))
+                          : labelled("removed", fmt::format("{} ({} in {}, owner {}) at {}", name, thing.size,
+                                                            counted(thing.files, "file"), thing.owner, when));
+        unnamed += thing.unnamed;
+    }
+    return unnamed == 0 ? text : text + labelled("", fmt::format("and {} more, none of them larger", unnamed));
+}
+
 std::string oom_text(const Outcome& outcome) {
     constexpr std::array kVerdicts{"unknown: no counter was left to read", "none",
                                    "killed by the node-wide OOM killer, not for its own limit",
@@ -134,7 +154,18 @@ std::string oom_text(const Outcome& outcome) {
     if (!outcome.oom_step.empty()) line += fmt::format(", in step {}", escape(outcome.oom_step));
     if (outcome.peak) line += fmt::format("; peak {} including cache", *outcome.peak);
     if (outcome.limit) line += fmt::format("; limit {}", *outcome.limit);
-    return labelled("OOM", line);
+    if (outcome.memory_holders.empty()) return labelled("OOM", line);
+    return labelled("OOM", line) + labelled("", "at its end the node had " + holders_in_words(outcome.memory_holders));
+}
+
+std::string earlier_runs_text(std::span<const Outcome> runs) {
+    std::string text;
+    for (const auto& run : runs.last(std::min(runs.size(), kMostDetails))) {
+        text += fmt::format("An earlier run ended here at {}.\n", format_time(run.began.wall));
+        text += victims_text(run) + oom_text(run);
+        for (const auto& task : run.stuck_tasks) text += stuck_task_text(task);
+    }
+    return text;
 }
 
 }  // namespace
@@ -150,18 +181,19 @@ std::string stuck_task_text(const StuckTask& task) {
     return text;
 }
 
-std::string report_text(const JobReport& report) {
+std::string report_text(const JobReport& report, bool verbose) {
     const Outcome& outcome = report.outcome;
     const std::string user = user_in(outcome);
     std::string text =
         fmt::format("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
                     user.empty() ? "" : " of " + escape(user), standing_in(report));
-    text += steps_text(outcome) + victims_text(outcome) + strays_text(report.leftovers) + memory_text(report) +
-            oom_text(outcome);
+    text += steps_text(outcome, verbose) + victims_text(outcome) + strays_text(report.leftovers) + memory_text(report) +
+            oom_text(outcome) + removed_text(report.removed);
     if (report.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
     for (const auto& task : stuck_tasks_of(report)) text += stuck_task_text(task);
     const std::string advice = advice_for(report);
-    return advice.empty() ? text : text + labelled("next", advice);
+    if (!advice.empty()) text += labelled("next", advice);
+    return text + earlier_runs_text(report.earlier_runs);
 }
 
 Json json_of(const JobReport& report) {
@@ -172,8 +204,10 @@ Json json_of(const JobReport& report) {
     json["verdict"] = report.verdict ? Json(to_string(*report.verdict)) : Json();
     json["limit_bytes"] = json_of(outcome.limit);
     json["oom_step"] = json_of(outcome.oom_step);
+    json["memory_holders"] = json_of(outcome.memory_holders);
     json["advice"] = json_of(advice_for(report));
-    for (const char* list : {"steps", "victims", "shmem_holders", "strays", "stuck_tasks"}) json[list] = Json::array();
+    for (const char* list : {"steps", "victims", "shmem_holders", "strays", "stuck_tasks", "removed", "earlier_runs"})
+        json[list] = Json::array();
     for (const auto& step : outcome.steps) {
         Json cgroups = Json::array();
         for (const auto& [controllers, path] : step.cgroups)
@@ -188,6 +222,17 @@ Json json_of(const JobReport& report) {
         } else {
             json["shmem_holders"].push_back({{"name", item.name}, {"bytes", item.size.count}});
         }
+    }
+    for (const auto& run : report.earlier_runs) json["earlier_runs"].push_back(json_of(run));
+    for (const auto& thing : report.removed) {
+        json["removed"].push_back({{"kind", to_string(thing.kind)},
+                                   {"name", thing.name},
+                                   {"pid", thing.pid ? Json(raw(*thing.pid)) : Json()},
+                                   {"owner", raw(thing.owner)},
+                                   {"bytes", thing.size.count},
+                                   {"files", thing.files},
+                                   {"time", format_time(thing.removed)},
+                                   {"more", thing.unnamed}});
     }
     for (const auto& task : stuck_tasks_of(report)) json["stuck_tasks"].push_back(json_of(task));
     return json;

@@ -2,7 +2,7 @@
 #include "epilog/render/json.h"
 
 #include "common/base/format.h"
-#include "common/explain/phrases.h"
+#include "common/outcome/phrases.h"
 #include "epilog/render/output.h"
 
 namespace cgreap {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/state/outcome.h"
+#include "common/outcome/outcome.h"
 
 namespace cgreap {
 

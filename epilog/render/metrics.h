@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/explain/node_check.h"
-#include "common/state/outcome.h"
+#include "common/checks/node_check.h"
+#include "common/outcome/outcome.h"
 
 namespace cgreap {
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/notice.h"
 
+#include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/explain/phrases.h"
+#include "common/outcome/phrases.h"
 
 namespace cgreap {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/state/outcome_queue.h"
+#include "common/reap/outcome_queue.h"
 #include "epilog/render/json.h"
 
 namespace cgreap {

@@ -10,7 +10,6 @@
 #include "common/base/format.h"
 #include "common/sys/fd.h"
 #include "common/sys/host.h"
-#include "epilog/render/json.h"
 
 namespace cgreap {
 

@@ -2,7 +2,7 @@
 #include "epilog/render/sweep_report.h"
 
 #include "common/base/format.h"
-#include "common/explain/phrases.h"
+#include "common/outcome/phrases.h"
 #include "epilog/render/json.h"
 
 namespace cgreap {
@@ -29,9 +29,7 @@ SweepReport::SweepReport(const Options& options, bool dry_run)
               {"NOTE"}}) {}
 
 void SweepReport::add_leftovers(const LeftoverList& removed) {
-    leftovers_.removed_files += removed.counts.removed_files;
-    leftovers_.removed_ipc += removed.counts.removed_ipc;
-    leftovers_.killed_strays += removed.counts.killed_strays;
+    leftovers_.add_changes_of(removed.counts);
     // Two jobs of one user would each remove what waits for that user's last job.
     for (const auto& item : removed.items)
         would_go_.insert(item.pid ? fmt::format("process {} ({})", *item.pid, item.name) : item.name);
@@ -39,7 +37,7 @@ void SweepReport::add_leftovers(const LeftoverList& removed) {
 
 void SweepReport::add(const Outcome& outcome) {
     if (outcome.leftovers) add_leftovers({*outcome.leftovers, outcome.would_go});
-    // Somebody else got there first.
+    // Another process has cleaned the job meanwhile, or it has no directory.
     if (outcome.result == Result::clean ||
         (outcome.result == Result::dry_run && outcome.dirs == 0 && outcome.reason == Reason::none))
         return;
@@ -53,7 +51,7 @@ void SweepReport::add(const Outcome& outcome) {
        : outcome.result == Result::waiting  ? waiting_
                                             : failed_);
     if (outcome.keeps_cache()) ++kept_caches_;
-    // A person gets the jobs that are done with as a sum.
+    // For a person, the jobs that were reaped are only summed up, and get no rows.
     if (options_.json || dry_run_ || wants_rows_only(options_) || !reaped)
         add_row(outcome, to_string(outcome.result), note_on(outcome));
 }

@@ -3,9 +3,8 @@
 
 #include <set>
 #include <string>
-#include <vector>
 
-#include "common/state/outcome.h"
+#include "common/outcome/outcome.h"
 #include "epilog/options.h"
 #include "epilog/render/json.h"
 #include "epilog/render/table.h"

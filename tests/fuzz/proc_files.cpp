@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cgroup/memory.h"
+#include "common/job_output/oom_victim.h"
+#include "common/leftovers/user_ids.h"
+#include "common/memory/kernel_figures.h"
 #include "common/proc/diagnosis.h"
 #include "common/proc/meminfo.h"
 #include "common/proc/process.h"
@@ -7,15 +10,20 @@
 #include "common/proc/sysv_ipc.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/stepd.h"
+#include "common/sys/name_service.h"
 #include "tests/fuzz/fuzz.h"
 
 void cgreap::fuzz(std::string_view input) {
     parse_process_status(input);
     parse_meminfo(input);
+    find_oom_victim(input, "/job_7", Uid{1001});
+    parse_kernel_figures({input, input, input}, kib(4));
     parse_memory_stat(CgroupVersion::v1, input);
     parse_memory_stat(CgroupVersion::v2, input);
     parse_ipc_table(IpcKind::shm, input, kRoot);
     parse_socket_name(input);
+    parse_accounts(input);
+    parse_subordinate_ids(input, Uid{1001}, "anna");
     parse_stepd_title(Pid{1}, input);
     for (const auto& membership : parse_memberships(input)) {
         if (const auto place = parse_job_path(membership.path)) require(membership.path.starts_with(place->to_step));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/reap/log_lines.h"
+#include "common/outcome/log_lines.h"
 #include "tests/fuzz/fuzz.h"
 
 void cgreap::fuzz(std::string_view input) {

@@ -12,6 +12,6 @@ void cgreap::fuzz(std::string_view input) {
         find_plugin_line(lines);
         conf.epilog_timeout();
         if (const auto node = conf.node_on_host("node1")) require(node->host == "node1");
-        gres_device_patterns(lines, "node1");
+        gres_files_of(lines, "node1");
     });
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/explain/installation.h"
+#include "common/checks/installation.h"
+#include "common/drain/logged_failure.h"
 #include "common/slurm/controller.h"
 #include "common/slurm/gres_use.h"
 #include "common/slurm/log_search.h"
@@ -14,5 +15,6 @@ void cgreap::fuzz(std::string_view input) {
     may_refuse([&] { parse_node_state(input); });
     is_kill_task_failed(input);
     is_line_about(input, "7");
+    for (const auto& kind : kFailureKinds) find_logged_failure(input, kind, std::nullopt, Time(1'800'000'000s));
     parse_slurm_release(input);
 }

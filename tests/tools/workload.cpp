@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <mqueue.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <csignal>
@@ -16,15 +18,15 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/layout/v1_mounts.h"
 #include "common/sys/dir.h"
+#include "common/sys/host.h"
 #include "tests/tools/fuse_stall.h"
 
 namespace cgreap {
 namespace {
 
 using Arguments = std::vector<std::string>;
-
-constexpr std::size_t kPage = 4096;
 
 std::size_t mebibytes(const std::string& text) { return mib(std::stoul(text)).count; }
 
@@ -46,17 +48,17 @@ std::span<char> map_file(const std::string& path) {
 // FILE: maps every page, and stays.
 void map(const Arguments& arguments) {
     const auto pages = map_file(arguments.at(0));
-    for (std::size_t at = 0; at < pages.size(); at += kPage) (void)*static_cast<volatile char*>(&pages[at]);
+    for (std::size_t at = 0; at < pages.size(); at += page_size().count) (void)*static_cast<volatile char*>(&pages[at]);
     stay_ready();
 }
 
 // FILE: prints how many of its bytes are in the page cache.
 void cached(const Arguments& arguments) {
     const auto pages = map_file(arguments.at(0));
-    std::vector<unsigned char> resident((pages.size() + kPage - 1) / kPage);
+    std::vector<unsigned char> resident((pages.size() + page_size().count - 1) / page_size().count);
     if (::mincore(pages.data(), pages.size(), resident.data()) != 0) throw SystemError(errno, "mincore", arguments[0]);
     const auto count = std::ranges::count_if(resident, [](unsigned flags) { return (flags & 1U) != 0; });
-    say(std::to_string(static_cast<std::size_t>(count) * kPage));
+    say(std::to_string(static_cast<std::size_t>(count) * page_size().count));
 }
 
 // MIB [stay]: uses that much anonymous memory.
@@ -64,7 +66,7 @@ void use(const Arguments& arguments) {
     const auto size = mebibytes(arguments.at(0));
     void* const start = ::mmap(nullptr, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) throw SystemError(errno, "allocate", arguments[0]);
-    for (std::size_t at = 0; at < size; at += kPage) static_cast<volatile char*>(start)[at] = 1;
+    for (std::size_t at = 0; at < size; at += page_size().count) static_cast<volatile char*>(start)[at] = 1;
     if (arguments.size() > 1) stay_ready();
 }
 
@@ -103,6 +105,33 @@ void forkbomb(const Arguments& arguments) {
     while (true) {
         if (::fork() < 0) ::usleep(5000);
     }
+}
+
+// Forks and exits every two milliseconds, for a minute.
+void hop(const Arguments& /*arguments*/) {
+    for (const Deadline end(1min); !end.passed(); ::usleep(2000)) {
+        if (::fork() != 0) ::_exit(0);
+    }
+}
+
+// PROCESSES [COUNT FILE]: leaves that many processes asleep, each of which has the file open COUNT times.
+void crowd(const Arguments& arguments) {
+    std::vector<Fd> files(arguments.size() > 1 ? std::stoul(arguments[1]) : 0);
+    for (Fd& file : files) {
+        file = Fd(::open(arguments.at(2).c_str(), O_RDONLY));
+        if (!file) throw SystemError(errno, "open", arguments[2]);
+    }
+    struct alignas(16) Stack : std::array<char, 8192> {};
+    for (auto left = std::stoul(arguments.at(0)); left > 0; --left) {
+        // Sharing their memory, 30,000 of them fit into a small guest.
+        auto* const stack = new Stack;
+        const auto sleep_for_ever = [](void* /*unused*/) {
+            return static_cast<int>(::syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0));
+        };
+        if (::clone(sleep_for_ever, stack->end(), CLONE_VM | CLONE_FILES | SIGCHLD, nullptr) < 0)
+            throw SystemError(errno, "start", "a process");
+    }
+    ::_exit(0);
 }
 
 // CGROUP DEPTH: makes a chain of cgroups with long names, and stays in the last.
@@ -151,9 +180,9 @@ void files(const Arguments& arguments) {
 void hide_environment(const Arguments& arguments) {
     const Fd file(::open(arguments.at(0).c_str(), O_RDONLY));
     for (;; ::usleep(100'000)) {
-        void* const page = ::mmap(nullptr, kPage, PROT_READ, MAP_SHARED, file.get(), 0);
+        void* const page = ::mmap(nullptr, page_size().count, PROT_READ, MAP_SHARED, file.get(), 0);
         if (page == MAP_FAILED) throw SystemError(errno, "map", arguments[0]);
-        ::munmap(page, kPage);
+        ::munmap(page, page_size().count);
     }
 }
 
@@ -178,6 +207,14 @@ void await_freed(const Arguments& arguments) {
     say_time();
 }
 
+// MOUNT_POINT: prints the v1 hierarchies as libcgroup gives them, and as mountinfo does.
+void v1_mounts(const Arguments& arguments) {
+#ifdef CGREAP_HAS_LIBCGROUP
+    for (const auto& mount : find_v1_mounts(arguments.at(0))) say("libcgroup " + mount.controllers + " " + mount.path);
+#endif
+    for (const auto& mount : read_v1_mounts(arguments.at(0))) say("mountinfo " + mount.controllers + " " + mount.path);
+}
+
 // MOUNT_POINT
 void fuse(const Arguments& arguments) { serve_stalled_fuse(arguments.at(0)); }
 
@@ -193,12 +230,15 @@ int main(int argc, char** argv) {
                                                                       {"sysv", sysv},
                                                                       {"dirty", dirty},
                                                                       {"forkbomb", forkbomb},
+                                                                      {"hop", hop},
+                                                                      {"crowd", crowd},
                                                                       {"nest", nest},
                                                                       {"fuse", fuse},
                                                                       {"rmdir", remove_listed},
                                                                       {"dlopen", load},
                                                                       {"queue", queue},
                                                                       {"files", files},
+                                                                      {"v1-mounts", v1_mounts},
                                                                       {"await-freed", await_freed},
                                                                       {"hide-environment", hide_environment}};
         const Arguments words(argv + 1, argv + argc);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/reap/cache_policy.h"
+#include "common/cache/cache_policy.h"
 
 #include "common/slurm/slurm_conf.h"
 #include "tests/unit/testing.h"

@@ -3,6 +3,8 @@
 
 #include <poll.h>
 
+#include "common/outcome/leftover.h"
+#include "common/proc/page_owners.h"
 #include "common/sys/handover.h"
 #include "tests/unit/testing.h"
 
@@ -16,6 +18,21 @@ TEST_CASE("a child's answer is not held up by a grandchild that lives on") {
         return std::string("done");
     });
     CHECK(answer == "done");
+}
+
+TEST_CASE("a child's answer comes back whole, whatever is in its texts") {
+    const std::string name = "a, b=\\x41 .\n\xff";
+    const LeftoverList list{.counts = {.files = 2}, .items = {{.name = name, .size = mib(3)}, {.pid = Pid{7}}}};
+    const auto answer = call_in_child(Deadline(20s), [&] { return std::vector{list, list}; }).value();
+    REQUIRE(answer.size() == 2);
+    REQUIRE(answer[1].items.size() == 2);
+    CHECK(answer[1].counts.files == 2);
+    CHECK(answer[1].items[0].name == name);
+    CHECK(answer[1].items[0].size == mib(3));
+    CHECK(answer[1].items[1].pid == Pid{7});
+
+    const auto charges = [] { return BytesByCgroup{{CgroupId{9}, kib(4)}, {CgroupId{11}, mib(1)}}; };
+    CHECK(call_in_child(Deadline(20s), charges) == charges());
 }
 
 TEST_CASE("a worker has its three streams and its pipe, though the epilog was started without them") {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/settings/config.h"
 #include "common/slurm/gres_conf.h"
+#include "common/slurm/gres_devices.h"
 #include "common/slurm/hostlist.h"
 #include "common/slurm/node_name.h"
 #include "tests/unit/testing.h"
@@ -26,6 +27,18 @@ TEST_CASE("settings read the same however they were typed or saved") {
     CHECK(settings.timeout == 20s);
     CHECK_FALSE(settings.kill);
     CHECK(settings.reclaim == ReclaimPolicy::yes);
+}
+
+TEST_CASE("a list reads the same on one line or on several") {
+    const std::string text = GENERATE("CleanDirs=/a,/b Drain=stuck,escape", "CleanDirs=/a, /b Drain=stuck , escape",
+                                      "CleanDirs=/a\nDrain=yes\nCleanDirs=/b,/a\nDrain=escape",
+                                      "CleanDirs=/c\nCleanDirs=none\nCleanDirs=/a ,/b\nDrain=no\nDrain=escape,stuck");
+    Settings settings = settings_from(text);
+    CHECK(settings.clean_dirs == "/a,/b");
+    CHECK(settings.drain == std::set{DrainKind::stuck, DrainKind::escape});
+    for (const auto& word : with_lists_joined({"CleanDirs=/c,", "/d", "Drain=no"})) apply_setting(settings, word, "-o");
+    CHECK(settings.clean_dirs == "/c,/d");
+    CHECK(settings.drain.empty());
 }
 
 TEST_CASE("a wrong setting is refused with its place and a way out") {
@@ -106,11 +119,25 @@ TEST_CASE("gres.conf gives this node's devices") {
         "AutoDetect=nvml\nNodeName=b[1-2] AutoDetect=off name=gpu FILE=/dev/g[0-1]\nName=nic "
         "MultipleFiles=/dev/x,/dev/y",
         "");
-    using Patterns = std::vector<std::string>;
-    CHECK(gres_device_patterns(lines, "a") == Patterns{"/dev/x", "/dev/y", "/dev/nvidia[0-9]*"});
-    CHECK(gres_device_patterns(parse_conf_lines("AutoDetect=Full", ""), "a") ==
-          Patterns{"/dev/nvidia[0-9]*", "/dev/dri/renderD*", "/dev/neuron[0-9]*"});
-    CHECK(gres_device_patterns(lines, "b2") == Patterns{"/dev/g0", "/dev/g1", "/dev/x", "/dev/y"});
+    using Files = std::vector<GresFiles>;
+    const GresFiles nic{{"/dev/x", "/dev/y"}, false, true};
+    CHECK(gres_files_of(lines, "a") == Files{nic, {{"/dev/nvidia[0-9]*"}, true}});
+    CHECK(gres_files_of(lines, "b2") == Files{{{"/dev/g0", "/dev/g1"}, true}, nic});
+    CHECK(gres_files_of(parse_conf_lines("AutoDetect=Full", ""), "a") ==
+          Files{{{"/dev/nvidia[0-9]*"}, true}, {{"/dev/dri/renderD*"}, true}, {{"/dev/neuron[0-9]*"}, true}});
+}
+
+TEST_CASE("a job's GPUs are those that its cgroup allows, unless it allows too many") {
+    const GresDevices plain{.gpus = {{1}, {2}}};
+    CHECK(gpus_of_job(plain, {2}, 1) == DeviceSet{2});
+    CHECK(gpus_of_job(plain, {}, 0) == DeviceSet{});
+    CHECK(gpus_of_job(plain, {1, 2}, 2) == DeviceSet{1, 2});
+    CHECK_FALSE(gpus_of_job(plain, {1, 2}, 1));
+
+    // Each MIG instance has a file of its own, and that of the whole card.
+    const GresDevices mig{.gpus = {{1, 10}, {1, 11}}};
+    CHECK(gpus_of_job(mig, {1, 11}, 1) == DeviceSet{1, 11});
+    CHECK_FALSE(gpus_of_job(mig, {1, 10, 11}, 1));
 }
 
 }  // namespace cgreap

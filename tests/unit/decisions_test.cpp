@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/jobs/verdict.h"
+#include "common/cache/reclaim_plan.h"
+#include "common/node/verdict.h"
 #include "common/reap/counters.h"
-#include "common/reap/reclaim_plan.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -48,8 +48,8 @@ TEST_CASE("reclaim waits while it would do harm") {
     MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
                       .node = {.dirty = mib(50), .writeback = mib(50)}};
     facts.empty_for = 3s;
-    facts.version = GENERATE(CgroupVersion::v1, CgroupVersion::v2);
-    const bool v1 = facts.version == CgroupVersion::v1;
+    const bool v1 = GENERATE(true, false);
+    facts.traits = v1 ? kV1Traits : kV2Traits;
     CHECK(plan_reclaim(facts) == ReclaimPlan{Plan::reclaim});
 
     SECTION("writeback, for however long") {
@@ -83,6 +83,22 @@ TEST_CASE("reclaim waits while it would do harm") {
     }
 }
 
+TEST_CASE("a job waits for its last unwritten pages until the kernel's flush is past, if it may") {
+    MemoryFacts facts{.usage = {.total = kib(50), .cache = kib(8), .dirty = kib(4)}, .node = {.dirty = mib(1)}};
+    const bool v1 = GENERATE(true, false);
+    facts.traits = v1 ? kV1Traits : kV2Traits;
+    const ReclaimPlan without_wait{v1 ? ReclaimAction::skip : ReclaimAction::reclaim};
+    CHECK(plan_reclaim(facts) == without_wait);
+
+    facts.may_await_last_pages = [] { return true; };
+    facts.waited = 5s;
+    CHECK(plan_reclaim(facts) == ReclaimPlan{ReclaimAction::wait, Reason::writeback, 30s, false, true});
+    SECTION("pages that are dirtied over and over") { facts.waited = 1min; }
+    SECTION("a node that flushes late") { facts.node.time_to_flush = 5min; }
+    SECTION("a node that never flushes by itself") { facts.node.time_to_flush = 0s; }
+    CHECK(plan_reclaim(facts) == without_wait);
+}
+
 TEST_CASE("a charge that the statistics do not explain is waited for, but only for a moment") {
     const MemoryUsage stale{.total = mib(40), .slab = kib(12)};
     CHECK(wait_for_statistics(stale, 500ms) == Duration(2s));
@@ -99,7 +115,7 @@ TEST_CASE("a charge that the statistics do not explain may be shared memory") {
     CHECK(may_have_shared_memory({.total = mib(80), .anonymous = mib(80)}));
     CHECK_FALSE(may_have_shared_memory({.total = mib(90), .cache = mib(80), .anonymous = mib(3), .slab = mib(5)}));
     CHECK_FALSE(may_have_shared_memory({.total = mib(30), .most_prepaid = mib(32)}));
-    CHECK_FALSE(directory_may_wait(CgroupVersion::v2, {.total = mib(180), .cache = mib(100)}));
+    CHECK_FALSE(directory_may_wait(kV2Traits, {.total = mib(180), .cache = mib(100)}));
 }
 
 TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {
@@ -111,10 +127,11 @@ TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {
     CHECK(judge_oom({.oom_kills = 2, .limit_ooms = 1}, second) == Oom::node);
 
     Outcome outcome;
-    take_counters(outcome, CgroupVersion::v2, {1, 1, mib(100), mib(400)}, Record{.run = second});
+    const Record record{.run = second};
+    take_counters(outcome, kV2Traits, {1, 1, mib(100), mib(400)}, &record);
     CHECK(outcome.oom == Oom::none);
     CHECK_FALSE(outcome.peak);
-    take_counters(outcome, CgroupVersion::v1, {.oom_kills = 0}, std::nullopt);
+    take_counters(outcome, kV1Traits, {.oom_kills = 0}, nullptr);
     CHECK(outcome.oom == Oom::unknown);
 }
 

@@ -2,7 +2,7 @@
 #include "common/proc/diagnosis.h"
 
 #include "common/base/text.h"
-#include "common/explain/phrases.h"
+#include "common/outcome/phrases.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/reap/drain_plan.h"
+#include "common/drain/drain_plan.h"
 #include "common/slurm/log_search.h"
 #include "tests/unit/testing.h"
 
@@ -50,15 +50,44 @@ TEST_CASE("Slurm's own drain is lifted from a clean node, three times a day") {
     }
 }
 
+TEST_CASE("what the controller appends to a reason does not make it another") {
+    for (const std::string notes : {" : Not responding", " : reboot issued : Not responding : reboot complete",
+                                    " : reboot timed out", " : ResumeTimeout reached"}) {
+        CHECK(planned_action("drained|Kill task failed" + notes, {}) == DrainAction::resume_slurms);
+        CHECK(planned_action("drained|cgreap: stuck job" + notes, {}) == DrainAction::resume);
+        CHECK(planned_action("drained|Kill task failed : bad DIMM" + notes, {}) == DrainAction::none);
+    }
+}
+
 TEST_CASE("any other reason is never lifted or replaced") {
     for (const std::string& reason : std::vector<std::string>{
              "new disk", "none", "cgreap: stuck job?", "Kill task failed, ticket 12", "Kill task failed|keep",
              "Kill task failed\nkeep", "Kill task failed (JobId=7 StepId=0) (keep)", "Kill task failed (keep)",
-             reason_to_stay_drained("Kill task failed")}) {
+             reason_to_stay_drained({parse_node_state("drained|Kill task failed")})}) {
         CHECK(planned_action("drained|" + reason, {}) == DrainAction::none);
         CHECK(planned_action("drained|" + reason, stuck_on_nfs()) == DrainAction::none);
     }
     CHECK(planned_action("down*|Not responding", stuck_on_nfs()) == DrainAction::none);
+}
+
+TEST_CASE("a reason that Slurm's drain has overwritten is put back") {
+    Settings settings;
+    settings.resume = true;
+    std::optional<EarlierDrain> noted;
+    const auto action_after = [&](std::optional<std::string_view> shown) {
+        noted = drain_to_note(shown ? std::optional(parse_node_state(*shown)) : std::nullopt, noted, Time(1s));
+        return plan_drain({.node = parse_node_state("drained|Kill task failed"), .earlier_drain = noted}, settings);
+    };
+    CHECK(action_after("draining|bad DIMM") == DrainAction::restore);
+    // Slurm gives up on more steps, and the controller does not answer for one of them.
+    CHECK(action_after("draining|Kill task failed") == DrainAction::restore);
+    CHECK(action_after(std::nullopt) == DrainAction::restore);
+    CHECK(noted.value_or(EarlierDrain{}).reason == "bad DIMM");
+
+    CHECK(action_after("mixed|bad DIMM") == DrainAction::resume_slurms);
+    CHECK(action_after("draining|Kill task failed") == DrainAction::resume_slurms);
+    CHECK(action_after("draining|cgreap: stuck job") == DrainAction::resume_slurms);
+    CHECK(action_after(std::nullopt) == DrainAction::stay_drained);
 }
 
 TEST_CASE("the comment names the stuck job, unless it is an admin's") {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/explain/device_holders.h"
-#include "common/explain/escapes.h"
-#include "common/explain/installation.h"
-#include "common/explain/job_health.h"
-#include "common/explain/node_check.h"
+#include "common/checks/escapes.h"
+#include "common/checks/installation.h"
+#include "common/checks/node_check.h"
+#include "common/leftovers/device_holders.h"
+#include "common/reap/job_health.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -18,7 +18,10 @@ TEST_CASE("a process's name cannot forge its status") {
 }
 
 TEST_CASE("which jobs check reports") {
-    const auto kind_of = [](const JobFacts& facts) { return judge_job_health(facts, {}).value_or(Finding{}).kind; };
+    const auto kind_of = [](const JobFacts& facts) {
+        const auto finding = judge_job_health(facts, {});
+        return finding ? to_string(finding->kind) : "";
+    };
     const Outcome sharing{.result = Result::waiting, .reason = Reason::shared_cache};
     CHECK(kind_of({.verdict = Verdict::live, .populated = true}).empty());
     CHECK(kind_of({.verdict = Verdict::live, .lacks_record = true}) == "unrecorded");
@@ -26,11 +29,11 @@ TEST_CASE("which jobs check reports") {
     CHECK(kind_of({.populated = true}) == "leak");
     CHECK(kind_of({.verdict = Verdict::dead, .since_epilog = 1s}).empty());
     CHECK(kind_of({.verdict = Verdict::dead, .since_epilog = 5min}) == "leak");
-    CHECK(kind_of({.verdict = Verdict::dead, .has_follower = true, .since_epilog = 5min, .progress = sharing}).empty());
+    CHECK(kind_of({.verdict = Verdict::dead, .has_follower = true, .since_epilog = 5min, .outcome = sharing}).empty());
     CHECK(kind_of({.verdict = Verdict::ending, .since_epilog = 5min}) == "leak");
-    CHECK(kind_of({.populated = true, .stuck = true, .progress = Outcome{.result = Result::stuck}}) == "stuck");
+    CHECK(kind_of({.populated = true, .stuck = true, .outcome = Outcome{.result = Result::stuck}}) == "stuck");
     CHECK_FALSE(judge_memcg_ids({100, 30000}, {}));
-    CHECK(judge_memcg_ids({100, 40000}, {}).value_or(Finding{}).kind == "cgroup_ids");
+    CHECK(judge_memcg_ids({100, 40000}, {}).value_or(Finding{}).kind == FindingKind::cgroup_ids);
 }
 
 TEST_CASE("an escape is a place outside the job in a hierarchy that confines it") {

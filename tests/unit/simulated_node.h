@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/jobs/node.h"
+#include "common/node/node.h"
 #include "tests/unit/simulated_slurm.h"
 
 namespace cgreap {
@@ -13,8 +13,9 @@ public:
         for (const auto& dir : locked_) dir->locked = false;
     }
 
-    CgroupVersion version() const override { return slurm_.version; }
+    CgroupTraits traits() const override { return slurm_.version == CgroupVersion::v1 ? kV1Traits : kV2Traits; }
     std::size_t count_dirs() const override { return dirs_.size(); }
+    bool has_only_hold() const override { return is_held() && occupancy() == Occupancy::empty; }
     MemoryEvents memory_events() const override { return {}; }
     std::set<CgroupId> memory_cgroups() const override { return {}; }
     bool is_removed() const override { return dirs_.empty(); }
@@ -67,7 +68,7 @@ public:
     }
 
     bool hold() override {
-        for (const auto& dir : begin("hold")) (version() == CgroupVersion::v1 ? dir->is_set_aside : dir->held) = true;
+        for (const auto& dir : begin("hold")) (traits().hold_renames ? dir->is_set_aside : dir->held) = true;
         return true;
     }
 
@@ -96,7 +97,7 @@ public:
 private:
     using Dirs = std::vector<std::shared_ptr<SimulatedDir>>;
 
-    bool is_held(const SimulatedDir& dir) const { return version() == CgroupVersion::v1 ? dir.is_set_aside : dir.held; }
+    bool is_held(const SimulatedDir& dir) const { return traits().hold_renames ? dir.is_set_aside : dir.held; }
 
     // Slurm may move on between the last probe and the action.
     const Dirs& begin(std::string_view action) {
@@ -133,14 +134,6 @@ public:
         return found;
     }
 
-    Job find_job(JobId id) override {
-        slurm_.move_on();
-        Job job{.name = to_string(id), .id = id};
-        job.dirs.resize(simulated(id).dirs.size());
-        job.files = store().files_of(job.name);
-        return job;
-    }
-
     std::unique_ptr<JobTree> open_tree(const Job& job) override {
         return std::make_unique<SimulatedTree>(slurm_, simulated(job.id.value_or(JobId{})));
     }
@@ -160,14 +153,26 @@ public:
         return true;
     }
 
+    // Only the controller knows of a job that has not had a step yet.
+    std::vector<PresentJob> present_jobs(Duration /*max_age*/) override {
+        std::vector<PresentJob> present;
+        for (const auto& job : slurm_.jobs) {
+            if (job.phase == SimulatedJob::Phase::allocated && job.recorded) present.push_back({job.id, job.uid});
+        }
+        slurm_.move_on();
+        return present;
+    }
+
     void remove_empty_user_dirs() override {}
     std::vector<Pid> slurm_lock_holders() override { return {}; }
     std::optional<Pid> find_stepd_among(std::span<const Pid> /*pids*/) override { return std::nullopt; }
+    std::vector<Pid> dying_among(std::vector<Pid> pids) override {
+        return slurm_.chance(2) ? pids : std::vector<Pid>{};
+    }
     std::vector<Process> describe(std::span<const Pid> /*pids*/) override { return {}; }
     std::vector<StuckTask> examine(std::span<const Pid> /*pids*/) override { return {}; }
-    std::vector<PresentJob> present_jobs(Duration /*max_age*/) override { return {}; }
-    std::optional<Bytes> cache_in_open_files(const JobTree& /*tree*/) override {
-        return slurm_.chance(3) ? mib(40) : Bytes{};
+    std::optional<std::vector<OpenFileCache>> cache_in_open_files(const JobTree& /*tree*/) override {
+        return std::vector{OpenFileCache{.size = slurm_.chance(3) ? mib(40) : Bytes{}}};
     }
     bool write_dirty_pages(Duration /*limit*/) override {
         ++slurm_.syncs;
@@ -181,12 +186,22 @@ private:
     SimulatedJob& simulated(JobId id) { return slurm_.jobs.at(raw(id)); }
 
     // The slurmstepd of a run that has ended has closed its socket.
+    StepdProbe probe_sockets(JobId id) override { return {.listening = probe_stepds(id).listening}; }
+    void leave_slurms_cgroups() override {}
+
     StepdProbe probe_stepds(JobId id) override {
         slurm_.move_on();
         const SimulatedJob& job = simulated(id);
         if (!job.stepd) return {};
         if (job.phase == SimulatedJob::Phase::allocated) return {.listening = Presence::present};
         return {.process = Pid{8}};
+    }
+
+    std::optional<NoSlurmRoot> missing_root() const override { return std::nullopt; }
+
+    std::vector<JobDir> find_dirs(const Job& job) override {
+        slurm_.move_on();
+        return std::vector<JobDir>(simulated(job.id.value_or(JobId{})).dirs.size());
     }
 
     Allocations fetch_allocations(std::span<const Job> /*jobs*/) override {

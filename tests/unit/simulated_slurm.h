@@ -6,12 +6,16 @@
 #include <memory>
 #include <random>
 
-#include "common/state/job_store.h"
+#include "common/record/job_store.h"
 
 namespace cgreap {
 
 // A process that dies on the spot, which no handler of the reaping code catches.
 struct Crash {};
+
+// No account of the machine that runs the tests should have these ids.
+inline constexpr Uid kAlice{47'001};
+inline constexpr Uid kBob{47'002};
 
 // A job's memory directory. On v1 one that was set aside is out of reach of later runs.
 struct SimulatedDir {
@@ -29,12 +33,18 @@ struct SimulatedJob {
     enum class Phase { not_here, allocated, ending };
 
     JobId id{};
+    Uid uid = kAlice;
     Phase phase = Phase::not_here;
     std::uint32_t runs = 0;
     bool stepd = false;
     bool recorded = false;  // the present run
     bool epilog_is_due = false;
+    bool rarely_has_step = false;                     // as under salloc
     std::vector<std::shared_ptr<SimulatedDir>> dirs;  // the latest last
+
+    bool has_unkillable_task() const {
+        return std::ranges::any_of(dirs, [](const auto& dir) { return dir->unkillable && dir->processes > 0; });
+    }
 };
 
 // Slurm, the plugin and the kernel. They move on at random whenever the code under test makes a call.
@@ -46,6 +56,7 @@ public:
     SimulatedSlurm(unsigned seed, CgroupVersion cgroup_version, const std::string& folder)
         : version(cgroup_version), state(folder, "node1"), random_(seed), lock_file_(Dir::open(folder)) {
         for (std::size_t i = 0; i < kJobs; ++i) jobs.at(i).id = static_cast<JobId>(i);
+        jobs.back().uid = kBob;
     }
 
     CgroupVersion version;
@@ -53,26 +64,42 @@ public:
     std::array<SimulatedJob, kJobs> jobs;
     std::vector<std::string> harms;
     std::size_t actions = 0;
+    std::size_t actions_beside_running_job = 0;
     std::size_t syncs = 0;
     bool restless = true;
     bool follower_is_starting = false;
+    bool tasks_stay_stuck_for_long = false;
+    bool has_true_wall_clock = false;  // real files are dated by it
     std::function<void()> another_process;
+    std::function<void()> before_change = [] {};
+    std::function<void(const SimulatedJob&)> after_change = [](const SimulatedJob&) {};
 
     bool chance(unsigned one_in) { return restless && random_() % one_in == 0; }
     SimulatedJob& any_job() { return jobs.at(random_() % kJobs); }
     void pass(Duration time) { uptime_ += time; }
 
+    bool has_running_job(Uid uid) const {
+        return std::ranges::any_of(jobs,
+                                   [&](const auto& job) { return job.uid == uid && job.phase == Phase::allocated; });
+    }
+
     void hide_cache_for(Duration time) { cache_is_hidden_until_ = uptime_ + time; }
     bool is_cache_hidden() const { return uptime_ < cache_is_hidden_until_; }
 
-    // The wall clock jumps about, and nothing may depend on it.
+    // The wall clock jumps about, and only the removal of files may depend on it.
     Timestamp now() {
         uptime_ += 1ms;
+        if (has_true_wall_clock) return {wall_clock(), uptime_, false};
         return {Time(std::chrono::seconds(1'000'000 + random_() % 100'000)), uptime_, false};
     }
 
     void move_on() {
-        while (chance(2)) change(any_job());
+        while (chance(2)) {
+            SimulatedJob& job = any_job();
+            before_change();
+            change(job);
+            after_change(job);
+        }
         if (depth_ < 2 && chance(60)) {
             ++depth_;
             another_process();
@@ -83,6 +110,7 @@ public:
 
     void act_on(const SimulatedDir& dir, std::string_view action) {
         ++actions;
+        if (has_running_job(kAlice) || has_running_job(kBob)) ++actions_beside_running_job;
         if (dir.used_by_live_run) harms.emplace_back(action);
     }
 
@@ -106,7 +134,7 @@ private:
         const bool is_new_run = !std::exchange(job.recorded, true);
         JobStore(state).note_starting_step(to_string(job.id), [&](const auto&, const auto&) -> std::optional<Run> {
             if (!is_new_run) return std::nullopt;
-            return Run{.uid = Uid{5}, .started = now()};
+            return Run{.uid = job.uid, .started = now()};
         });
         if (is_new_run && version == CgroupVersion::v1 && !job.dirs.empty()) job.dirs.back()->is_set_aside = true;
     }
@@ -126,12 +154,13 @@ private:
         switch (random_() % 8) {
             case 0:  // The job starts, or starts again after a requeue.
                 if (job.phase != Phase::not_here || job.stepd) return;
+                if (tasks_stay_stuck_for_long && job.has_unkillable_task() && !chance(30)) return;
                 job.phase = Phase::allocated;
                 job.recorded = false;
                 ++job.runs;
                 return;
             case 1:
-                if (allocated) start_stepd(job);
+                if (allocated && (!job.rarely_has_step || chance(8))) start_stepd(job);
                 return;
             case 2:  // Slurm needs its lock to make or enter a directory.
                 if (allocated && job.stepd && try_lock_root()) start_task(job);
@@ -148,7 +177,8 @@ private:
                 job.phase = Phase::not_here;
                 job.epilog_is_due = false;
                 return;
-            case 6:
+            case 6:  // What its tasks are stuck on lets go.
+                if (tasks_stay_stuck_for_long && !chance(30)) return;
                 for (const auto& dir : job.dirs) dir->unkillable = false;
                 return;
             default: pass(chance(20) ? Duration(11min) : 3s);

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/node/node.h"
+
+namespace cgreap {
+
+// When the user last had a job end here. It is stored in UID.user.
+std::optional<Timestamp> last_job_end(const Node& node, Uid uid);
+
+// Notes a job's end before its mark is written, so that the follower never finds the user without a job or an end.
+void note_place_in_stream(Node& node, const Job& job, EndedMark& mark);
+
+}  // namespace cgreap

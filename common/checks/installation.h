@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/node/finding.h"
+#include "common/settings/config.h"
+
+namespace cgreap {
+
+// What spank_cgreap.so says of itself, read from its bytes: loading it would need Slurm's symbols.
+struct PluginBuild {
+    std::string slurm_release;
+    std::string companion;
+};
+std::optional<PluginBuild> parse_plugin_build(std::string_view binary);
+
+// "24.11" from "slurm-wlm 24.11.5". Empty if it makes no sense.
+std::string parse_slurm_release(std::string_view version_line);
+
+struct Diagnosis {
+    std::vector<Finding> findings;
+    Config config;
+};
+
+// Looks for what keeps cgreap from working, or makes it a risk to Slurm. Changes nothing, and asks no controller.
+Diagnosis examine_installation(const Invocation& invocation);
+
+}  // namespace cgreap

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/checks/node_check.h"
+
+#include <thread>
+
+#include "common/base/error.h"
+#include "common/base/format.h"
+#include "common/checks/escapes.h"
+#include "common/leftovers/device_holders.h"
+#include "common/leftovers/staying_things.h"
+#include "common/memory/measure.h"
+#include "common/memory/shortage.h"
+#include "common/node/survey.h"
+#include "common/outcome/phrases.h"
+#include "common/pass/progress.h"
+#include "common/reap/follower.h"
+#include "common/reap/job_health.h"
+#include "common/slurm/slurmd.h"
+#include "common/sys/child.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Duration kTimeToCheck = 4500ms;
+constexpr Duration kBetweenSamples = 500ms;
+constexpr std::uint64_t kMemcgIds = 65535;
+
+JobFacts facts_of(LocalNode& node, const Job& job, Verdict verdict) {
+    const auto tree = node.layout().open(job.dirs);
+    JobFacts facts{.job = job.name, .verdict = verdict, .populated = tree->occupancy() == Occupancy::populated};
+    facts.only_held = verdict != Verdict::live && tree->has_only_hold();
+    facts.lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob;
+    facts.stuck = is_stuck(node, job);
+    if (const auto progress = current_progress(node, job)) {
+        facts.outcome = progress->outcome;
+        facts.wait_is_overdue = progress->overdue_since.has_value();
+        facts.since_epilog = node.now() - progress->outcome.began;
+    }
+    if (job.mark) facts.since_epilog = node.now() - job.mark->at;
+    facts.has_follower = follower_claim(node.state()).is_claimed();
+    return facts;
+}
+
+std::vector<Finding> look_at_jobs(LocalNode& node, NodeFigures& figures) {
+    std::vector<Finding> findings;
+    figures.job_cgroups = figures.waiting_jobs = 0;
+    for (const auto& [job, verdict] : survey_jobs(node, AskController::never).jobs) {
+        if (job.dirs.empty()) continue;
+        const JobFacts facts = facts_of(node, job, verdict);
+        ++figures.job_cgroups;
+        if (facts.outcome && facts.outcome->result == Result::waiting) ++figures.waiting_jobs;
+        if (auto finding = judge_job_health(facts, node.settings())) findings.push_back(std::move(*finding));
+    }
+    return findings;
+}
+
+// A step that is starting or ending can look wrong for a moment.
+std::vector<Finding> seen_twice(const std::function<std::vector<Finding>()>& look) {
+    std::set<std::tuple<FindingKind, std::string, std::optional<Pid>>> first;
+    for (auto& finding : look()) first.emplace(finding.kind, finding.job, finding.pid);
+    if (first.empty()) return {};
+    std::this_thread::sleep_for(kBetweenSamples);
+    auto second = look();
+    std::erase_if(second, [&](const auto& found) { return !first.contains({found.kind, found.job, found.pid}); });
+    return second;
+}
+
+std::vector<Finding> memory_findings(const MemoryAccount& account, const Settings& settings) {
+    const auto finding = judge_memory(account, settings);
+    return finding ? std::vector{*finding} : std::vector<Finding>{};
+}
+
+CheckResult check_jobs(LocalNode& node) {
+    const MemcgCensus census = node.layout().count_memcgs();
+    NodeFigures figures{.known = true, .live_memcgs = census.live, .dying_memcgs = census.dying};
+    figures.node = node.settings().node_name;
+    figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
+    auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
+    for (const auto& [job, counts] : jobs_with_leftovers(node)) {
+        figures.leftover_bytes += counts.bytes;
+        figures.leftover_files += counts.files;
+        figures.strays += counts.strays;
+        findings.push_back({FindingKind::leftovers,
+                            Severity::warning,
+                            job,
+                            {},
+                            fmt::format("job {} has left {}", job, leftovers_in_words(counts)),
+                            fmt::format("cgreap why {} names them; {}", job, kLeftoverAdvice)});
+    }
+    if (auto ids = judge_memcg_ids(census, node.settings())) findings.push_back(std::move(*ids));
+    MemoryAccount memory;
+    const auto look_at_memory = [&] {
+        memory = take_quick_memory_account(node);
+        return memory_findings(memory, node.settings());
+    };
+    std::ranges::move(seen_twice(look_at_memory), std::back_inserter(findings));
+    return {findings, figures, memory};
+}
+
+CheckResult check_processes(LocalNode& node) {
+    const auto look = [&] {
+        auto findings = find_escapes(node);
+        std::ranges::move(find_device_holders(node), std::back_inserter(findings));
+        return findings;
+    };
+    return {.findings = seen_twice(look)};
+}
+
+// On a crowded node there may be no time left for the names. The quick account and its verdict then stand.
+void name_memory_holders(CheckResult& check, const Invocation& invocation, Deadline deadline) {
+    const auto look = [&] {
+        LocalNode node(load_config(invocation));
+        CheckResult named;
+        named.memory = take_memory_account(node);
+        named.findings = memory_findings(*named.memory, node.settings());
+        return named;
+    };
+    std::optional<CheckResult> named;
+    failure_of([&] { named = call_in_child(deadline, look); });
+    if (!named || named->findings.size() != check.count(FindingKind::memory)) return;
+    check.memory = named->memory;
+    std::erase_if(check.findings, [](const Finding& finding) { return finding.kind == FindingKind::memory; });
+    std::ranges::move(named->findings, std::back_inserter(check.findings));
+}
+
+// False if it could not be done.
+bool run_part(CheckResult& check, const Invocation& invocation, Deadline deadline, std::string_view subject,
+              CheckResult (*part)(LocalNode&)) {
+    const auto look = [&] {
+        LocalNode node(load_config(invocation));
+        node.require_root();
+        return part(node);
+    };
+    std::optional<CheckResult> result;
+    const auto error = failure_of([&] { result = call_in_child(deadline, look); });
+    if (result) {
+        if (result->figures.known) check.figures = result->figures;
+        if (result->memory) check.memory = result->memory;
+        std::ranges::move(result->findings, std::back_inserter(check.findings));
+        return true;
+    }
+    Finding failure{.kind = FindingKind::incomplete, .severity = Severity::unknown};
+    failure.text = error.value_or(fmt::format("{} could not be read in time", subject));
+    failure.advice = error ? "run cgreap doctor" : "a mount or the kernel's cgroup lock may be stalled; see cgreap why";
+    check.findings.push_back(std::move(failure));
+    return false;
+}
+
+}  // namespace
+
+std::size_t CheckResult::count(FindingKind kind) const {
+    return static_cast<std::size_t>(std::ranges::count(findings, kind, &Finding::kind));
+}
+
+std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& settings) {
+    const std::uint64_t all = census.live + census.dying;
+    if (all < settings.cgroup_id_warning) return std::nullopt;
+    return Finding{.kind = FindingKind::cgroup_ids,
+                   .severity = census.live >= kMemcgIds * 95 / 100 ? Severity::critical : Severity::warning,
+                   .text = fmt::format("{} memory cgroups, {} of them dying, and the kernel has {} ids", all,
+                                       census.dying, kMemcgIds),
+                   .advice = "run cgreap sweep --stranded while the node is idle"};
+}
+
+CheckResult check_node(const Invocation& invocation) {
+    const Deadline deadline(kTimeToCheck);
+    CheckResult check;
+    if (run_part(check, invocation, deadline, "the job cgroups", check_jobs)) {
+        run_part(check, invocation, deadline, "the processes", check_processes);
+        if (!deadline.passed()) name_memory_holders(check, invocation, deadline);
+    }
+    if (check.count(FindingKind::escape) > 0 && slurmd_lacks_delegation(deadline.left())) {
+        for (auto& finding : check.findings) {
+            if (finding.kind != FindingKind::escape || finding.severity != Severity::critical) continue;
+            finding.text += "; slurmd.service lacks Delegate=yes, so systemd moves jobs when it reloads";
+            finding.advice = kDelegateAdvice;
+        }
+    }
+    std::ranges::stable_sort(check.findings, std::greater{}, &Finding::severity);
+    return check;
+}
+
+}  // namespace cgreap

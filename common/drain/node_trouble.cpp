@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/drain/node_trouble.h"
+
+#include "common/base/text.h"
+#include "common/drain/drain_store.h"
+#include "common/leftovers/leftover_store.h"
+#include "common/leftovers/shared_memory.h"
+#include "common/pass/progress.h"
+#include "common/proc/process.h"
+
+namespace cgreap {
+
+namespace {
+
+bool is_still_there(const FaultyProcess& faulty) {
+    const auto process = read_process(faulty.pid);
+    if (!process || (process->state == 'Z' && !is_dying(faulty.pid))) return false;
+    // Release 0.1.0 did not store the start.
+    return !faulty.started || read_start_time(faulty.pid) == Duration(*faulty.started);
+}
+
+std::string obstacle_in_job(Node& node, const Job& job) {
+    const auto progress = current_progress(node, job);
+    if (progress && (progress->overdue_since || progress->outcome.result == Result::failed))
+        return fmt::format("the cleanup of job {} cannot go on", job.name);
+    if (job.dirs.empty() || node.verdict(job) == Verdict::live) return "";
+    const bool has_tasks = node.open_tree(job)->occupancy() == Occupancy::populated;
+    return has_tasks ? fmt::format("job {} has left processes in its cgroup", job.name) : "";
+}
+
+// Slurm also gives up on a step of a job that goes on, and on tasks that it tracks without cgroups.
+std::string obstacle_among_processes(Node& node) {
+    const auto dying = node.dying_among(user_space_pids());
+    if (dying.empty()) return "";
+    // On a busy node some process is always in the middle of an ordinary exit.
+    node.sleep(500ms);
+    const auto processes = node.describe(node.dying_among(dying));
+    if (processes.empty()) return "";
+    return fmt::format("process {} ({}) cannot finish its exit", processes.front().pid,
+                       escape(processes.front().command));
+}
+
+}  // namespace
+
+void NodeTrouble::add_stuck_job(const Outcome& outcome) {
+    kinds.insert(DrainKind::stuck);
+    if (std::ranges::count(stuck_jobs, outcome.job, &Outcome::job) == 0) stuck_jobs.push_back(outcome);
+    obstacle = fmt::format("job {} is stuck", stuck_jobs.front().job);
+}
+
+NodeTrouble find_reasons_to_drain(Node& node) {
+    NodeTrouble trouble;
+    // This runs at the end of every job, and a listing reads the record of each job on the node.
+    const bool has_stuck_job = std::ranges::count(unfinished_outcomes(node), Result::stuck, &Outcome::result) > 0;
+    for (const auto& job : has_stuck_job ? node.list_jobs() : std::vector<Job>{}) {
+        const auto progress = is_stuck(node, job) ? current_progress(node, job) : std::nullopt;
+        if (progress) trouble.add_stuck_job(progress->outcome);
+    }
+    for (const auto& process : DrainStore(node.state()).faulty_processes()) {
+        if (process.kind && is_still_there(process)) trouble.kinds.insert(*process.kind);
+    }
+    if (!node.settings().drain.contains(DrainKind::device_holder)) return trouble;
+    for (const auto& [job, list] : LeftoverStore(node.state()).all()) {
+        if (list.counts.device_holders > 0 && still_there(list).counts.device_holders > 0)
+            trouble.kinds.insert(DrainKind::device_holder);
+    }
+    return trouble;
+}
+
+NodeTrouble find_all_trouble(Node& node) {
+    NodeTrouble trouble = find_reasons_to_drain(node);
+    for (const auto& job : node.list_jobs()) {
+        if (trouble.obstacle.empty()) trouble.obstacle = obstacle_in_job(node, job);
+    }
+    if (trouble.obstacle.empty()) trouble.obstacle = obstacle_among_processes(node);
+    return trouble;
+}
+
+}  // namespace cgreap

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/leftovers/leftover_phase.h"
+
+#include <algorithm>
+
+#include "common/leftovers/leftover_lines.h"
+#include "common/leftovers/leftover_store.h"
+#include "common/leftovers/shared_memory.h"
+#include "common/leftovers/spared_users.h"
+#include "common/leftovers/strays.h"
+#include "common/leftovers/user_cleanup.h"
+
+namespace cgreap {
+namespace {
+
+constexpr std::size_t kMostNamedStrays = 64;
+// For a node that is short of processes or memory. After this, the job's own cgroups go all the same.
+constexpr Duration kLongestRetry = 1min;
+
+// The leftovers of one job, in one pass.
+class JobLeftovers {
+public:
+    JobLeftovers(Pass& pass, Uid uid)
+        : pass_(pass),
+          node_(pass.node),
+          uid_(uid),
+          ids_(uid, pass.outcome.user),
+          dry_run_(pass.is_dry_run),
+          record_(pass.job.record),
+          mark_(pass.job.mark),
+          counts_(pass.outcome.leftovers ? *pass.outcome.leftovers : pass.outcome.leftovers.emplace()) {}
+
+    void handle() {
+        const bool is_wanted = node_.settings().removes_leftovers() && !is_system_account(uid_);
+        const auto started = start_of_run(is_wanted);
+        if (!started) return;
+        if (!pass_.outcome.run_started) pass_.outcome.run_started = started;
+        spared_ = is_wanted ? ask_whether_spared() : Spared::yes;
+        if (dry_run_) {
+            for (const Pid pid : pass_.tree.processes()) would_be_killed_.insert(pid);
+        }
+        std::optional<UserCleanup> of_user;
+        try {
+            if (const auto id = job_id()) handle_processes(*id, *started);
+            if (may_clean_after_user()) of_user.emplace(node_, ids_, pass_.job.id, would_be_killed_);
+            // The look comes after the watch for new steps has begun, so that no job slips in between.
+            if (of_user && has_other_job(node_, uid_, pass_.job.id)) of_user.reset();
+            if (of_user) note_kills(of_user->kill_strays(latest_end()));
+        } catch (const Error&) {
+            // Without the period the follower would have nothing to take up.
+            store_period(*started);
+            throw;
+        }
+        // The period ends only now, because the strays could write until they were killed.
+        const bool is_stored = store_period(*started);
+        if (!of_user) return;
+        const auto unstored_period = is_stored ? std::nullopt : std::optional(period_of_run(*started));
+        const Removal removal = of_user->remove_things(unstored_period);
+        counts_.add_changes_of(removal.removed.counts);
+        std::ranges::copy(removal.removed.items, std::back_inserter(pass_.outcome.would_go));
+    }
+
+private:
+    // If it is unknown, the job's period is stored, and the follower asks again.
+    enum class Spared { yes, no, unknown };
+
+    Spared ask_whether_spared() {
+        Spared spared = Spared::unknown;
+        const auto error =
+            failure_of([&] { spared = is_spared(uid_, node_.settings().spare_users) ? Spared::yes : Spared::no; });
+        if (error) node_.log().error(fmt::format("the leftovers of job {} wait, because {}", pass_.job.name, *error));
+        return spared;
+    }
+
+    bool may_clean_after_user() const {
+        if (spared_ != Spared::no) return false;
+        // A sweep cleans up after the users when it has been through all their jobs.
+        return dry_run_ || pass_.job.is_own();
+    }
+
+    bool store_period(Timestamp started) {
+        if (spared_ == Spared::yes) return false;
+        return node_.try_to_store([&] { UserStore(node_.state()).add_period(uid_, period_of_run(started)); });
+    }
+
+    std::optional<UsersJob> job_at_controller() const { return node_.job_at_controller(pass_.job, uid_); }
+
+    // Without the plugin, only the controller knows the id of a job whose directory is named by its SLUID.
+    std::optional<JobId> job_id() const {
+        if (pass_.job.id) return pass_.job.id;
+        const auto listed = job_at_controller();
+        return listed ? std::optional(listed->id) : std::nullopt;
+    }
+
+    // A job that is known by its SLUID alone stays dead when it is requeued, but the new run has the same id.
+    bool id_has_later_run() const {
+        return !pass_.job.id && node_.probe_stepds(job_id().value_or(JobId{})).presence() != Presence::absent;
+    }
+
+    std::optional<Timestamp> start_of_run(bool may_ask_controller) {
+        if (record_) return record_->run.started;
+        auto started = mark_ ? mark_->job_started : std::nullopt;
+        if (!started && may_ask_controller) started = job_at_controller().value_or(UsersJob{}).started;
+        // A job that was requeued shows the start of its next run.
+        if (!started || *started > pass_.outcome.began.wall) return std::nullopt;
+        return Timestamp::estimate(*started);
+    }
+
+    // The job's tasks and strays go on for a moment after its epilog has begun, and fork while they are killed.
+    Timestamp latest_end() const {
+        const Timestamp end = mark_ ? std::min(node_.now(), mark_->at + node_.settings().timeout) : node_.now();
+        return end + kTimeForStraysToDie;
+    }
+
+    Period period_of_run(Timestamp started) const {
+        Time end = std::min(node_.now(), latest_end()).wall;
+        // Without an epilog the job may have ended long ago.
+        if (!mark_) end = std::min(end, last_sign_of_life());
+        return {started.wall,
+                std::max(started.wall, end),
+                record_ ? record_->run.older_ipc : "",
+                mark_ ? mark_->gid : std::nullopt,
+                pass_.job.name,
+                pass_.outcome.user};
+    }
+
+    // The files of the job's GPUs, but for those that another job may use too, as with shards and MIG.
+    std::map<dev_t, std::string> devices_of_job_alone() const {
+        const auto allowed = record_ ? record_->allowed_devices() : std::nullopt;
+        if (!record_ || !allowed || allowed->empty()) return {};
+        // What slurmd tells the epilog is complete, and no user can change it.
+        const std::size_t gpu_count =
+            mark_ && !mark_->gpus.empty() ? split(mark_->gpus, ",").size() : record_->gpu_count();
+        GresDevices devices = find_gres_devices(node_.config().slurm, node_.settings().node_name);
+        DeviceSet own = gpus_of_job(devices, *allowed, gpu_count).value_or(DeviceSet{});
+        for (const auto& other : node_.present_jobs(0ms)) {
+            if (other.id == pass_.job.id) continue;
+            const auto of_other = node_.store().record(to_string(other.id)).value_or(Record{}).allowed_devices();
+            if (!of_other) return {};
+            for (const dev_t shared : *of_other) own.erase(shared);
+        }
+        std::erase_if(devices.paths, [&](const auto& device) { return !own.contains(device.first); });
+        return devices.paths;
+    }
+
+    void note_kills(const std::vector<Stray>& strays) {
+        RemovalRecord record(uid_, {Period{.job = pass_.job.name}});
+        for (const auto& stray : strays) {
+            if (!(dry_run_ ? stray.must_go : stray.was_killed)) continue;
+            ++counts_.killed_strays;
+            if (dry_run_) {
+                would_be_killed_.insert(stray.process.pid);
+                pass_.outcome.would_go.push_back(leftover_of(stray));
+            } else {
+                node_.log().info(killed_stray_line(pass_.outcome, stray.process, stray.is_proven));
+                record.add_stray(stray);
+            }
+        }
+        node_.try_to_store([&] { record.store(node_.state()); });
+    }
+
+    void handle_processes(JobId job, Timestamp started) {
+        const auto devices = devices_of_job_alone();
+        JobTraces traces{.job = job, .began = started.uptime, .ended = latest_end().uptime};
+        // Without an epilog the job may have ended long ago, and others may have had its GPUs since.
+        if (!mark_ && !devices.empty())
+            traces.ended = std::min(traces.ended, Timestamp::estimate(last_sign_of_life()).uptime);
+        for (const auto& [number, device] : devices) traces.devices.insert(number);
+        for (const auto& step : record_ ? record_->steps : std::vector<Step>{}) {
+            if (step.session) traces.session = step.session;
+        }
+        // Only a search of /proc finds the processes of subordinate ids, and that is made only if they may be killed.
+        const bool kills_strays = node_.settings().kill_strays != StrayPolicy::no;
+        const bool may_have_strays = kills_strays ? ids_.may_have_process() : may_have_process(uid_);
+        if (!is_system_account(uid_) && may_have_strays) handle_strays(traces);
+        if (dry_run_) return;
+        report_device_holders(traces, devices);
+        LeftoverList list{counts_, staying_processes_};
+        list.counts.is_cleaned = true;
+        if (counts_.has_any()) node_.try_to_store([&] { LeftoverStore(node_.state()).save(pass_.job.name, list); });
+    }
+
+    void handle_strays(JobTraces traces) {
+        // The watch begins before the probe, so a new run of the job shows in one of the two.
+        UserWatch watch(node_.config(), uid_, pass_.job.id);
+        const bool kills = spared_ == Spared::no && node_.settings().kill_strays != StrayPolicy::no &&
+                           !id_has_later_run() && !stop_unless_dead(pass_);
+        // Without PrologFlags=Contain only the controller knows of an allocation that has no step yet.
+        const auto may_have_unseen_job = [&] { return !node_.config().slurm.contains_jobs() && !watch.has_no_job(); };
+        if (kills && !traces.devices.empty() && may_have_unseen_job()) traces.devices.clear();
+        StraySearch search{.ids = ids_, .traces = traces};
+        search.must_go = [&](const Stray& stray) {
+            return kills && stray.is_proven && !may_serve_other_containers(stray.process.pid);
+        };
+        search.may_kill = [&] { return !dry_run_ && !watch.has_started_step_of(traces.job); };
+        std::vector<Stray> strays = search_strays(search);
+        note_kills(strays);
+        std::erase_if(strays, [](const Stray& stray) { return !stray.is_proven || stray.was_killed; });
+        counts_.strays = strays.size();
+        strays.resize(std::min(strays.size(), kMostNamedStrays));
+        std::ranges::transform(strays, std::back_inserter(staying_processes_), leftover_of);
+    }
+
+    Time last_sign_of_life() const {
+        if (const auto ended = job_at_controller().value_or(UsersJob{}).ended) return *ended + 1s;
+        if (!record_ || record_->steps.empty()) return {};
+        return record_->steps.back().forked.value_or(record_->run.started).wall;
+    }
+
+    void report_device_holders(const JobTraces& traces, const std::map<dev_t, std::string>& devices) {
+        auto holders = find_holders_of(traces, node_.settings().device_daemons);
+        holders.resize(std::min(holders.size(), kMostDetails));
+        counts_.device_holders = holders.size();
+        for (const auto& [holder, device] : holders) {
+            node_.log().error(device_holder_line(pass_.outcome, holder.process, devices.at(device)));
+            staying_processes_.push_back(leftover_of(holder));
+            staying_processes_.back().kind = LeftoverKind::device_holder;
+        }
+    }
+
+    Pass& pass_;
+    Node& node_;
+    Uid uid_;
+    UserIds ids_;
+    bool dry_run_;
+    std::shared_ptr<const Record> record_;
+    std::shared_ptr<const EndedMark> mark_;
+    LeftoverCounts& counts_;
+    Spared spared_ = Spared::unknown;
+    std::set<Pid> would_be_killed_;
+    std::vector<Leftover> staying_processes_;
+};
+
+// Without a record, only the job's tasks tell whose it was.
+std::optional<Uid> user_of_dead_job(const Outcome& outcome) {
+    if (outcome.uid || outcome.victims.empty()) return outcome.uid;
+    const Uid first = outcome.victims.front().uid;
+    const auto is_of_same_user = [&](const Process& victim) { return victim.uid == first; };
+    return std::ranges::all_of(outcome.victims, is_of_same_user) ? std::optional(first) : std::nullopt;
+}
+
+}  // namespace
+
+PhaseResult handle_leftovers(Pass& pass) {
+    Outcome& outcome = pass.outcome;
+    const auto uid = user_of_dead_job(outcome);
+    if (!uid || (outcome.leftovers && outcome.leftovers->is_cleaned)) return std::nullopt;
+    if (const auto stop = stop_unless_dead(pass)) return stop;
+    // Trouble out here must not keep the job's own cgroups from going.
+    try {
+        JobLeftovers(pass, *uid).handle();
+    } catch (const Error& error) {
+        if (pass.is_dry_run) throw;
+        const auto* const of_system = dynamic_cast<const SystemError*>(&error);
+        const bool has_time = pass.node.now() - outcome.emptied.value_or(outcome.began) < kLongestRetry;
+        if (of_system != nullptr && of_system->is_shortage() && has_time) return wait_for(Reason::leftovers, {}, 1s);
+        pass.node.log().error(
+            fmt::format("the leftovers of job {} stay for now, because {}", pass.job.name, error.what()));
+    }
+    if (outcome.leftovers) outcome.leftovers->is_cleaned = true;
+    return std::nullopt;
+}
+
+PhaseResult name_leftovers(Pass& pass) {
+    Outcome& outcome = pass.outcome;
+    const auto uid = user_of_dead_job(outcome);
+    if (!uid || !outcome.leftovers || !outcome.leftovers->is_cleaned || outcome.leftovers->is_done) return std::nullopt;
+    // What a dry run would have removed is still there, and would pass for what stays.
+    if (pass.is_dry_run) return std::nullopt;
+    LeftoverCounts& counts = *outcome.leftovers;
+    counts.is_done = true;
+    // Some of the strays may have gone with their user since they were listed.
+    LeftoverList list =
+        counts.has_any() ? still_there(LeftoverStore(pass.node.state()).of_job(pass.job.name)) : LeftoverList{};
+    if (list.counts.is_cleaned) counts.strays = list.counts.strays;
+    LeftoverList files;
+    const auto error = failure_of([&] {
+        const MemoryUsage usage = pass.tree.memory().value_or(MemoryUsage{});
+        if (may_have_shared_memory(usage))
+            files = find_shared_memory({*uid, outcome.user}, pass.tree.memory_cgroups(), usage);
+    });
+    if (error)
+        pass.node.log().error(fmt::format("the files of job {} are not named, because {}", pass.job.name, *error));
+    counts.files = files.counts.files;
+    counts.bytes = files.counts.bytes;
+    list.items.insert(list.items.begin(), files.items.begin(), files.items.end());
+    list.counts = counts;
+    if (counts.has_any()) pass.node.try_to_store([&] { LeftoverStore(pass.node.state()).save(pass.job.name, list); });
+    return std::nullopt;
+}
+
+}  // namespace cgreap

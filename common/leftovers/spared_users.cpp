@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/leftovers/spared_users.h"
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/base/format.h"
+#include "common/base/text.h"
+#include "common/sys/name_service.h"
+
+namespace cgreap {
+namespace {
+
+// Settings ignore letter case, and the name service does not.
+template <class Find>
+auto find_in_either_case(Find find, std::string_view name) {
+    const auto found = find(std::string(name));
+    return found || lower(name) == name ? found : find(lower(name));
+}
+
+}  // namespace
+
+SparedUsers look_up_spared_users(std::string_view spare_users) {
+    SparedUsers spared;
+    for (const auto listed : split(same_ignoring_case(spare_users, "none") ? "" : spare_users, ", ")) {
+        if (const auto uid = parse_number<Uid>(listed)) {
+            spared.users.insert(*uid);
+        } else if (listed.starts_with('@')) {
+            const auto gid = find_in_either_case(find_group, listed.substr(1));
+            if (gid) spared.groups.insert(*gid);
+            if (!gid) spared.unknown_names.emplace_back(listed);
+        } else {
+            const auto account = find_in_either_case(find_account, listed);
+            if (account) spared.users.insert(account->uid);
+            if (!account) spared.unknown_names.emplace_back(listed);
+        }
+    }
+    return spared;
+}
+
+bool is_spared(Uid uid, std::string_view spare_users) {
+    if (is_system_account(uid)) return true;
+    const SparedUsers spared = look_up_spared_users(spare_users);
+    if (spared.users.contains(uid)) return true;
+    if (!spared.unknown_names.empty())
+        throw Error(
+            fmt::format("the name service does not know {} of SpareUsers", excerpt(spared.unknown_names.front())));
+    if (spared.groups.empty()) return false;
+    const auto account = find_account(to_string(uid));
+    if (!account) throw Error(fmt::format("the name service does not know the groups of uid {}", uid));
+    return std::ranges::any_of(groups_of(*account), [&](Gid gid) { return spared.groups.contains(gid); });
+}
+
+}  // namespace cgreap

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/ids.h"
+
+namespace cgreap {
+
+struct IdRange {
+    std::uint64_t first = 0;
+    std::uint64_t count = 0;
+
+    bool operator==(const IdRange&) const = default;
+};
+
+// The user's ranges in the text of /etc/subuid, but for those that overlap somebody else's.
+std::vector<IdRange> parse_subordinate_ids(std::string_view text, Uid uid, std::string_view name);
+
+// A user's own uid, and the subordinate ones under which that user's containers run.
+class UserIds {
+public:
+    // The name is looked up if it is empty and is needed.
+    UserIds(Uid uid, const std::string& known_name);
+
+    Uid uid() const { return uid_; }
+
+    // A subordinate id that is also an account's uid is that account's. Throws if the name service does not answer.
+    bool includes(Uid id) const;
+
+    // False if no process has one of these ids.
+    bool may_have_process() const;
+
+private:
+    Uid uid_;
+    std::vector<IdRange> subordinate_;
+    mutable std::map<Uid, bool> is_account_;
+};
+
+}  // namespace cgreap

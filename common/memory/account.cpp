@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/memory/account.h"
+
+#include <algorithm>
+
+#include "common/record/record.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Bytes kSmallestNamedHolder = mib(1);
+
+// Takes as much as is wanted from the pool, or all that is left of it.
+Bytes take_from(Bytes& pool, Bytes wanted) {
+    const Bytes taken = std::min(pool, wanted);
+    pool = pool - taken;
+    return taken;
+}
+
+Bytes sum_of(const std::vector<NamedSize>& items) {
+    Bytes sum;
+    for (const auto& item : items) sum += item.size;
+    return sum;
+}
+
+MemoryUsage sum_of(const std::vector<NamedUsage>& items) {
+    MemoryUsage sum;
+    for (const auto& item : items) sum += item.usage;
+    return sum;
+}
+
+std::vector<NamedSize> sizes_of(const std::vector<NamedUsage>& items, Bytes (*size_of)(const MemoryUsage&)) {
+    std::vector<NamedSize> sizes;
+    sizes.reserve(items.size());
+    for (const auto& item : items) sizes.push_back({item.name, size_of(item.usage)});
+    return sizes;
+}
+
+// Each part is taken from what the earlier ones have left, so the sum is right even where the figures disagree.
+class Bookkeeper {
+public:
+    explicit Bookkeeper(const AccountFacts& facts)
+        : facts_(facts), running_(sum_of(facts.running_jobs)), ended_(sum_of(facts.ended_jobs)) {}
+
+    // The surest figures come first.
+    std::vector<MemoryHolder> run() {
+        book(MemoryPart::free, facts_.node.free);
+        book_caches();
+        book_running_jobs_and_huge_pages();
+        book_ended_jobs();
+        book_tmpfs_and_services();
+        book(MemoryPart::kernel, facts_.node.kernel);
+        book(MemoryPart::unexplained, unbooked_);
+        std::ranges::stable_sort(holders_, std::greater{}, &MemoryHolder::size);
+        return holders_;
+    }
+
+private:
+    void book(MemoryPart part, Bytes size, std::vector<NamedSize> named = {}) {
+        Bytes rest = take_from(unbooked_, size);
+        std::ranges::stable_sort(named, std::greater{}, &NamedSize::size);
+        named.resize(std::min(named.size(), kMostDetails));
+        for (const auto& holder : named) {
+            if (std::min(holder.size, rest) < kSmallestNamedHolder) break;
+            holders_.push_back({part, holder.name, take_from(rest, holder.size)});
+        }
+        if (rest > Bytes{}) holders_.push_back({part, "", rest});
+    }
+
+    void book_caches() {
+        Bytes reclaimable = facts_.node.reclaimable;
+        const auto kept = sizes_of(facts_.ended_jobs, [](const MemoryUsage& job) { return job.cache; });
+        book(MemoryPart::kept_caches, take_from(reclaimable, ended_.cache), kept);
+        book(MemoryPart::cache, reclaimable);
+    }
+
+    // Surplus huge pages are charged to nobody, and go when their user ends.
+    void book_running_jobs_and_huge_pages() {
+        const Bytes surplus = facts_.running_jobs.empty() ? Bytes{} : facts_.node.surplus_huge_pages;
+        book(MemoryPart::huge_pages, facts_.node.huge_pages - surplus);
+        const auto jobs =
+            sizes_of(facts_.running_jobs, [](const MemoryUsage& job) { return job.total - job.cache - job.slab; });
+        book(MemoryPart::running_jobs, sum_of(jobs) + surplus, jobs);
+    }
+
+    // An empty cgroup's total can be mostly charges that the CPUs have prepaid, so it is not used.
+    void book_ended_jobs() {
+        auto jobs = sizes_of(facts_.ended_jobs, [](const MemoryUsage& job) { return job.anonymous + job.shared; });
+        const Bytes size = sum_of(jobs) + facts_.stranded_shared;
+        for (const auto& leftover : facts_.leftovers) {
+            if (std::ranges::count(jobs, leftover.name, &NamedSize::name) == 0) jobs.push_back(leftover);
+        }
+        book(MemoryPart::ended_jobs, size, jobs);
+    }
+
+    // Shared memory that no mount shows, such as a container's own /dev/shm, goes to the unit that is charged for it.
+    void book_tmpfs_and_services() {
+        const Bytes shared_by_jobs = running_.shared + ended_.shared + facts_.stranded_shared;
+        const Bytes other_shared = facts_.node.shared - shared_by_jobs;
+        const Bytes other_files = sum_of(facts_.tmpfs_mounts) - shared_by_jobs;
+        Bytes outside_mounts = other_shared - other_files;
+
+        auto units = facts_.units;
+        std::ranges::stable_sort(units, std::greater{}, [](const NamedUsage& unit) {
+            return std::pair(unit.name.starts_with("container "), unit.usage.shared.count);
+        });
+        Bytes shared_by_units;
+        for (auto& unit : units) {
+            unit.usage.shared = take_from(outside_mounts, unit.usage.shared);
+            shared_by_units += unit.usage.shared;
+        }
+
+        // The jobs' files may be on any mount, so a mount is named only with what is surely not theirs.
+        auto mounts = facts_.tmpfs_mounts;
+        for (auto& mount : mounts) mount.size = mount.size - shared_by_jobs;
+        book(MemoryPart::tmpfs, other_shared - shared_by_units, mounts);
+
+        const Bytes other_anonymous = facts_.node.anonymous - running_.anonymous - ended_.anonymous;
+        const auto services = sizes_of(units, [](const MemoryUsage& unit) { return unit.anonymous + unit.shared; });
+        book(MemoryPart::services, other_anonymous + shared_by_units, services);
+    }
+
+    const AccountFacts& facts_;
+    MemoryUsage running_;
+    MemoryUsage ended_;
+    Bytes unbooked_ = facts_.node.total;
+    std::vector<MemoryHolder> holders_;
+};
+
+}  // namespace
+
+Bytes MemoryAccount::size_of(MemoryPart part) const {
+    Bytes sum;
+    for (const auto& holder : holders) {
+        if (holder.part == part) sum += holder.size;
+    }
+    return sum;
+}
+
+Bytes MemoryAccount::for_jobs() const {
+    Bytes sum = size_of(MemoryPart::running_jobs);
+    for (const auto& holder : holders) {
+        if (is_given_back(holder.part)) sum += holder.size;
+    }
+    return sum;
+}
+
+bool is_given_back(MemoryPart part) {
+    return part == MemoryPart::free || part == MemoryPart::cache || part == MemoryPart::kept_caches;
+}
+
+MemoryAccount draw_up_account(const AccountFacts& facts) {
+    auto holders = Bookkeeper(facts).run();
+    return {facts.node.total, facts.handed_out, std::move(holders)};
+}
+
+}  // namespace cgreap

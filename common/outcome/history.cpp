@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/outcome/history.h"
+
+#include "common/base/format.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Bytes kLargestOutcomesFile = mib(1);
+constexpr Bytes kBatch = kib(32);
+
+constexpr const char* kOutcomes = "outcomes";
+constexpr const char* kOlderOutcomes = "outcomes.old";
+constexpr const char* kTotals = "totals";
+
+}  // namespace
+
+void History::add(const Outcome& outcome) {
+    unwritten_ += encode(outcome);
+    add(Totals::of(outcome));
+}
+
+void History::add(const Totals& increase) {
+    if (!unwritten_totals_) unwritten_totals_.emplace();
+    unwritten_totals_->add(increase);
+}
+
+void History::add(const RemovedThing& thing) { unwritten_ += to_entry("removed", thing).encode(); }
+
+bool History::wants_flush() const { return unwritten_.size() >= kBatch.count; }
+
+void History::flush() {
+    if (unwritten_.empty() && !unwritten_totals_) return;
+    const std::string text = std::exchange(unwritten_, {});
+    Totals sum = std::exchange(unwritten_totals_, {}).value_or(Totals{});
+    const Dir dir = lock_briefly(state_.create());
+    const auto status = dir.status_of(kOutcomes);
+    if (status && static_cast<std::uint64_t>(status->st_size) >= kLargestOutcomesFile.count) {
+        dir.check(dir.rename(kOutcomes, kOlderOutcomes), "rename", kOutcomes);
+    }
+    append_to_file(dir, kOutcomes, text);
+    sum.add(totals());
+    replace_file(dir, kTotals, to_entry("totals", sum).encode());
+}
+
+std::vector<Outcome> History::runs_of(std::string_view job) const {
+    const std::string text = all_text();
+    // Searching the text is far quicker than decoding thousands of outcomes. No value has a blank in it.
+    const std::string field = fmt::format(" {}={} ", contains(job, "_") ? "array" : "outcome job", job);
+    std::vector<Outcome> runs;
+    for (auto at = text.find(field); at != std::string::npos; at = text.find(field, at + 1)) {
+        const auto start = text.rfind('\n', at) + 1;
+        const auto end = text.find(" outcome ", text.find('\n', at));
+        if (auto outcome = Outcome::from_lines(std::string_view(text).substr(start, end - start)))
+            runs.push_back(std::move(*outcome));
+    }
+    return runs;
+}
+
+std::optional<Outcome> History::find(std::string_view job) const {
+    auto runs = runs_of(job);
+    return runs.empty() ? std::nullopt : std::optional(std::move(runs.back()));
+}
+
+std::string History::all_text() const {
+    return state_.read(kOlderOutcomes).value_or("") + state_.read(kOutcomes).value_or("");
+}
+
+std::vector<Outcome> History::all() const { return decode_outcomes(all_text()); }
+
+std::vector<RemovedThing> History::removed_after(const Outcome& job) const {
+    auto things = all_of_kind<RemovedThing>(all_text(), "removed");
+    std::erase_if(things, [&](const RemovedThing& thing) {
+        const bool is_of_its_time =
+            job.run_started && job.run_started->wall <= thing.made && thing.made <= job.began.wall;
+        return thing.job != job.job && !(thing.user == job.uid && is_of_its_time);
+    });
+    return things;
+}
+
+Totals History::totals() const {
+    return first_of_kind<Totals>(state_.read(kTotals).value_or(""), "totals").value_or(Totals{});
+}
+
+}  // namespace cgreap

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "common/outcome/outcome.h"
+#include "common/outcome/removed_thing.h"
+#include "common/state/state_dir.h"
+
+namespace cgreap {
+
+// The outcomes of recent jobs and what was removed after them, in two files of bounded size, and the totals over all
+// jobs.
+class History {
+public:
+    explicit History(StateDir state) : state_(std::move(state)) {}
+
+    // A sweep of many jobs writes in batches, so what is added is only stored by flush().
+    void add(const Outcome& outcome);
+    void add(const RemovedThing& thing);
+    void add(const Totals& increase);
+    bool wants_flush() const;
+    void flush();
+
+    // The latest outcome of a job, named by its id, its SLUID or as an array task.
+    std::optional<Outcome> find(std::string_view job) const;
+    // These two give the oldest first.
+    std::vector<Outcome> runs_of(std::string_view job) const;
+    std::vector<Outcome> all() const;
+    // What was made in the job's time. Where jobs of a user overlap, each of them may have made it.
+    std::vector<RemovedThing> removed_after(const Outcome& job) const;
+    Totals totals() const;
+
+private:
+    std::string all_text() const;
+
+    StateDir state_;
+    std::string unwritten_;
+    std::optional<Totals> unwritten_totals_;
+};
+
+}  // namespace cgreap
