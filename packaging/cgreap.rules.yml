@@ -32,6 +32,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has over half as many memory cgroups as the kernel has ids"
+      - alert: CgreapShortOfMemory
+        expr: cgreap_short_of_memory == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs on {{ $labels.instance }} cannot get the memory that Slurm hands out; run cgreap why there"
       - alert: CgreapCannotCheck
         expr: cgreap_check_status == 3
         for: 30m

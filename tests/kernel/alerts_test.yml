@@ -6,6 +6,7 @@ tests:
     input_series:
       - {series: 'cgreap_stuck_jobs{instance="a"}', values: 0 1 0x12}
       - {series: 'cgreap_leaked_jobs{instance="a"}', values: 0 1 1 0x12}
+      - {series: 'cgreap_short_of_memory{instance="a"}', values: 0 1 1 0x12}
       - {series: 'cgreap_check_status{instance="a"}', values: 1x14}
       - {series: 'cgreap_escaped_processes{instance="a",kind="cgroup"}', values: 1x14}
       - {series: 'cgreap_last_run_timestamp_seconds{instance="a"}', values: 0+300x14}
@@ -17,6 +18,7 @@ tests:
     input_series:
       - {series: 'cgreap_stuck_jobs{instance="a"}', values: 1x14}
       - {series: 'cgreap_leaked_jobs{instance="a"}', values: 1x14}
+      - {series: 'cgreap_short_of_memory{instance="a"}', values: 1x14}
       - {series: 'cgreap_settings_valid{instance="a"}', values: 0x14}
       - {series: 'cgreap_unrecorded_jobs{instance="a"}', values: 1x14}
       - {series: 'cgreap_escaped_processes{instance="b",kind="device"}', values: 1x14}
@@ -34,6 +36,7 @@ tests:
           - {labels: '{alertname="CgreapLeak"}', value: 1}
           - {labels: '{alertname="CgreapUnrecordedJobs"}', value: 1}
           - {labels: '{alertname="CgreapMemoryCgroupIds"}', value: 1}
+          - {labels: '{alertname="CgreapShortOfMemory"}', value: 1}
           - {labels: '{alertname="CgreapCannotCheck"}', value: 1}
           - {labels: '{alertname="CgreapWrongSetting"}', value: 1}
           - {labels: '{alertname="CgreapNotRunning"}', value: 1}
