@@ -2,6 +2,7 @@
 """Each test gets a private cgroup on the real cgroup2 filesystem."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,17 @@ def site(request):
     site = Site(Path(request.config.getoption("build")), mount)
     yield site
     site.close()
+
+
+@pytest.fixture
+def folder(site):
+    """A folder of CleanDirs."""
+    folder = site.home / "scratch"
+    folder.mkdir()
+    folder.chmod(0o1777)
+    site.home.chmod(0o755)
+    site.add_settings(CleanDirs=str(folder))
+    site.user_has("7|COMPLETING|1|N/A|node1|")
+    yield folder
+    (site.top / "cgroup.kill").write_text("1")
+    subprocess.run(["find", folder, "-delete"], check=True)

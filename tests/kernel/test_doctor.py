@@ -51,9 +51,34 @@ def test_a_guessed_node_name_is_reported(site):
 
 
 def test_findings_come_first_and_found_values_are_shown(site):
-    findings_text, table = site.cgreap("doctor").stdout.split("\n\n")
+    findings_text, table = site.cgreap("doctor", "--verbose").stdout.split("\n\n")
     assert "neither as a plugin nor from Epilog=" in findings_text
     values = {row.split()[0]: row.split()[-1] for row in table.splitlines()}
     assert values["CgroupRoot"] == str(site.root)
     assert values["SlurmConf"] == str(site.home / "slurm.conf")
     assert "-" not in values.values()
+
+
+def test_the_hooks_that_a_setting_needs_are_named(site):
+    needed = {"no_unkillable_program", "no_health_check"}
+    assert not needed & set(findings(site))
+    site.add_settings(Resume="yes", Drain="escape")
+    assert needed <= set(findings(site))
+    assert "Drain=escape does nothing" in findings(site)["no_health_check"]["text"]
+
+    site.write("unkillable.sh", "#!/bin/sh\n/usr/sbin/cgreap-unkillable\n")
+    (site.home / "unkillable.sh").chmod(0o755)
+    site.add_to_slurm_conf(f"UnkillableStepProgram={site.home}/unkillable.sh")
+    site.add_to_slurm_conf(f"HealthCheckProgram={site.build}/cgreap-health")
+    assert needed & set(findings(site)) == {"no_health_check"}, "without an interval Slurm never runs it"
+    site.add_to_slurm_conf("HealthCheckInterval=300")
+    assert not needed & set(findings(site))
+
+
+def test_only_changed_settings_are_shown_unless_all_are_asked_for(site):
+    site.add_settings(CleanIPC="yes", Kill="yes")
+    table = site.cgreap("doctor").stdout.split("SETTING")[1]
+    assert [row.split()[0] for row in table.splitlines()[1:]] == ["Timeout", "CleanIPC", "StateDir", "SlurmBinDir"]
+    keys = [setting["key"] for setting in site.cgreap_json("doctor")["settings"]]
+    assert {"Kill", "LogFile"} < set(keys)
+    assert [row.split("|")[0] for row in site.cgreap("doctor", "-Pn").stdout.splitlines()] == keys

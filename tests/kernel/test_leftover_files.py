@@ -1,47 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""CleanDirs and KillStrays with an awkward user, in a folder of the test's own and under a uid that nobody has."""
+"""CleanDirs with an awkward user, in a folder of the test's own and under a uid that nobody has."""
 
 import os
-import subprocess
+import re
+import signal
 import time
 
 import pytest
 
-from harness.site import WITHOUT_LEAK_CHECK, in_own_mounts
+from harness.site import WITHOUT_LEAK_CHECK, epilog_variables, in_own_mounts, locked
+from harness.site_user import OTHER_USER, SUBORDINATE, USER, begin_job, end_job, make, names, with_accounts
 from harness.waiting import wait_until
-
-USER, OTHER_USER = 61001, 61002
-
-
-@pytest.fixture
-def folder(site):
-    folder = site.home / "scratch"
-    folder.mkdir()
-    folder.chmod(0o1777)
-    site.home.chmod(0o755)
-    site.add_settings(CleanDirs=str(folder))
-    site.user_has("7|COMPLETING|1|N/A|node1|")
-    yield folder
-    subprocess.run(["find", folder, "-delete"], check=True)
-
-
-def make(folder, script, user=USER):
-    subprocess.run(["bash", "-ec", script], cwd=folder, user=user, group=user, extra_groups=[], check=True)
-
-
-def begin_job(site, user=USER):
-    site.job(7)
-    time.sleep(0.01)
-    site.record_of_user(7, user)
-
-
-def end_job(site, under=()):
-    site.epilog(7, under=under)
-    return site.outcome(7)
-
-
-def names(folder):
-    return sorted(os.listdir(folder))
 
 
 def test_what_the_user_made_during_the_job_goes_and_nothing_else(site, folder):
@@ -56,13 +25,38 @@ def test_what_the_user_made_during_the_job_goes_and_nothing_else(site, folder):
     assert names(folder / "shared") == names(folder / "older-folder") == []
 
 
-@pytest.mark.parametrize(("user", "spared"), [(0, ""), (999, ""), (USER, str(USER))])
+@pytest.mark.parametrize(
+    ("user", "spared"),
+    [(0, ""), (999, ""), *((USER, spared) for spared in (str(USER), "ben, Anna", "@admins", "@lab", "ana", "@amdins"))],
+)
 def test_system_accounts_and_spared_users_lose_nothing(site, folder, user, spared):
     site.add_settings(SpareUsers=spared)
     begin_job(site, user)
     make(folder, "touch file", user)
-    end_job(site)
+    end_job(site, under=with_accounts(site))
     assert names(folder) == ["file"]
+    diagnosis = site.cgreap("doctor", under=with_accounts(site)).stdout
+    assert (f"does not know {spared}" in diagnosis) == (spared in ("ana", "@amdins"))
+
+
+def test_a_user_who_is_not_listed_is_not_spared(site, folder):
+    site.add_settings(SpareUsers="ben, @guests")
+    begin_job(site)
+    make(folder, "touch file")
+    end_job(site, under=with_accounts(site))
+    assert names(folder) == []
+
+
+@pytest.mark.parametrize("home", ["scratch/anna", "link/anna"])
+def test_a_folder_that_has_a_home_in_it_is_refused(site, folder, home):
+    (site.home / "link").symlink_to("scratch")
+    make(folder, "mkdir anna")
+    begin_job(site)
+    make(folder, "touch anna/result")
+    accounts = with_accounts(site, f"{site.home}/{home}")
+    end_job(site, under=accounts)
+    assert names(folder / "anna") == ["result"]
+    assert f"users keep their own files in {folder}/anna" in site.cgreap("doctor", under=accounts).stdout
 
 
 def test_no_link_is_followed_and_no_mount_is_entered(site, folder):
@@ -76,13 +70,32 @@ def test_no_link_is_followed_and_no_mount_is_entered(site, folder):
     assert names(folder) == ["parent"]
 
 
+def uids_that_removed(calls, folder):
+    uids, current = set(), 0
+    for line in calls.splitlines():
+        if changed := re.search(r"setfsuid\((\d+)", line):
+            current = int(changed[1])
+        elif str(folder) in line:
+            uids.add(current)
+    return uids
+
+
 def test_files_are_removed_with_the_users_own_rights(site, folder):
     begin_job(site)
     (folder / "closed").mkdir(mode=0o755)
     (folder / "closed/file").touch()
     os.chown(folder / "closed/file", USER, USER)
+    make(folder, "mkdir -m 777 tree; touch tree/own")
+    login = site.start(["sleep", "1000"], user=USER)
     end_job(site)
-    assert names(folder / "closed") == ["file"]
+    site.kill_follower()
+    login.kill()
+    trace = site.home / "trace"
+    site.cgreap(
+        "sweep", under=[*WITHOUT_LEAK_CHECK, "strace", "-fy", "-etrace=setfsuid,unlinkat,renameat", f"-o{trace}"]
+    )
+    assert names(folder) == ["closed"] and names(folder / "closed") == ["file"]
+    assert uids_that_removed(trace.read_text(), folder) == {USER}
 
 
 def test_nesting_past_path_max(site, folder):
@@ -93,11 +106,12 @@ def test_nesting_past_path_max(site, folder):
 
 
 @pytest.mark.parametrize("answer", ["8|SUSPENDED|1|N/A|node[1-4]|", "8|CONFIGURING|1|N/A|node1|", "nonsense"])
-def test_nothing_unproven_goes_while_the_user_may_have_a_job(site, folder, answer):
+def test_nothing_goes_while_the_user_may_have_a_job(site, folder, answer):
     site.user_has(answer)
     begin_job(site)
     make(folder, "touch file")
     end_job(site)
+    site.kill_follower()
     assert names(folder) == ["file"]
 
     time.sleep(0.03)
@@ -108,17 +122,172 @@ def test_nothing_unproven_goes_while_the_user_may_have_a_job(site, folder, answe
     assert names(folder) == ["newer"]
 
 
-def test_files_wait_for_the_users_processes_and_open_files_stay(site, folder):
+def test_a_user_whom_squeue_does_not_know_may_have_a_job(site, folder):
+    header = "JOBID|STATE|START_TIME|END_TIME|NODELIST|"
+    site.command("squeue", f"echo 'squeue: error: Invalid user: {USER}' >&2; echo '{header}'")
     begin_job(site)
-    make(folder, "touch open unused")
-    login = site.start(["sleep", "1000"], user=USER)
+    make(folder, "touch file")
     end_job(site)
-    assert names(folder) == ["open", "unused"]
+    assert names(folder) == ["file"] and "Invalid user" in site.log()
+
+
+def test_files_wait_for_the_users_processes_and_a_tree_in_use_waits_whole(site, folder):
+    begin_job(site)
+    make(folder, "mkdir used; touch used/open used/closed unused")
+    login = site.start(["sleep", "1000"], user=USER)
+    with (folder / "used/open").open() as file:
+        reader = site.start(["sleep", "1000"], stdin=file)
+    end_job(site)
+    assert names(folder) == ["unused", "used"]
+    assert f"it stays because its user still has process {login.pid} (sleep) here" in site.cgreap("why", "7").stdout
+
     login.kill()
-    login.wait()
-    with (folder / "open").open():
-        site.cgreap("sweep")
-    assert names(folder) == ["open"]
+    wait_until(lambda: names(folder) == ["used"])
+    assert names(folder / "used") == ["closed", "open"]
+    assert f"it stays because process {reader.pid} uses it" in site.cgreap("why").stdout
+    reader.kill()
+    wait_until(lambda: not names(folder) and not site.background_processes())
+
+
+def test_a_tree_that_a_container_has_as_a_volume_waits(site, folder):
+    begin_job(site)
+    make(folder, "mkdir -p data/volume; touch data/volume/file unused")
+    container = site.start([*in_own_mounts(f"mount --bind {folder}/data/volume /mnt"), "sleep", "1000"])
+    wait_until(lambda: os.path.exists(f"/proc/{container.pid}/root/mnt/file"))
+    end_job(site)
+    assert names(folder) == ["data"]
+    container.kill()
+    wait_until(lambda: not names(folder))
+
+
+def test_no_job_under_one_login_is_forgotten(site, folder):
+    login = site.start(["sleep", "1000"], user=USER)
+    site.user_has()
+    for job in range(1, 21):
+        begin_job(site, job=job)
+        make(folder, f"touch {job}")
+        end_job(site, job=job)
+    login.kill()
+    wait_until(lambda: not names(folder))
+
+
+@pytest.mark.parametrize("inside", ["mv older tree", "touch tree/newer", "install -o 0 /dev/null tree/roots"])
+def test_a_tree_with_something_that_must_stay_in_it_stays_whole(site, folder, inside):
+    make(folder, "touch older")
+    begin_job(site)
+    make(folder, "mkdir -p tree/inner; touch tree/inner/file")
+    login = site.start(["sleep", "1000"], user=USER)
+    if "newer" not in inside:
+        make(folder, inside, user=0)
+    end_job(site)
+    if "newer" in inside:
+        time.sleep(0.03)
+        make(folder, inside)
+    login.kill()
+    wait_until(lambda: not site.background_processes())
+    assert len(names(folder / "tree")) == 2 and names(folder / "tree/inner") == ["file"]
+    assert f"{folder}/tree (" in site.cgreap("why", "7").stdout
+
+    site.user_has()
+    begin_job(site, job=8)
+    make(folder, "touch tree/inner/index")
+    end_job(site, job=8)
+    assert names(folder / "tree/inner") == ["file", "index"], "a later job does not split it"
+
+
+def test_a_folder_that_a_prolog_has_made_for_the_user_is_emptied(site, folder):
+    (folder / "users").mkdir(mode=0o755)
+    begin_job(site)
+    make(folder, f"install -d -o {USER} users/anna", user=0)
+    make(folder, "touch users/anna/file")
+    end_job(site)
+    assert names(folder / "users/anna") == []
+
+
+def test_jobs_that_end_together_leave_nothing(site, folder):
+    site.user_has()
+    for job in range(1, 7):
+        begin_job(site, job=job)
+        make(folder, f"mkdir -p shared; touch shared/{job} {job}")
+    for job in range(1, 7):
+        site.start(site.cgreap_command(name="cgreap-epilog"), env=site.environment | epilog_variables(job))
+    wait_until(lambda: not names(folder))
+
+
+def test_a_busy_lock_is_a_wait(site, folder):
+    begin_job(site)
+    make(folder, "touch file")
+    lock = site.state / f"{USER}.removal"
+    lock.touch()
+    with locked(lock):
+        end_job(site)
+        assert names(folder) == ["file"]
+    wait_until(lambda: not names(folder))
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_failed_fork_is_a_wait(site, folder, count):
+    site.add_settings(KillStrays="job")
+    begin_job(site)
+    make(folder, "touch file")
+    stray = site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": "7"})
+    trace = site.home / "trace"
+    # strace counts for each process, so it must let go of the follower, or every retry would fail in the same place.
+    failing = ["strace", "-f", "-bexecve", f"-o{trace}", "-etrace=clone", f"-einject=clone:error=EAGAIN:when={count}"]
+    end_job(site, under=[*WITHOUT_LEAK_CHECK, *failing])
+    assert stray.wait(5) == -9
+    wait_until(lambda: not names(folder))
+    assert count > 2 or "INJECTED" in trace.read_text()
+
+
+def test_read_only_trees_and_files_of_any_date_go_even_without_statx(site, folder):
+    begin_job(site)
+    make(folder, "mkdir -p a/b; touch -d 2001-01-01 a/b/old; touch -d tomorrow a/b/new new; chmod 0 a/b; chmod 500 a")
+    old_kernel = ["strace", "-f", f"-o{site.home}/trace", "-etrace=statx", "-einject=statx:error=ENOSYS"]
+    end_job(site, under=[*WITHOUT_LEAK_CHECK, *old_kernel])
+    assert names(folder) == [] and "INJECTED" in (site.home / "trace").read_text()
+
+
+def test_files_of_subordinate_ids_go_unless_the_id_is_an_accounts(site, folder):
+    begin_job(site)
+    make(folder, "mkdir -m 777 store")
+    make(folder, "mkdir -p store/layer top; touch store/layer/file top/file; chmod 500 store/layer top", SUBORDINATE)
+    make(folder, "touch carls", SUBORDINATE + 99)
+    make(folder, "touch beyond", SUBORDINATE + 100)
+    end_job(site, under=with_accounts(site))
+    assert names(folder) == ["beyond", "carls"]
+
+
+def test_a_mount_hides_no_other_folder_of_its_name(site, folder):
+    (folder / "bob/env").mkdir(parents=True)
+    begin_job(site)
+    make(folder, "mkdir -p anna/env; touch anna/env/file")
+    end_job(site, under=in_own_mounts(f"mount -t tmpfs none {folder}/bob/env"))
+    assert names(folder) == ["bob"]
+
+
+def count_calls(site, job):
+    trace = site.home / "trace"
+    end_job(site, job=job, under=[*WITHOUT_LEAK_CHECK, "strace", "-fy", f"-o{trace}"])
+    return sum("scratch" in line for line in trace.read_text().splitlines())
+
+
+def test_another_users_tree_is_not_entered(site, folder):
+    site.user_has()
+    begin_job(site)
+    without_tree = count_calls(site, 7)
+    begin_job(site, job=8)
+    make(folder, "mkdir -p tree/{1..30}; touch tree/{1..30}/{1..30}", OTHER_USER)
+    assert 0 < count_calls(site, 8) - without_tree < 5
+
+
+def test_a_job_that_ends_beside_its_users_other_job_walks_no_folder(site, folder):
+    begin_job(site)
+    begin_job(site, job=8)
+    make(folder, "touch file")
+    with site.stepd_socket(8):
+        assert count_calls(site, 7) == 0
+    assert names(folder) == ["file"] and site.requests() == []
 
 
 def slowly(site):
@@ -128,31 +297,48 @@ def slowly(site):
 
 
 def start_slow_sweep(site, folder, script):
-    """Returns once it has begun to remove what the script has made in `a/b`."""
     site.user_has("8|RUNNING|1|N/A|node1|")
     begin_job(site)
     make(folder, script)
     end_job(site)
+    site.kill_follower()
     site.user_has()
-    count = len(names(folder / "a/b"))
-    sweep = site.start([*slowly(site), *site.cgreap_command("sweep")], env=site.environment)
-    wait_until(lambda: len(names(folder / "a/b")) < count, pause=0.01)
-    return sweep
+    return site.start([*slowly(site), *site.cgreap_command("sweep")], env=site.environment)
 
 
-def test_the_removal_stops_when_a_job_starts(site, folder):
-    sweep = start_slow_sweep(site, folder, "mkdir -p a/b; touch a/b/{1..200}")
+def wait_for_half_removed(folder, path, count):
+    """Returns the tree that was renamed aside, once some of the files at that path in it have gone."""
+    [aside] = wait_until(lambda: list(folder.glob(".cgreap-removed-*")), pause=0.01)
+    wait_until(lambda: len(names(aside / path)) < count, pause=0.01)
+    return aside
+
+
+def test_the_removal_stops_when_a_job_starts_and_takes_the_newest_first(site, folder):
+    sweep = start_slow_sweep(site, folder, "touch data{1..200}; sleep 0.02; touch marker")
+    wait_until(lambda: len(names(folder)) < 201, pause=0.01)
     with site.stepd_socket(8):
         sweep.wait(30)
-    assert len(names(folder / "a/b")) > 100
+        assert len(names(folder)) > 100 and "marker" not in names(folder)
+
+
+def test_a_tree_vanishes_in_one_step_and_a_removal_that_is_cut_off_is_finished(site, folder):
+    start_slow_sweep(site, folder, "mkdir -p a/b; touch a/b/{1..200}")
+    aside = wait_for_half_removed(folder, "b", 200)
+    for pid in site.background_processes():
+        os.kill(pid, signal.SIGKILL)
+    assert names(folder) == [aside.name]
+    wait_until(lambda: not site.background_processes())
+    site.cgreap("sweep")
+    assert names(folder) == []
 
 
 def test_a_folder_that_is_moved_meanwhile_does_not_lead_out(site, folder):
     outside = site.home / "outside"
     outside.mkdir()
-    outside.chmod(0o777)
+    os.chown(outside, USER, USER)
     sweep = start_slow_sweep(site, folder, f"mkdir -p a/b; touch a/b/{{1..50}} {outside}/file")
-    (folder / "a/b").rename(outside / "b")
+    aside = wait_for_half_removed(folder, "b", 50)
+    (aside / "b").rename(outside / "b")
     sweep.wait(30)
     assert names(outside) == ["b", "file"]
 
@@ -161,39 +347,3 @@ def test_a_job_that_leaves_nothing_costs_no_request(site, folder):
     begin_job(site)
     end_job(site)
     assert site.requests() == []
-
-
-def test_only_proven_strays_of_the_jobs_user_are_killed(site):
-    def process(job, user=USER):
-        return site.start(["sleep", "1000"], user=user, env={"SLURM_JOB_ID": str(job)})
-
-    site.add_settings(KillStrays="job")
-    older = process(7)
-    time.sleep(0.03)
-    begin_job(site)
-    stray, spared = process(7), [older, process(8), process(""), process(7, OTHER_USER), process(7)]
-    (site.job(8) / "step_0/slurm/cgroup.procs").write_text(str(spared[-1].pid))
-    assert end_job(site)["killed_strays"] == "1"
-    assert stray.wait(5) == -9 and all(other.poll() is None for other in spared)
-    assert f"killed_stray={stray.pid}:sleep as=job" in site.log()
-
-
-@pytest.mark.parametrize("is_requeued", [False, True])
-def test_a_sweep_kills_the_strays_of_a_sluid_but_not_those_of_its_next_run(site, is_requeued):
-    sluid = "s8CM2BS1FZ3W00"
-    listed = f"7|CANCELLED|{int(time.time()) - 5}|N/A|node1|{sluid}|"
-    site.command(
-        "squeue",
-        f"""
-        case $* in
-            *--user*) echo 'JOBID|STATE|START_TIME|END_TIME|NODELIST|SLUID|'; echo '{listed}' ;;
-            *) echo 'JOBID|NODELIST|SLUID|' ;;
-        esac
-        """,
-    )
-    site.task(site.job(sluid) / "step_0/user/task_0", user=USER)
-    stray = site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": "7"})
-    with site.stepd_socket(7 if is_requeued else 8):
-        site.cgreap("sweep", "-oKillStrays=job")
-    assert not (site.root / sluid).exists()
-    assert stray.poll() == (None if is_requeued else -9)

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Resume and the node's comment, against a stand-in for the controller."""
 
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 
 from harness.site import in_own_mounts
@@ -97,3 +101,57 @@ def test_a_wrong_name_resumes_no_other_node(site):
     assert site.updates() == []
     check_health(site)
     assert site.updates() == [UNDRAIN]
+
+
+@pytest.mark.parametrize("is_same_process", [True, False])
+def test_a_drain_does_not_wait_for_a_later_process_with_the_same_pid(site, is_same_process):
+    process = site.start(["sleep", "1000"])
+    ticks = int(Path(f"/proc/{process.pid}/stat").read_text().split()[21])
+    started = ticks * 1000 // os.sysconf("SC_CLK_TCK") - (0 if is_same_process else 5000)
+    site.write("state/node1/faulty-processes", f"1 process kind=escape pid={process.pid} started={started} .\n")
+    site.controller_shows_node("drained|cgreap: escaped process")
+    assert ("do not resume the node yet" in site.cgreap("why").stdout) == is_same_process
+
+
+def give_up_on_a_step(site):
+    """As slurmstepd does it: first the program, and then the drain."""
+    assert site.run(site.cgreap_command(name="cgreap-unkillable"), SLURM_JOB_ID="7").returncode == 0
+    site.controller_shows_node("drained|Kill task failed")
+
+
+@pytest.mark.parametrize("settings", [{}, {"Resume": "no", "Drain": "no"}], ids=["resume", "defaults"])
+def test_an_admins_reason_is_put_back_even_after_a_reboot(site, settings):
+    site.add_settings(**settings)
+    site.controller_shows_node("draining|bad DIMM")
+    give_up_on_a_step(site)
+    site.kill_follower()
+    shutil.rmtree(site.state)
+    check_health(site)
+    assert set(site.updates()) == {"update NodeName=node1 State=DRAIN Reason=bad DIMM"}
+
+
+def test_a_node_stays_drained_if_the_controller_did_not_say_what_it_was_before(site):
+    site.add_settings(ControllerTimeout="500ms")
+    site.command("sinfo", "exec sleep 100")
+    give_up_on_a_step(site)
+    [update] = wait_until(site.updates)
+    assert "State=DRAIN Reason=Kill task failed; cgreap could not see whether" in update
+
+
+@pytest.mark.parametrize(
+    ("shown", "real_memory", "updates"),
+    [
+        ("idle|none", 10**9, ["update NodeName=node1 State=DRAIN Reason=cgreap: short of memory"]),
+        ("drained|new disk", 10**9, []),
+        ("drained|new disk", 1, []),
+        ("drained|cgreap: short of memory", 10**9, []),
+        ("drained|cgreap: short of memory", 1, [UNDRAIN]),
+    ],
+)
+def test_a_drain_for_memory_follows_a_new_look_even_after_a_reboot(site, shown, real_memory, updates):
+    conf = (site.home / "slurm.conf").read_text()
+    site.write("slurm.conf", conf.replace("NodeName=node1", f"NodeName=node1 RealMemory={real_memory}"))
+    site.add_settings(Drain="memory")
+    site.controller_shows_node(shown)
+    check_health(site)
+    assert site.updates() == updates

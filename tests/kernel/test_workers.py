@@ -218,6 +218,19 @@ def test_the_follower_outlasts_a_typo_and_a_controller_that_is_away(site):
     assert site.updates() == ["update NodeName=node1 State=UNDRAIN"]
 
 
+def test_the_follower_outlasts_an_error_between_its_passes(site):
+    job, _, stepd = waiting_job(site, 7)
+    follower = only_the_follower(site)
+    unreadable = site.state / "8.progress"
+    unreadable.mkdir()
+    (site.state / "follower.request").touch()
+    wait_until(lambda: "follower: cannot read" in site.log())
+    unreadable.rmdir()
+    assert site.followers() == [follower]
+    end(stepd)
+    wait_until(lambda: not job.exists())
+
+
 def test_a_stuck_job_that_somebody_else_has_removed_is_closed(site):
     site.write("state/node1/7.progress", "1 outcome job=7 result=stuck reason=tasks began=1 counters_read=1 .\n")
     site.controller_shows_node("idle|none")
