@@ -23,6 +23,7 @@ class Configuration:
     slurm: str
     cgroup: str
     suite: str
+    architecture: str = "x86_64"
     # A Slurm that was built from source. It has plain root names, and takes the place of Debian's.
     own_slurm: Path | None = None
 
@@ -33,7 +34,11 @@ class Configuration:
 
     @property
     def name(self) -> str:
-        return f"{self.slurm}-{self.cgroup}"
+        return f"{self.slurm}-{'arm64' if self.is_arm64 else self.cgroup}"
+
+    @property
+    def is_arm64(self) -> bool:
+        return self.architecture == "aarch64"
 
 
 CONFIGURATIONS = {
@@ -43,6 +48,7 @@ CONFIGURATIONS = {
         Configuration("22.05", "v1", "bookworm"),
         Configuration("22.05", "v2", "bookworm"),
         Configuration("24.11", "v2", "trixie"),
+        Configuration("24.11", "v2", "trixie-arm64", "aarch64"),
         Configuration("26.05", "v2", "forky"),
     )
 }
@@ -96,16 +102,22 @@ class Guest:
 
     def _qemu_command(self) -> list[str]:
         unified = int(self.configuration.cgroup == "v2")
+        if self.configuration.is_arm64:
+            # This CPU has 16 KiB pages, and no pointer authentication, which is slow to emulate.
+            machine, console = ["qemu-system-aarch64", "-machine", "virt", "-cpu", "neoverse-n1"], "ttyAMA0"
+        else:
+            machine, console = ["qemu-system-x86_64", "-cpu", "Nehalem"], "ttyS0"
         # With norandmaps a library has the same address in every process, so QEMU translates its code only once.
         kernel_line = (
-            f"root=/dev/vda rw console=ttyS0 quiet systemd.unified_cgroup_hierarchy={unified} swapaccount=1 "
+            f"root=/dev/vda rw console={console} quiet systemd.unified_cgroup_hierarchy={unified} swapaccount=1 "
             "mitigations=off no_timer_check fsck.mode=skip cryptomgr.notests norandmaps init_on_alloc=0"
         )
         # /dev/kvm can exist and still not run a kernel, as in some nested setups, so it is asked for and not guessed.
-        accelerator = "kvm" if os.environ.get("CGREAP_KVM") == "1" else "tcg"
+        is_native = self.configuration.architecture == os.uname().machine
+        accelerator = "kvm" if is_native and os.environ.get("CGREAP_KVM") == "1" else "tcg"
         return [
-            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
-            *("-accel", accelerator, "-cpu", "Nehalem", "-smp", "2", "-m", "2048"),
+            *("setpriv", "--pdeathsig", "KILL", *machine, "-nodefaults", "-display", "none"),
+            *("-accel", accelerator, "-smp", "2", "-m", "2048"),
             *("-kernel", str(self._home / "kernel"), "-initrd", str(self._home / "initrd"), "-append", kernel_line),
             *("-drive", f"file={self._home}/disk.img,format=raw,if=virtio,snapshot=on,cache=unsafe"),
             *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{self._port}-10.0.2.15:22"),

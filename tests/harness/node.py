@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.guest import Guest
 from harness.logs import log_entries
-from harness.slurm_files import EPILOG, GPUS, PLUGIN, key_value_lines, slurm_files
+from harness.slurm_files import EPILOG, GPUS, MEMORY, PLUGIN, key_value_lines, slurm_files
 from harness.waiting import wait_until
 
 MIB = 1 << 20
@@ -68,12 +68,13 @@ class Node:
         settings: Mapping[str, str] | None = None,
         nodes: int = 1,
         restart: bool = False,
+        memory: str = MEMORY,
     ) -> None:
         """Without arguments, stock Slurm. A `plugin` that is text gives the arguments of its line.
 
         slurmstepd reads plugstack.conf anew for each step and epilog, so taking the plugin out needs no restart.
         """
-        files = slurm_files(self.guest.configuration, slurm or {}, cgroup or {}, nodes)
+        files = slurm_files(self.guest.configuration, slurm or {}, cgroup or {}, nodes, memory)
         line = f"optional {PLUGIN} {plugin if isinstance(plugin, str) else ''}\n" if plugin else ""
         # Most tests run several jobs of one user, and should not wait a minute for a next one.
         settings = dict(settings or {})
@@ -116,6 +117,12 @@ class Node:
         )
         self.run("systemctl daemon-reload; systemctl start user@1001")
 
+    def reserve_huge_pages(self, mebibytes: int) -> None:
+        """A huge page has 2 MiB on x86-64, and 32 MiB in the arm64 guest."""
+        self.afterwards("sysctl -q vm.nr_hugepages=0")
+        kibibytes_each = int(self.run("grep ^Hugepagesize: /proc/meminfo").split()[1])
+        self.run(f"sysctl -q vm.nr_hugepages={mebibytes * 1024 // kibibytes_each}")
+
     def forget_configuration(self) -> None:
         """For a test that changed Slurm's files or daemons by itself."""
         self._files = {}
@@ -145,7 +152,7 @@ class Node:
             find {WORK} /dev/shm -mindepth 1 -delete
             [ ! -d {STATE} ] || find {STATE} -type f ! -name slurmd.lock -delete
             ! sinfo -h -o %T | grep -qE 'drain|down' || scontrol update nodename=node1 state=resume
-            rm -f /var/spool/slurmd/node1/*.resumes
+            rm -f /var/spool/slurmd/node1/cgreap-*
             : >{LOG}
         """)
 
@@ -173,8 +180,8 @@ class Node:
         self.wait_for_pause(job)
         return job
 
-    def wait_for_pause(self, job: int) -> None:
-        self.wait_for(f"rm {WORK}/ready.{job}")
+    def wait_for_pause(self, job: int, timeout: float = 60) -> None:
+        self.wait_for(f"rm {WORK}/ready.{job}", timeout)
         found = re.search(r"/(s[0-9A-Z]{13})/", self.attempt(f"cat /proc/{self.stepd(job)}/cgroup").stdout)
         if found:
             self._directories[job] = found[1]
@@ -232,6 +239,13 @@ class Node:
         self.kill_stepd(job)
         self.cancel(job)
         return job
+
+    def outside_jobs(self, command: str, user: str = "alice") -> str:
+        """Starts the command as a login would. Returns its pid."""
+        return self.run(as_user(user, f"setsid {command}") + " </dev/null &>/dev/null & echo $!")
+
+    def is_alive(self, pid: str) -> bool:
+        return self.succeeds(f"grep -q '^State:.[RSDT]' /proc/{pid}/status")
 
     def node_state(self) -> str:
         """With its reason only if it is out of service, since Slurm may go on showing an old one."""

@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -78,6 +79,13 @@ class Site:
     def followers(self) -> list[int]:
         found = subprocess.run(["pgrep", "-f", f"sweep --follow --config={self.home}/"], capture_output=True, text=True)
         return [int(pid) for pid in found.stdout.split()]
+
+    def kill_follower(self) -> None:
+        """For a test of what a sweep does with the work that the follower has."""
+        wait_until(lambda: self.followers() and self.background_processes() == self.followers(), pause=0.02)
+        for pid in self.followers():
+            os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: not self.background_processes(), pause=0.02)
 
     def use_plain_root(self) -> None:
         """As a Slurm from source names it, without the node's name."""

@@ -8,8 +8,14 @@ from harness.guest import Configuration
 PLUGIN = "/usr/local/lib/cgreap/spank_cgreap.so"
 EPILOG = "/usr/local/sbin/cgreap-epilog"
 
+HEALTH = "/usr/local/sbin/cgreap-health"
+UNKILLABLE = "/usr/local/sbin/cgreap-unkillable"
 # Devices that open without a driver, and that nothing else uses.
 GPUS = {"/dev/gpu0": "1 7", "/dev/gpu1": "7 0"}
+# Most sites set PrologFlags=Contain. Without it a job has no slurmstepd before its first step, or between two steps.
+WITHOUT_CONTAIN = {"PrologFlags": ""}
+# More than the guest has, so that many jobs can run at once.
+MEMORY = "RealMemory=8192"
 
 _SLURM_CONF = {
     "ClusterName": "test",
@@ -25,6 +31,7 @@ _SLURM_CONF = {
     "SlurmdParameters": "config_overrides",
     "ProctrackType": "proctrack/cgroup",
     "TaskPlugin": "task/cgroup",
+    "PrologFlags": "Contain",
     "JobAcctGatherType": "jobacct_gather/cgroup",
     "SelectType": "select/cons_tres",
     "SelectTypeParameters": "CR_Core_Memory",
@@ -53,7 +60,7 @@ def key_value_lines(values: Mapping[str, str]) -> str:
 
 
 def slurm_files(
-    configuration: Configuration, slurm: Mapping[str, str], cgroup: Mapping[str, str], nodes: int
+    configuration: Configuration, slurm: Mapping[str, str], cgroup: Mapping[str, str], nodes: int, memory: str = MEMORY
 ) -> dict[str, str]:
     values = dict(_SLURM_CONF)
     if configuration.slurm == "20.11":
@@ -62,7 +69,7 @@ def slurm_files(
     values |= slurm
     if configuration.slurm >= "26.05":
         values["SchedulerParameters"] += ",requeue_delay=5"
-    hardware = "Sockets=1 CoresPerSocket=2 ThreadsPerCore=1 RealMemory=8192 Gres=gpu:2"
+    hardware = f"Sockets=1 CoresPerSocket=2 ThreadsPerCore=1 {memory} Gres=gpu:2"
     node_lines = "".join(
         f"NodeName=node{number} NodeHostname=node1 Port={17000 + number} {hardware}\n" for number in range(1, nodes + 1)
     )

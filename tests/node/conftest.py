@@ -18,7 +18,13 @@ def chosen_configuration(config):
 def pytest_collection_modifyitems(config, items):
     """A test that does not apply to this configuration is left out, which is not a skip."""
     chosen = chosen_configuration(config)
-    traits = {chosen.name, chosen.cgroup, chosen.slurm, "own-slurm" if chosen.own_slurm else "debian"}
+    traits = {
+        chosen.name,
+        chosen.cgroup,
+        chosen.slurm,
+        chosen.architecture,
+        "own-slurm" if chosen.own_slurm else "debian",
+    }
 
     def applies(item):
         if item.get_closest_marker("thorough") and not config.getoption("thorough"):

@@ -3,6 +3,7 @@
 
 import pytest
 
+from harness.dying import dying_after_array
 from harness.faults import NFS, Nfs
 from harness.node import MIB, PAUSE, STATE, WORK, as_user
 from harness.waiting import wait_until
@@ -67,7 +68,7 @@ def test_a_stream_keeps_its_cache_over_a_gap_until_another_user_takes_the_node(n
 
     second = node.complete(f"cat {data} >/dev/null")
     assert kept_for(node, second) == "stream"
-    assert "keeping its cache for the other jobs of alice" in node.run("cgreap status; cgreap sweep; cgreap check")
+    assert "keeping its cache for the user's next job" in node.run("cgreap status; cgreap sweep; cgreap check")
     node.complete("true", user="bob")
     assert node.cached(data) == 20 * MIB
 
@@ -96,6 +97,24 @@ def test_a_file_that_another_users_job_has_open_is_not_evicted(node):
     node.finish(neighbour)
     node.wait_until_clean()
     assert node.cached(data) == 0
+
+
+def test_a_file_that_another_job_is_writing_is_never_closed_behind_its_back(node):
+    node.configure(plugin=True)
+    Nfs(node)
+    node.run("head -c 1M /dev/zero | tee /export/{read,written} >/dev/null; chmod 666 /export/*")
+
+    def closes_at_the_end_of_a_job():
+        # The 15th of an NFS mount's events is the count of its flushes, and each close makes one.
+        count = "awk '$1 == \"events:\" {print $16}' /proc/self/mountstats"
+        before = int(node.run(count))
+        node.outcome(node.complete(f"cat {node.cold_file('data', 20)} >/dev/null"))
+        return int(node.run(count)) - before
+
+    node.start(f"exec 3<>{NFS}/written 4<{NFS}/written; echo data >&3", user="bob")
+    assert closes_at_the_end_of_a_job() == 0
+    node.start(f"exec 3<{NFS}/read", user="bob")
+    assert closes_at_the_end_of_a_job() > 0, "a file that is only read is looked at, and the count shows that"
 
 
 @pytest.mark.thorough
@@ -172,3 +191,14 @@ def test_a_dry_run_says_how_much_would_be_reclaimed(node):
     job = node.complete(f"srun cat {data} >/dev/null")
     assert 20 <= float(node.outcome(job, "dry_run")["reclaimed"].removesuffix("M")) <= 25
     assert node.cached(data) == 20 * MIB
+
+
+@pytest.mark.thorough
+@pytest.mark.only("22.05", "24.11")
+def test_an_array_with_unwritten_output_leaves_few_dying_cgroups(node):
+    node.configure()
+    assert dying_after_array(node, tasks=15) >= 15
+    node.reset()
+    node.configure(plugin=True)
+    assert dying_after_array(node, tasks=15) <= 5
+    assert not node.leftovers()

@@ -137,11 +137,11 @@ def test_gres_knows_typed_shared_and_count_only_kinds(node):
     node.start(options="--gres=gpu:b:1,disk:1500M")
     node.start(options=f"--gres={name}:3")
     used = node.run("scontrol -d show node | grep GresUsed")
-    assert "gpu:b:1" in used and re.search(rf"{name}:(\S+:)?[1-3]", used) and re.search("disk:[1-9]", used)
+    # Older releases count the devices that are shared, not the shares. cgreap must give the controller's own figure.
+    shares = sum(map(int, re.findall(rf"\b{name}:(?:\w+:|\(null\):)?(\d+)", used)))
+    assert "gpu:b:1" in used and shares > 0 and re.search("disk:[1-9]", used)
     assert node.run("cgreap gres") == "No stale GRES on 1 node."
 
     edit_scontrols_answers(node, "/CPU_IDs=/d")
     stale = node.cgreap_json(f"gres -o SlurmBinDir={WORK}/bin")["stale"]
-    used = {row["gres"]: row["used"] for row in stale}
-    # Older releases count the devices that are shared, not the shares.
-    assert used in [{"gpu": 1, name: shares, "disk": 1500 << 20} for shares in (1, 3)]
+    assert {row["gres"]: row["used"] for row in stale} == {"gpu": 1, name: shares, "disk": 1500 << 20}

@@ -5,9 +5,10 @@ import pytest
 
 from harness.faults import DISK, FUSE, NFS, LocalDisk, Nfs, StalledFuse
 from harness.node import STATE, WORK
+from harness.slurm_files import UNKILLABLE
 
 HEALING = {"Timeout": "2s", "Drain": "yes", "Resume": "yes"}
-GIVES_UP_SOON = {"UnkillableStepTimeout": "20"}
+GIVES_UP_SOON = {"UnkillableStepTimeout": "20", "UnkillableStepProgram": UNKILLABLE}
 IS_IN_SERVICE = "! sinfo -h -o %T | grep -q drain"
 
 
@@ -59,6 +60,53 @@ def test_a_job_on_a_suspended_device_ends_with_the_next_job_running(node):
     assert node.comment() == ""
 
 
+def start_job_whose_script_blocks(node):
+    """The task that cannot be killed is the slurmstepd's own child."""
+    LocalDisk(node)
+    node.run(f"fsfreeze --freeze {DISK}")
+    job = node.submit(f"echo x >{DISK}/file")
+    node.wait_for("grep -qs percpu $(pgrep -U alice -r D | sed 's,.*,/proc/&/stack,') /dev/null")
+    return job
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("program", ["", UNKILLABLE], ids=["without_hook", "with_hook"])
+def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, program):
+    node.configure(plugin=True, slurm=GIVES_UP_SOON | {"UnkillableStepProgram": program}, settings=HEALING)
+    job = start_job_whose_script_blocks(node)
+    node.run(f"scontrol update nodename=node1 state=drain reason='bad DIMM'; scancel {job}")
+    node.outcome(job, "stuck", timeout=180)
+    assert "reason set to: Kill task failed" in node.run("tail -n 20 /var/log/slurm/slurmctld.log")
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    node.wait_until_clean()
+    if not program:
+        node.wait_for(IS_IN_SERVICE, timeout=30)
+        return
+    node.wait_for("sinfo -h -o %E | grep -qx 'bad DIMM'")
+    node.run("cgreap-health")
+    assert node.node_state() == "drained bad DIMM" and "action=resume" not in node.log()
+
+
+@pytest.mark.thorough
+def test_a_job_is_stuck_while_its_slurmstepd_waits_for_the_blocked_script(node):
+    node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)
+    job = start_job_whose_script_blocks(node)
+    [task] = node.processes()
+    cancel_until_slurm_gives_up(node, job)
+    node.outcome(job, "stuck", timeout=120)
+    if node.slurm == "24.11":
+        assert node.stepd(job), "the slurmstepd has given up, and stays"
+    assert node.cgreap("check").stdout.startswith("CGREAP CRITICAL - 1 stuck job |")
+    stuck = node.cgreap_json(f"why {job}")["jobs"][0]["stuck_tasks"]
+    assert [(shown["pid"], shown["cause"]) for shown in stuck] == [(int(task), "frozen_filesystem")]
+
+    node.run("scontrol update nodename=node1 state=resume")
+    node.wait_for("sinfo -h -o '%T %E' | grep -qx 'drained cgreap: stuck job'", timeout=90)
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    node.wait_until_clean()
+    node.wait_for(IS_IN_SERVICE, timeout=30)
+
+
 @pytest.mark.thorough
 def test_no_job_starts_beside_a_stuck_task_and_an_early_resume_is_taken_back(node):
     node.configure(plugin=True, settings=HEALING)
@@ -78,6 +126,20 @@ def test_no_job_starts_beside_a_stuck_task_and_an_early_resume_is_taken_back(nod
     node.run(f"fsfreeze --unfreeze {DISK}")
     node.wait_for(IS_IN_SERVICE, timeout=30)
     assert node.comment() == "rack 4"
+
+
+@pytest.mark.thorough
+def test_no_job_starts_beside_a_stuck_task_when_a_slurmstepd_exits_late(node):
+    node.configure(plugin=True, settings=HEALING | {"Timeout": "10s"})
+    job = LocalDisk(node).start_writing_job(f"fsfreeze --freeze {DISK}")
+    waiting = start_waiting_job(node)
+    node.kill_stepd(job)
+    extern = node.stepd(job, "extern")
+    node.run(f"setsid strace -f -e trace=exit_group -e inject=exit_group:delay_enter=6s -p {extern} &>/dev/null &")
+    node.wait_for(f"grep -q '^TracerPid:.[1-9]' /proc/{extern}/status")
+    node.cancel(job)
+    assert node.node_state() == "drained cgreap: stuck job"
+    assert node.job_field(waiting, "JobState") == "PENDING"
 
 
 @pytest.mark.thorough
@@ -109,6 +171,21 @@ def test_a_reboot_ends_the_drain_and_why_still_knows_the_job(node):
     assert f"cause=fuse mount={FUSE}" in node.run(f"cgreap why {job}")
     node.complete("true")
     assert node.comment() == ""
+
+
+@pytest.mark.thorough
+def test_the_drain_is_lifted_from_a_node_that_was_away_for_longer_than_slurmd_timeout(node):
+    node.configure(plugin=True, slurm={"SlurmdTimeout": "10"}, settings=HEALING)
+    node.wait_for_workers()
+    node.afterwards("systemctl start slurmd")
+    node.run("scontrol update nodename=node1 state=drain reason='Kill task failed'")
+    # A reboot also empties StateDir.
+    node.run(f"systemctl stop slurmd; rm -f {STATE}/*.stamp")
+    node.wait_for("scontrol show node node1 | grep -q 'State=DOWN'", timeout=120)
+    if node.slurm >= "23.02":
+        assert node.node_state().endswith("Kill task failed : Not responding")
+    node.run("systemctl start slurmd")
+    node.wait_for(IS_IN_SERVICE)
 
 
 @pytest.mark.thorough

@@ -5,9 +5,7 @@ import pytest
 
 from harness.faults import StalledFuse
 from harness.node import STATE, WORK
-from harness.slurm_files import EPILOG, PLUGIN
-
-HEALTH = "/usr/local/sbin/cgreap-health"
+from harness.slurm_files import EPILOG, HEALTH, PLUGIN
 
 
 @pytest.mark.thorough

@@ -25,14 +25,14 @@ def install_as_documented(node, build, install):
     assert "No fault found." in node.run(install[-1])
 
 
-@pytest.mark.only("24.11")
+@pytest.mark.only("24.11-v2")
 def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     node = fresh_node
     build, *install = documented("README.md", "scripts/package\n")
     install += documented("README.md", "sudo touch")
     install[0] += " -y; cp -r dist /root; ! grep -r cgreap /etc/slurm"
+    install.insert(1, '[ "$(systemctl is-enabled cgreap-health.timer)" = disabled ]')
     install_as_documented(node, build, install)
-    assert node.attempt("systemctl is-enabled cgreap-health.timer").stdout == "disabled\n"
     assert ">= 24.11" in node.run("dpkg-query -W -f '${Depends}' spank-cgreap")
     node.run("systemctl start cgreap-health.service")
 
@@ -47,6 +47,7 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     node.run("\n".join(documented("docs/upgrading.md", "sudo sed")).replace("remove", "remove -y"), timeout=300)
     node.wait_for_slurmd()
     assert not node.succeeds("command -v cgreap")
+    assert node.run("find /etc/systemd -name 'cgreap*'") == ""
     assert node.finish(removed) == "COMPLETED"
     node.wait_until_clean()
     assert node.node_state() == "idle"
@@ -56,3 +57,15 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
 def test_a_build_from_source_installs_outside_the_checkout(fresh_node):
     configure, build, *install = documented("docs/rolling-out.md", "cmake")
     install_as_documented(fresh_node, f"{configure}; {build}", install)
+
+
+@pytest.mark.only("24.11-v2")
+def test_a_plain_rpmbuild_of_the_source_archive_needs_no_network(fresh_node):
+    node = fresh_node
+    pack, build, install = documented("docs/rolling-out.md", "scripts/package source")
+    # Debian's rpm knows of no installed package.
+    build = f"{pack}; export HOME=$PWD; unshare --net {build} --nodeps"
+    install = install.replace("~", ".") + " --nodeps"
+    install_as_documented(node, build, [install, *documented("README.md", "sudo touch")])
+    assert "slurm >= 24.11" in node.run("rpm -q --requires spank-cgreap")
+    assert node.run("rpm -q --qf '%{VERSION}' cgreap") in node.run("cgreap --version").split()

@@ -6,7 +6,7 @@ import pytest
 from harness.faults import freeze_memory_statistics
 from harness.logs import log_entries, seconds
 from harness.node import MIB, PAUSE, STATE, WORK, as_user
-from harness.slurm_files import EPILOG
+from harness.slurm_files import EPILOG, WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
 
@@ -104,7 +104,7 @@ def test_a_running_neighbour_keeps_everything(node):
 
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
 def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
-    node.configure(plugin=plugin)
+    node.configure(plugin=plugin, slurm=WITHOUT_CONTAIN)
     job = node.allocate("--mem=128")
     assert node.step(job, "dd if=/dev/zero of=/dev/shm/left bs=1M count=80").returncode == 0
     node.wait_for("! pgrep -f '^slurmstepd: '")
@@ -116,7 +116,7 @@ def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
 
 
 def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step(node):
-    node.configure(plugin=True)
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
     job = node.allocate("--mem=128")
     step = f"srun --jobid={job} bash -c '{PAUSE}; dd if=/dev/zero of=/dev/shm/left bs=1M count=80'"
     node.run(as_user("alice", step) + " &>/dev/null &")

@@ -5,8 +5,8 @@ import pytest
 
 from harness.faults import DISK, NFS, LocalDisk, Nfs, StalledFuse, freeze_memory_statistics, lose_epilog
 from harness.logs import log_entries
-from harness.node import MIB, PAUSE, STATE, WORK, as_user
-from harness.slurm_files import EPILOG
+from harness.node import MIB, PAUSE, WORK, as_user
+from harness.slurm_files import EPILOG, WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
 CLEAN = {"CleanDirs": "/dev/shm,/tmp", "CleanIPC": "yes", "KillStrays": "job"}
@@ -40,15 +40,6 @@ def things_of(node, user="alice"):
     return sorted(files + objects.split())
 
 
-def outside_jobs(node, command, user="alice"):
-    """As a login would run it. Returns its pid."""
-    return node.run(as_user(user, f"setsid {command}") + " </dev/null &>/dev/null & echo $!")
-
-
-def is_alive(node, pid):
-    return node.succeeds(f"grep -q '^State:.[RSDT]' /proc/{pid}/status")
-
-
 def test_shared_memory_that_late_statistics_hide_is_named(node):
     node.configure(plugin=True)
     job = node.start(f"{PAUSE}; head -c 30M /dev/zero >/dev/shm/left; exit")
@@ -69,7 +60,7 @@ def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
     node.finish(job)
     line = node.outcome(job)
     assert (line["shmem_files"], line["strays"]) == ("22", "1")
-    assert is_alive(node, stray) and node.cached("/mnt/big") == 30 * MIB
+    assert node.is_alive(stray) and node.cached("/mnt/big") == 30 * MIB
 
     [report] = node.cgreap_json(f"why {job}")["jobs"]
     holders = report["shmem_holders"]
@@ -87,6 +78,26 @@ def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
     assert node.run("cgreap why") == "Nothing is wrong on this node."
 
 
+@pytest.mark.thorough
+def test_by_default_why_names_small_files_huge_pages_and_dead_mounts(node):
+    node.configure(plugin=True)
+    node.reserve_huge_pages(32)
+    node.afterwards("umount -l /tmp/env; rm -rf /tmp/env /dev/hugepages/left")
+    node.run("chmod 1777 /dev/hugepages")
+    node.run(f"modprobe fuse; mksquashfs /etc/skel {WORK}/image")
+    node.run(as_user("alice", "touch /tmp/older"))
+    job = node.complete("""
+        mkdir /tmp/folder /tmp/env; touch /tmp/folder/empty; fallocate -l 32M /dev/hugepages/left
+        squashfuse image /tmp/env; pkill -KILL squashfuse
+    """)
+    node.outcome(job)
+    for command in ("why", f"why {job}"):
+        told = node.run(f"cgreap {command}")
+        for thing in ("/tmp/folder (", "/dev/hugepages/left (32M)", "the FUSE mount /tmp/env, whose server is gone"):
+            assert thing in told
+        assert "it stays because CleanDirs does not cover that place" in told and "/tmp/older" not in told
+
+
 def test_a_messy_job_leaves_nothing_at_all(node):
     node.configure(plugin=True, settings=CLEAN | {"KillStrays": "user"})
     shared_before = node.memory_stat("shmem") if node.succeeds(f"[ -d {node.root} ]") else 0
@@ -98,66 +109,72 @@ def test_a_messy_job_leaves_nothing_at_all(node):
     """
     job = node.start(f"{FILES_AND_IPC}{daemons}{STRAY}")
     move_out(node, job)
-    outside_jobs(node, "env -i sleep 1004")
+    node.outside_jobs("env -i sleep 1004")
     assert len(things_of(node)) == 8
+    in_scope = wait_until(lambda: node.run("pgrep -fx '[a-z/]*sleep 1003' || true"))
+    # On v1 a user's scope leaves the process in the job's freezer, so Slurm kills it.
+    has_left_job = f"job_{job}/" not in node.run(f"cat /proc/{in_scope}/cgroup")
+    assert has_left_job != node.v1
     node.cancel(job)
-    assert (things_of(node), node.processes()) == ([], [])
+    assert things_of(node) == []
+    assert set(node.run("ps -U alice -o comm=").split()) <= {"systemd", "(sd-pam)", "dbus-daemon"}
 
     line = node.outcome(job)
     assert (line["removed_files"], line["removed_ipc"]) == ("4", "4")
-    assert len(log_entries(node.log(), job, having="killed_stray")) == int(line["killed_strays"]) >= 4
+    assert len(log_entries(node.log(), job, having="killed_stray")) == int(line["killed_strays"]) == 3 + has_left_job
     node.wait_until_clean()
     wait_until(lambda: node.memory_stat("shmem") - shared_before < MIB, timeout=10)
 
 
-def test_only_what_is_proven_goes_while_the_user_has_other_jobs(node):
+def test_only_proven_strays_go_while_the_user_has_other_jobs(node):
     node.configure(plugin=True, settings=CLEAN)
     node.run(as_user("alice", "sh -c 'echo old >/dev/shm/older; ipcmk -S 1'"))
     older = things_of(node)
     job = node.start(f"{FILES_AND_IPC}\necho first >/dev/shm/both\n{STRAY}")
     stray = move_out(node, job)
-    own = set(things_of(node)) - set(older)
 
     running = node.start(f"{FILES_AND_IPC}\nSLURM_JOB_ID={job} sleep 1005 & echo $! >forged\n{STRAY}")
     others_stray = move_out(node, running)
     suspended = node.start("echo data >/dev/shm/suspended; head -c 20k /dev/zero >>/dev/shm/both")
     node.run(f"scontrol suspend {suspended}")
     bobs = node.start(FILES_AND_IPC, user="bob")
-    login = outside_jobs(node, "sh -c 'echo data >/dev/shm/login; exec sleep 1006'")
-    forgers = [outside_jobs(node, f"env SLURM_JOB_ID={job} sleep 1007", user) for user in ("bob", "daemon")]
+    login = node.outside_jobs("sh -c 'echo data >/dev/shm/login; exec sleep 1006'")
+    forgers = [node.outside_jobs(f"env SLURM_JOB_ID={job} sleep 1007", user) for user in ("bob", "daemon")]
     node.run("echo data >/tmp/roots")
     before, of_bob = set(things_of(node)), things_of(node, "bob")
 
     node.finish(job)
-    gone = before - set(things_of(node))
-    assert len(gone) == 2 and f"/dev/shm/large.{job}" in gone and gone <= own
-    assert not is_alive(node, stray)
-    assert all(is_alive(node, pid) for pid in (others_stray, login, node.run(f"cat {WORK}/forged"), *forgers))
+    assert set(things_of(node)) == before
+    node.outcome(job)
+    assert "it stays because its user has another job on this node" in node.run(f"cgreap why {job}")
+    assert not node.is_alive(stray)
+    assert all(node.is_alive(pid) for pid in (others_stray, login, node.run(f"cat {WORK}/forged"), *forgers))
 
     node.run(f"scontrol resume {suspended}; kill {forgers[1]}")
     assert [node.finish(other) for other in (running, suspended)] == ["COMPLETED"] * 2
-    assert is_alive(node, login) and f"/tmp/folder.{job}" in things_of(node), "the rest waits for the login"
-    node.run(f"kill {login}; while [ -e /proc/{login} ]; do :; done; cgreap sweep")
-    assert things_of(node) == older
+    assert node.is_alive(login) and f"/tmp/folder.{job}" in things_of(node), "the rest waits for the login"
+    node.run(f"kill {login}")
+    wait_until(lambda: things_of(node) == older, timeout=20)
     assert things_of(node, "bob") == of_bob and node.succeeds("[ -e /tmp/roots ]")
     assert node.finish(bobs) == "COMPLETED"
 
 
 @pytest.mark.thorough
 def test_an_allocation_between_steps_and_a_silent_controller_keep_the_rest(node):
-    node.configure(plugin=True, settings=CLEAN | {"KillStrays": "user"})
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN, settings=CLEAN | {"KillStrays": "user"})
     allocation = node.allocate()
-    login = outside_jobs(node, "sleep 1000")
+    login = node.outside_jobs("sleep 1000")
     node.outcome(node.complete("touch /tmp/unproven"))
-    assert is_alive(node, login), "the node itself has no trace of that allocation"
+    assert node.is_alive(login), "the node itself has no trace of that allocation"
     node.run(f"kill {login}; cgreap sweep")
     assert things_of(node) == ["/tmp/unproven"]
 
+    node.run("pkill '^cgreap'")
     lose_epilog(node, f"scancel {allocation}", allocation)
     node.run("systemctl stop slurmctld; cgreap sweep -o ControllerTimeout=2s")
     assert things_of(node) == ["/tmp/unproven"]
     node.run("systemctl start slurmctld")
-    node.wait_for("cgreap sweep; [ ! -e /tmp/unproven ]")
+    node.wait_for("[ ! -e /tmp/unproven ]", timeout=90)
 
 
 @pytest.mark.thorough
@@ -173,21 +190,21 @@ def test_it_works_without_the_plugin(node, entry):
         node.cancel(job)
         before = things_of(node)
         planned = node.cgreap_json("sweep --dry-run")["would_go"]
-        assert things_of(node) == before and is_alive(node, stray)
-        assert len(planned) == 9 and {f"process {stray} (sleep)", *(x for x in before if "/" in x)} <= set(planned)
+        assert things_of(node) == before and node.is_alive(stray)
+        assert len(planned) == 7 and {f"process {stray} (sleep)", f"/tmp/folder.{job}"} <= set(planned)
         node.run("cgreap sweep")
-    assert things_of(node) == [] and not is_alive(node, stray)
+    assert things_of(node) == [] and not node.is_alive(stray)
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("setting", ["DryRun=yes", "SpareUsers=carol,alice"])
+@pytest.mark.parametrize("setting", ["DryRun=yes", "SpareUsers=bob,@alice"])
 def test_a_dry_run_and_a_spared_user_lose_nothing(node, setting):
     node.configure(plugin=setting, settings=CLEAN)
     job = node.start(f"echo data >/dev/shm/left; {STRAY}")
     stray = move_out(node, job)
     node.finish(job)
     node.outcome(job, "dry_run" if setting == "DryRun=yes" else "removed")
-    assert things_of(node) == ["/dev/shm/left"] and is_alive(node, stray)
+    assert things_of(node) == ["/dev/shm/left"] and node.is_alive(stray)
     if setting == "DryRun=yes":
         assert f"job={job} would_remove=/dev/shm/left\n" in node.log()
         assert f"job={job} would_kill={stray}:sleep\n" in node.log()
@@ -202,22 +219,19 @@ def test_strays_are_killed_where_slurm_tracks_without_cgroups(node):
     other = node.start(f"{daemon}; SLURM_JOB_ID={job} sleep 1000 & echo $! >forged")
     pids = node.run(f"cd {WORK}; cat stray.{job} bare stray.{other} forged").split()
     node.finish(job)
-    assert [is_alive(node, pid) for pid in pids] == [False, False, True, True]
+    assert [node.is_alive(pid) for pid in pids] == [False, False, True, True]
 
 
 @pytest.mark.thorough
-def test_a_holder_of_the_jobs_gpu_is_killed_or_reported_before_the_next_job(node):
-    node.configure(plugin=True, settings=CLEAN | {"Drain": "device_holder"})
-    job = node.start("echo $SLURM_JOB_GPUS >gpu", "--gres=gpu:1")
-    device = "/dev/gpu" + node.run(f"cat {WORK}/gpu")
-    users, roots = (outside_jobs(node, f"sh -c 'exec sleep 1000 <{device}'", user) for user in ("alice", "root"))
-    node.afterwards(f"kill {roots}")
+def test_a_stray_that_keeps_forking_is_killed(node):
+    node.configure(plugin=True, settings=CLEAN)
+    job = node.start()
+    node.outside_jobs(f"env SLURM_JOB_ID={job} workload hop")
+    # This call searches inside the kernel, so it cannot miss the process as pgrep can.
+    has_process = "python3 -c 'import os; os.getpriority(os.PRIO_USER, 1001)'"
+    assert node.succeeds(has_process)
     node.finish(job)
-    assert not is_alive(node, users) and is_alive(node, roots)
-    assert f"job={job} device_holder={roots}:sleep uid=0 device={device}" in node.log()
-    assert node.node_state() == "drained cgreap: device holder"
-    node.run(f"kill {roots}")
-    node.wait_for("sinfo -h -o %T | grep -qx idle")
+    node.wait_for(f"! {has_process}", timeout=5)
 
 
 @pytest.mark.thorough
@@ -226,14 +240,14 @@ def test_an_environment_that_cannot_be_read_holds_nothing_up(node):
     nfs = Nfs(node, delegations=False)
     node.run("head -c 8k /dev/zero >/export/pages")
     job = node.start()
-    hidden = outside_jobs(node, f"workload hide-environment {NFS}/pages")
+    hidden = node.outside_jobs(f"workload hide-environment {NFS}/pages")
     node.wait_for(f"ls -l /proc/{hidden}/fd | grep -q pages")
-    stray = outside_jobs(node, f"env SLURM_JOB_ID={job} sleep 1000")
+    stray = node.outside_jobs(f"env SLURM_JOB_ID={job} sleep 1000")
     nfs.stall()
     node.wait_for(f"timeout -s KILL 2 cat /proc/{hidden}/environ >/dev/null; [ $? = 137 ]", timeout=90)
     node.finish(job)
     node.outcome(job)
-    assert not is_alive(node, stray) and is_alive(node, hidden)
+    assert not node.is_alive(stray) and node.is_alive(hidden)
     nfs.repair()
 
 
@@ -246,17 +260,8 @@ def test_a_mapped_file_and_a_stalled_mount_are_left(node):
     node.finish(job)
     node.outcome(job)
     assert node.run("cd /dev/shm; echo *") == "folder mapped"
-
-
-@pytest.mark.thorough
-def test_a_step_is_not_credited_with_the_gpus_of_another_node(node):
-    node.configure(plugin=True, settings=CLEAN)
-    # On its second node, a step has the value that the batch script had on the first.
-    job = node.start("SLURM_JOB_GPUS=1 srun true", "--gres=gpu:1")
-    assert node.attempt(f"grep -o 'gpus=[0-9,]*' {STATE}/{job}.record").stdout.split() == ["gpus=0"] * 2
-    holder = outside_jobs(node, "sh -c 'exec sleep 1000 </dev/gpu1'")
-    node.finish(job)
-    assert is_alive(node, holder)
+    told = node.run(f"cgreap why {job}")
+    assert "something is mounted in it" in told and "uses it" in told
 
 
 @pytest.mark.thorough
@@ -269,4 +274,5 @@ def test_removals_do_not_pile_up_on_a_frozen_filesystem(node):
     node.outcome(job)
     node.run("cgreap sweep; cgreap sweep")
     assert len(node.run("pgrep -r D '^cgreap'").split()) == 1
-    node.run(f"fsfreeze --unfreeze {DISK}; cgreap sweep; [ ! -e {DISK}/left ]")
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    node.wait_for(f"[ ! -e {DISK}/left ]")

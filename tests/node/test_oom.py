@@ -5,7 +5,7 @@ import pytest
 
 from harness.node import MIB
 
-FALSE_OOM_SETUP = {"PrologFlags": "Contain", "JobAcctGatherType": "jobacct_gather/linux"}
+FALSE_OOM_SETUP = {"JobAcctGatherType": "jobacct_gather/linux"}
 
 
 def verdict(node, job):

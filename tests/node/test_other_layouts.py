@@ -74,3 +74,16 @@ def test_cgroup_v2_without_cgroup_kill_and_memory_reclaim(machine):
         assert int(guest.run("workload cached /root/data")) <= 1 << 20
     finally:
         guest.stop()
+
+
+@pytest.mark.only("v1")
+@pytest.mark.only("debian")
+@pytest.mark.parametrize("mounts", ["", RHEL7_MOUNTS], ids=["debian", "rhel7"])
+def test_libcgroup_and_mountinfo_give_the_same_hierarchies(node, mounts):
+    lines = node.run("unshare -m bash -e", stdin=f"{mounts}\nworkload v1-mounts /sys/fs/cgroup".encode()).splitlines()
+    of_library, of_mountinfo = (
+        [line.split()[1:] for line in lines if line.startswith(source)] for source in ("libcgroup", "mountinfo")
+    )
+    assert of_library == of_mountinfo
+    assert ["memory", "/sys/fs/cgroup/memory"] in of_library
+    assert "cpu,cpuacct" in dict(of_library)

@@ -6,6 +6,7 @@ import pytest
 from harness.faults import StalledFuse
 from harness.logs import log_entries
 from harness.node import MIB, WORK, as_user
+from harness.slurm_files import WITHOUT_CONTAIN
 
 pytestmark = pytest.mark.thorough
 
@@ -16,7 +17,7 @@ def severities(node):
 
 @pytest.mark.only("own-slurm")
 def test_a_wrong_name_does_not_kill_a_live_job(node):
-    node.configure(plugin=True)
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
     job = node.start("sleep 1000 &")
     node.kill_stepd(job)
     before = node.processes()
@@ -132,7 +133,7 @@ def test_a_users_fuse_mount_in_dev_shm_does_not_stop_why(node):
 
 
 def test_a_forged_restart_count_does_not_erase_the_oom_verdict(node):
-    node.configure(plugin=True)
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
     job = node.allocate("--mem=100")
     assert node.step(job, "workload use 200").returncode != 0
     node.wait_for("! pgrep -f '^slurmstepd: '")

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A new run of a job, on the node where its old run's directory still is."""
 
+import signal
+
 import pytest
 
 from harness.faults import StalledFuse, lose_epilog
 from harness.node import MIB, STATE, WORK
+from harness.slurm_files import WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
 # Slurm lets a job start again only when its credential has expired.
@@ -32,11 +35,15 @@ def run_again_with_more_memory(node, job):
 
 @pytest.mark.only("20.11")
 def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
-    node.configure(slurm=QUICK_REQUEUE)
-    job = node.start(SCRIPT.format(first_run=":", data="/dev/null"), "--mem=100 --requeue")
+    # The first write of the new limit fails. With Contain a second step writes it again, and that works.
+    node.configure(slurm=QUICK_REQUEUE | WITHOUT_CONTAIN)
+    job = node.start('[ -z "$SLURM_RESTART_COUNT" ] || { workload use 200; echo status=$?; }', "--mem=100 --requeue")
     node.run(f"mkdir {node.job_dir(job)}/leftover; scontrol requeuehold {job}")
     run_again_with_more_memory(node, job)
-    assert node.wait_for_end(job) in ("OUT_OF_MEMORY", "FAILED")
+    node.wait_for_pause(job)
+    assert node.job_field(job, "MinMemoryNode") == "400M"
+    assert node.run(f"cat {node.job_dir(job)}/memory.limit_in_bytes") == str(100 * MIB)
+    assert f"status={128 + signal.SIGKILL}" in node.output(job).splitlines()
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@
 
 import pytest
 
+from harness.faults import StalledFuse, lose_epilog
 from harness.node import MIB, STATE, WORK, as_user
-from harness.slurm_files import EPILOG
+from harness.slurm_files import EPILOG, WITHOUT_CONTAIN
 
 pytestmark = pytest.mark.thorough
 
@@ -19,8 +20,8 @@ def assert_job_is_reaped(node):
     assert node.node_state() == "idle"
 
 
-def test_contain(node):
-    node.configure(plugin=True, slurm={"PrologFlags": "Contain"})
+def test_without_contain(node):
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
     assert_job_is_reaped(node)
 
 
@@ -45,11 +46,20 @@ def test_private_tmp(node):
     plugin = (
         {"NamespaceType": "namespace/tmpfs"} if node.slurm >= "25.11" else {"JobContainerType": "job_container/tmpfs"}
     )
-    node.configure(plugin=True, slurm={"PrologFlags": "Contain", **plugin})
+    node.configure(plugin=True, slurm=plugin)
     assert_job_is_reaped(node)
     node.complete("touch /tmp/private /dev/shm/private")
     assert not node.succeeds("ls /tmp/private || ls /dev/shm/private")
     node.wait_until_clean()
+
+    # Before Slurm 23.02 the epilog can start inside the job's namespace, if it is quicker than the teardown.
+    job = node.start(StalledFuse(node).TRAP)
+    node.kill_stepd(job)
+    lose_epilog(node, f"scancel {job}", job)
+    node.run(f"unshare --mount {node.epilog_command(job)} -oTimeout=1s")
+    node.wait_for("pgrep -f '[s]weep --follow'")
+    namespaces = node.run("for pid in 1 $(pgrep '^cgreap'); do readlink /proc/$pid/ns/mnt || true; done")
+    assert len(set(namespaces.split())) == 1
 
 
 @pytest.mark.only("debian")

@@ -5,6 +5,7 @@ import pytest
 
 from harness.faults import lose_epilog
 from harness.node import MIB, PAUSE, STATE, WORK, as_user
+from harness.slurm_files import WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
 
@@ -23,12 +24,12 @@ def name_without_record(node, job):
 
 
 def test_old_leaks_go_and_live_jobs_stay(node):
-    node.configure()
+    node.configure(slurm=WITHOUT_CONTAIN)
     with_processes = node.leak()
     empty = node.leak("")
     node.run(f"cat $(find {node.job_dir(empty)} -name cgroup.procs) | xargs -r kill -KILL")
 
-    node.configure(plugin=True)
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
     recorded = node.start("sleep 1000 &")
     node.kill_stepd(recorded)
     lose_epilog(node, f"scancel {recorded}", recorded)
@@ -135,6 +136,7 @@ def test_after_release_jobs_end_as_on_stock_slurm(node):
 
     processes = node.processes()
     assert node.cgreap("release").stdout == "Released 2 holds.\n"
+    assert not node.dirs_of(forgotten)
     assert node.processes() == processes
     assert node.finish(released) == "COMPLETED"
     wait_until(lambda: not node.dirs_of(released))
@@ -157,7 +159,7 @@ def test_stranded_memory_is_reclaimed_only_on_an_idle_node(node):
 
 @pytest.mark.thorough
 def test_every_kind_of_step_is_recorded_with_the_paths_that_the_kernel_shows(node):
-    node.configure(plugin=True, slurm={"PrologFlags": "Contain", "LaunchParameters": "use_interactive_step"})
+    node.configure(plugin=True, slurm={"LaunchParameters": "use_interactive_step"})
     batch = node.start("cat /proc/self/cgroup >batch; srun cat /proc/self/cgroup >0")
     inner = f"cat /proc/self/cgroup >interactive; {PAUSE}"
     node.write(f"{WORK}/shell", f"#!/bin/bash\n{inner}\n", mode="755")
@@ -172,3 +174,22 @@ def test_every_kind_of_step_is_recorded_with_the_paths_that_the_kernel_shows(nod
         assert {cgroup["controllers"]: cgroup["path"] for cgroup in steps[name]["cgroups"]} == expected
     node.run(f"scancel {batch} {batch + 1}")
     node.wait_until_clean()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("way_out", ["dry_run", "uninstall"])
+def test_no_cgroup_stays_when_cgreap_is_turned_off_under_running_and_cache_keeping_jobs(node, way_out):
+    node.configure(plugin=True)
+    data = node.cold_file("data", 20)
+    running = node.start()
+    keeping = node.complete(f"cat {data} >/dev/null")
+    node.wait_for(f"grep -q shared_cache {STATE}/{keeping}.progress")
+    if way_out == "dry_run":
+        node.configure(plugin=True, settings={"DryRun": "yes"})
+    else:
+        node.configure()
+        node.run("pkill '^cgreap'; cgreap release --uninstall")
+    wait_until(lambda: not node.dirs_of(keeping))
+    assert node.finish(running) == "COMPLETED"
+    wait_until(lambda: not node.dirs_of(running))
+    assert node.cached(data) == 20 * MIB

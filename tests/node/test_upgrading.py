@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From the first release to this one, with jobs on the node."""
+"""From each earlier release to this one, with jobs on the node."""
 
 import subprocess
 
@@ -8,17 +8,19 @@ import pytest
 from harness.chroot import in_root
 from harness.faults import StalledFuse
 from harness.guest import SOURCE
+from harness.node import MIB, STATE
 
 FIRST_RELEASE = "b7e503a"
+RELEASES = [FIRST_RELEASE, "ab35cae"]
 
 
-def first_release(suite):
+def files_of_release(release, suite):
     """Its installed files, as an archive."""
-    source = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=SOURCE)
+    source = subprocess.check_output(["git", "archive", release], cwd=SOURCE)
     build = "tar -x; cmake -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None; "
     build += "DESTDIR=../stage ninja -C build install"
     # Two configurations of one suite share the folder.
-    script = "mkdir -p /build/first-release; cd /build/first-release; exec 9>lock; flock 9; "
+    script = f"mkdir -p /build/{release}; cd /build/{release}; exec 9>lock; flock 9; "
     script += f"({build}) >&2; tar -C stage -c usr"
     return in_root(suite, script, stdin=source)
 
@@ -30,8 +32,11 @@ def shown(node, job):
 
 @pytest.mark.thorough
 @pytest.mark.only("debian")
-def test_an_upgrade_loses_no_finished_running_or_stuck_job(node):
-    node.run("tar -C / --no-overwrite-dir -x", stdin=first_release(node.guest.configuration.suite))
+@pytest.mark.only("x86_64")
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_upgrade_loses_no_finished_running_stuck_or_cache_keeping_job(node, release):
+    node.run("tar -C / --no-overwrite-dir -x", stdin=files_of_release(release, node.guest.configuration.suite))
+    hold = "cgreap.hold" if release == FIRST_RELEASE else "step_cgreap_hold"
     try:
         # The first release does not know KeepWarm.
         node.configure(plugin="Timeout=2s", settings={"KeepWarm": ""}, restart=True)
@@ -42,8 +47,13 @@ def test_an_upgrade_loses_no_finished_running_or_stuck_job(node):
         stuck = node.leak(fuse.TRAP)
         node.outcome(stuck, "stuck")
         data = node.cold_file("data", 20)
-        running = node.start(f"cat {data} >/dev/null", user="bob")
-        assert f"{node.job_dir(running, 'bob')}/cgreap.hold" in node.dirs_of(running)
+        # The first release keeps no cache of 32 MiB or less.
+        kept_data = node.cold_file("kept", 40)
+        keeping = node.start(f"cat {kept_data} >/dev/null", user="bob")
+        running = node.start(f"cat {data} >/dev/null; read -r _ < <(workload map {kept_data})", user="bob")
+        node.finish(keeping)
+        node.wait_for(f"grep -q shared_cache {STATE}/{keeping}.progress")
+        assert f"{node.job_dir(running, 'bob')}/{hold}" in node.dirs_of(running)
     finally:
         node.guest.install_cgreap()
         node.configure(plugin="Timeout=2s", restart=True)
@@ -52,10 +62,12 @@ def test_an_upgrade_loses_no_finished_running_or_stuck_job(node):
     assert before["oom"] == "job_limit" and {key: after[key] for key in before} == before
     assert shown(node, stuck)["stuck_tasks"][0]["cause"] == "fuse"
     assert node.cgreap("check").stdout.startswith("CGREAP CRITICAL - 1 stuck job |")
-    assert [step["step"] for step in shown(node, running)["steps"]] == ["batch"]
+    assert [step["step"] for step in shown(node, running)["steps"]] == ["extern", "batch"]
+    assert node.dirs_of(keeping) and node.cached(kept_data) == 40 * MIB
 
     assert node.finish(running) == "COMPLETED"
     fuse.release()
     node.wait_until_clean()
-    assert node.cached(data) == 0
+    assert node.cached(data) == node.cached(kept_data) == 0
     assert node.outcome(stuck)["killed"] == "2"
+    assert node.outcome(keeping)["user"] == "bob"

@@ -5,8 +5,9 @@ import pytest
 
 from harness.faults import lose_epilog
 from harness.logs import log_entries
-from harness.node import STATE, as_user
+from harness.node import MIB, STATE, WORK, as_user
 from harness.slurm_files import EPILOG, PLUGIN
+from harness.waiting import wait_until
 
 
 def has_hold(node, job):
@@ -134,6 +135,21 @@ def test_jobs_are_unharmed_and_reaped_whatever_becomes_of_the_state(node, upset)
 
 
 @pytest.mark.thorough
+def test_without_state_no_directory_waits_for_a_wanted_cache_or_for_unwritten_pages(node):
+    node.configure(plugin=True)
+    data = node.cold_file("data", 20)
+    reader = node.start(f"cat {data} >/dev/null")
+    neighbour = node.start(f"exec 3<{data}; head -c 20M /dev/zero >{WORK}/written", user="bob")
+    node.afterwards(f"umount -l {STATE}")
+    node.run(STATE_UPSETS["read-only"])
+    node.finish(reader)
+    wait_until(lambda: not node.dirs_of(reader), timeout=20)
+    assert node.cached(data) == 20 * MIB
+    node.finish(neighbour)
+    node.wait_until_clean()
+
+
+@pytest.mark.thorough
 def test_a_hold_whose_epilog_never_came_is_picked_up_by_a_later_worker(node):
     node.configure(plugin=True)
     job = node.start()
@@ -142,3 +158,16 @@ def test_a_hold_whose_epilog_never_came_is_picked_up_by_a_later_worker(node):
     node.run(f"touch -d '2 hours ago' {STATE}/*")
     node.complete("true")
     node.wait_until_clean()
+
+
+def test_a_job_whose_epilog_was_skipped_is_named_by_why_and_cleaned_by_the_next_health_check(node):
+    node.configure(plugin=True)
+    data = node.cold_file("data", 20)
+    job = node.start(f"cat {data} >/dev/null")
+    lose_epilog(node, f"scancel {job}", job)
+    node.wait_for("! pgrep -f '^slurmstepd: .[0-9]'")
+    assert has_hold(node, job) and node.cached(data) == 20 * MIB
+    assert f"Job {job} of alice is over, and has not been reaped." in node.run("cgreap why")
+    node.run("cgreap-health")
+    node.wait_until_clean()
+    assert node.cached(data) == 0
