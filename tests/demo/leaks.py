@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The same leaking jobs on a real Slurm node, without cgreap and with it."""
 
+from harness.dying import count_dying, free_dying
 from harness.guest import CONFIGURATIONS, Guest
 from harness.node import LOG, MIB, Node
 from harness.slurm_files import PLUGIN
@@ -18,9 +19,14 @@ def run_leaking_jobs(node: Node) -> None:
     node.leak()
 
 
-def show_what_is_left(node: Node) -> tuple[int, int, int]:
+def show_what_is_left(node: Node, dying_before: int) -> tuple[int, int, int, int]:
     print(f"\n$ cgreap status\n{node.run('cgreap status')}\n", flush=True)
-    return node.memory_stat("file") // MIB, len(node.leftovers()), len(node.processes())
+    return (
+        node.memory_stat("file") // MIB,
+        len(node.leftovers()),
+        len(node.processes()),
+        count_dying(node) - dying_before,
+    )
 
 
 def main() -> None:
@@ -31,19 +37,24 @@ def main() -> None:
         node = Node(guest)
         node.configure()
         say("WITHOUT cgreap")
+        dying = free_dying(node)
         run_leaking_jobs(node)
-        before = show_what_is_left(node)
+        before = show_what_is_left(node, dying)
         node.reset()
 
         say(f"WITH this line in plugstack.conf: optional {PLUGIN}")
         node.configure(plugin=True)
+        dying = free_dying(node)
         run_leaking_jobs(node)
         node.wait_until_clean()
-        after = show_what_is_left(node)
+        # The kernel frees a removed cgroup a moment later.
+        node.run("sleep 3")
+        after = show_what_is_left(node, dying)
         print(f"$ grep 'cgreap: job' {LOG}\n" + node.run(f"grep 'cgreap: job' {LOG}"))
 
         print(f"\n{'left on the idle node':<24}{'stock':>7}{'cgreap':>8}")
-        for label, *figures in zip(("page cache, MiB", "cgroup directories", "processes"), before, after, strict=True):
+        labels = ("page cache, MiB", "cgroup directories", "processes", "dying memory cgroups")
+        for label, *figures in zip(labels, before, after, strict=True):
             print(f"{label:<24}{figures[0]:>7}{figures[1]:>8}")
     finally:
         guest.stop()

@@ -11,11 +11,12 @@ from harness.faults import StalledFuse
 from harness.guest import CONFIGURATIONS, SOURCE, Guest
 from harness.logs import log_entries
 from harness.node import LOG, WORK, Node
+from harness.programs import RECOMMENDED
+from harness.slurm_files import UNKILLABLE
 
 JOBS_AT_ONCE = 6
 SAVED_LOG = SOURCE / "build/soak.log"
-SETTINGS = {"KeepWarm": "5s", "CleanDirs": "/dev/shm", "CleanIPC": "yes", "KillStrays": "job", "Timeout": "3s"}
-SETTINGS |= {"Drain": "yes", "Resume": "yes", "Debug": "yes"}
+SETTINGS = RECOMMENDED | {"KeepWarm": "5s", "Timeout": "3s", "Debug": "yes"}
 
 
 class Kind(NamedTuple):
@@ -115,7 +116,9 @@ def main() -> None:
     try:
         guest.install_cgreap()
         node = Node(guest)
-        node.configure(plugin=True, slurm={"MinJobAge": "36000"}, settings=SETTINGS)
+        node.configure(
+            plugin=True, slurm={"MinJobAge": "36000", "UnkillableStepProgram": UNKILLABLE}, settings=SETTINGS
+        )
         began = time.monotonic()
         try:
             expected, upsets = run_jobs(node, int(sys.argv[2]))
