@@ -12,15 +12,19 @@ from bench import private_site, spread
 from harness.site import Site
 
 USER = 61001
-ROUNDS = {100_000: 7, 1_000_000: 1}
+FILES = 100_000
+ROUNDS = 7
+# Where the files are, below the folder that is cleaned.
+SHAPES = {"each file is a tree": ".", "one tree has them all": "tree"}
 
 
-def measure(site: Site, folder: Path, count: int, command: list[str]) -> tuple[float, int]:
+def measure(site: Site, folder: Path, below: str, command: list[str]) -> tuple[float, int]:
     """Seconds, and the peak resident KiB."""
     if not (site.root / "job_7").exists():
         site.job(7)
     site.record_of_user(7, USER)
-    subprocess.run([site.home / "workload", "files", folder, str(count)], user=USER, check=True)
+    subprocess.run(["mkdir", "-p", folder / below], user=USER, check=True)
+    subprocess.run([site.home / "workload", "files", folder / below, str(FILES)], user=USER, check=True)
     ended = f"JOBID|STATE|START_TIME|END_TIME|NODELIST|\n7|COMPLETED|1|{int(time.time()) + 1}|node1|"
     site.command("squeue", f"case $* in *--user=*) echo '{ended}' ;; *) echo 'JOBID|NODELIST|' ;; esac")
     began = time.perf_counter()
@@ -42,12 +46,12 @@ def main() -> None:
             "find -user -delete": ["find", name, "-mindepth", "1", "-user", str(USER), "-delete"],
             "cgreap sweep": site.cgreap_command("sweep"),
         }
-        for count, rounds in ROUNDS.items():
+        for shape, below in SHAPES.items():
             results = defaultdict(list)
-            for _ in range(rounds):
+            for _ in range(ROUNDS):
                 for contender, command in commands.items():
-                    results[contender].append(measure(site, folder, count, command))
-            print(f"{count} files")
+                    results[contender].append(measure(site, folder, below, command))
+            print(f"{FILES} files, {shape}")
             for contender, runs in results.items():
                 resident = max(kib for _, kib in runs) / 1024
                 print(f"  {contender:<22}{spread([seconds for seconds, _ in runs], 's')}  {resident:5.1f} MiB")
