@@ -82,7 +82,7 @@ while world.bcast(world.rank == 0 and sys.stdin.readline()):
 
 # Each new worker opens the memory, the semaphore and the manager's socket by name.
 _MULTIPROCESSING = """#!/usr/bin/python3
-import multiprocessing
+import multiprocessing.util
 import sys
 from multiprocessing.shared_memory import SharedMemory
 
@@ -93,6 +93,9 @@ def work(memory, semaphore, results):
 
 
 if __name__ == "__main__":
+    # Python 3.9 gives the manager an abstract socket, and so makes its folder only when it is asked to.
+    if sys.version_info < (3, 10):
+        multiprocessing.util.get_temp_dir()
     manager = multiprocessing.get_context("fork").Manager()
     results = manager.list()
     spawning = multiprocessing.get_context("spawn")
