@@ -273,7 +273,12 @@ class Node:
             raise AssertionError(f"left: {self.leftovers()[:20]}") from None
 
     def dir_name(self, job: int) -> str:
-        return self._directories.get(job, f"job_{job}")
+        """From Slurm 26.05 on, a job's directory on v2 is named after its SLUID."""
+        if self.v1 or self.slurm < "26.05":
+            return f"job_{job}"
+        if job not in self._directories:
+            self._directories[job] = re.findall(r"\bSLUID=(\S+)", self.run(f"scontrol -d show job {job}"))[0]
+        return self._directories[job]
 
     def job_dir(self, job: int, user: str = "alice") -> str:
         """In the hierarchy with the memory controller."""
