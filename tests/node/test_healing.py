@@ -73,7 +73,11 @@ def start_job_whose_script_blocks(node):
 @pytest.mark.parametrize("program", ["", UNKILLABLE], ids=["without_hook", "with_hook"])
 def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, program):
     node.configure(plugin=True, slurm=GIVES_UP_SOON | {"UnkillableStepProgram": program}, settings=HEALING)
-    job = start_job_whose_script_blocks(node)
+    if node.slurm < "26.05":
+        job = start_job_whose_script_blocks(node)
+    else:
+        # This Slurm gives up only on a task that is not the slurmstepd's own child.
+        job = LocalDisk(node).start_writing_job(f"fsfreeze --freeze {DISK}")
     node.run(f"scontrol update nodename=node1 state=drain reason='bad DIMM'; scancel {job}")
     node.outcome(job, "stuck", timeout=180)
     assert "reason set to: Kill task failed" in node.run("tail -n 20 /var/log/slurm/slurmctld.log")
@@ -88,6 +92,27 @@ def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, progr
 
 
 @pytest.mark.thorough
+@pytest.mark.only("26.05")
+@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
+def test_a_job_stays_completing_where_slurm_never_gives_up_on_the_blocked_script(node, plugin):
+    node.configure(plugin=plugin, slurm={"UnkillableStepTimeout": "20"}, settings=HEALING)
+    job = start_job_whose_script_blocks(node)
+    [task] = node.processes()
+    node.run(f"scancel {job}; sleep 40")
+    assert node.job_field(job, "JobState") == "COMPLETING"
+    assert node.node_state() == "completing"
+    if plugin:
+        stuck = node.cgreap_json("why")["jobs"][0]["stuck_tasks"]
+        assert [(shown["pid"], shown["cause"]) for shown in stuck] == [(int(task), "frozen_filesystem")]
+        assert f"run fsfreeze --unfreeze {DISK}" in node.cgreap(f"why {job}").stdout
+
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    assert node.wait_for_end(job) == "CANCELLED"
+    node.wait_until_clean()
+
+
+@pytest.mark.thorough
+@pytest.mark.only("20.11", "22.05", "23.11", "24.11", "25.11")
 def test_a_job_is_stuck_while_its_slurmstepd_waits_for_the_blocked_script(node):
     node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)
     job = start_job_whose_script_blocks(node)
