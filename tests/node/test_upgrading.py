@@ -47,8 +47,8 @@ def test_an_upgrade_loses_no_finished_running_stuck_or_cache_keeping_job(node, r
         stuck = node.leak(fuse.TRAP)
         node.outcome(stuck, "stuck")
         data = node.cold_file("data", 20)
-        # The first release keeps no cache of 32 MiB or less.
-        kept_data = node.cold_file("kept", 40)
+        # The first release keeps no cache of 32 MiB or less, and has seen only 30 MiB of a file of 40.
+        kept_data = node.cold_file("kept", 64)
         keeping = node.start(f"cat {kept_data} >/dev/null", user="bob")
         running = node.start(f"cat {data} >/dev/null; read -r _ < <(workload map {kept_data})", user="bob")
         node.finish(keeping)
@@ -63,7 +63,7 @@ def test_an_upgrade_loses_no_finished_running_stuck_or_cache_keeping_job(node, r
     assert shown(node, stuck)["stuck_tasks"][0]["cause"] == "fuse"
     assert node.cgreap("check").stdout.startswith("CGREAP CRITICAL - 1 stuck job |")
     assert [step["step"] for step in shown(node, running)["steps"]] == ["extern", "batch"]
-    assert node.dirs_of(keeping) and node.cached(kept_data) == 40 * MIB
+    assert node.dirs_of(keeping) and node.cached(kept_data) == 64 * MIB
 
     assert node.finish(running) == "COMPLETED"
     fuse.release()
