@@ -72,7 +72,7 @@ GUARDS = [
         "common/pass/pass.cpp",
         "if (const auto stop = stop_unless_dead(pass)) return stop;\n    action();",
         "action();",
-        "test_a_step_that_starts_while",
+        "test_a_step_that_starts_just_before",
     ),
     # Rule 7 is kept by leaving something out, so here it is put in.
     Guard(

@@ -202,6 +202,21 @@ def test_a_step_that_starts_while_the_sweep_waits_for_the_lock_is_seen(site):
     assert all((job / name).is_dir() for name in STEP_DIRS)
 
 
+def test_a_step_that_starts_just_before_the_sweep_gets_the_lock_is_seen(site):
+    """Every other look at the job is over by then, so only the look under the lock can see this step."""
+    job = site.job(7)
+    trace = site.home / "trace"
+    delay_lock = [f"-P{site.root}", "-etrace=flock", "-einject=flock:delay_enter=3s:when=1"]
+    strace = [*WITHOUT_LEAK_CHECK, "strace", "-f", *delay_lock, f"-o{trace}"]
+    sweep = site.start([*strace, *site.cgreap_command("sweep")], env=site.environment)
+    wait_until(lambda: trace.exists() and "flock(" in trace.read_text(), pause=0.01)
+    listener = site.stepd_socket(7)
+    sweep.wait(30)
+    listener.close()
+    assert "DELAYED" in trace.read_text()
+    assert all((job / name).is_dir() for name in STEP_DIRS)
+
+
 def test_proc_is_not_searched_while_steps_wait_for_slurms_lock(site):
     site.busy_job(7)
     trace = site.home / "trace"
