@@ -84,8 +84,11 @@ class LocalDisk:
         """Runs the command, and returns when a task of the job can no longer be killed."""
         job = self._node.start(f"(while :; do echo data; sleep 0.2; done) >{DISK}/$SLURM_JOB_ID &")
         self._node.run(stalling_command)
-        self._node.wait_for("grep -qs percpu $(pgrep -U alice -r D | sed 's,.*,/proc/&/stack,') /dev/null")
+        self.wait_for_blocked_writer()
         return job
+
+    def wait_for_blocked_writer(self) -> None:
+        self._node.wait_for("grep -qs percpu $(pgrep -U alice -r D | sed 's,.*,/proc/&/stack,') /dev/null")
 
 
 class StalledFuse:

@@ -62,10 +62,10 @@ def test_a_job_on_a_suspended_device_ends_with_the_next_job_running(node):
 
 def start_job_whose_script_blocks(node):
     """The task that cannot be killed is the slurmstepd's own child."""
-    LocalDisk(node)
+    disk = LocalDisk(node)
     node.run(f"fsfreeze --freeze {DISK}")
     job = node.submit(f"echo x >{DISK}/file")
-    node.wait_for("grep -qs percpu $(pgrep -U alice -r D | sed 's,.*,/proc/&/stack,') /dev/null")
+    disk.wait_for_blocked_writer()
     return job
 
 
