@@ -26,8 +26,11 @@ def pytest_collection_modifyitems(config, items):
         "own-slurm" if chosen.own_slurm else "debian",
     }
 
+    def is_for_thorough_runs(item):
+        return any(not mark.args or traits & set(mark.args) for mark in item.iter_markers("thorough"))
+
     def applies(item):
-        if item.get_closest_marker("thorough") and not config.getoption("thorough"):
+        if is_for_thorough_runs(item) and not config.getoption("thorough"):
             return False
         return all(traits & set(mark.args) for mark in item.iter_markers("only"))
 

@@ -22,6 +22,7 @@ def output_at_end(node, job):
     return node.output(job)
 
 
+@pytest.mark.thorough("v1")
 def test_a_job_that_filled_a_tmpfs_is_told_so_and_why_still_names_the_removed_file(node):
     node.configure(plugin=True, settings={"JobOutput": "yes", "CleanDirs": TMPFS})
     # The writer is killed first. Otherwise the job's slurmstepd now and then dies too, as it does on stock Slurm.

@@ -26,6 +26,7 @@ def end_first_array_task(node, data):
     return array, first, second
 
 
+@pytest.mark.thorough("v2")
 def test_array_tasks_do_not_evict_the_data_set_they_share(node):
     data = node.cold_file("data", 64)
     node.configure(plugin="ShareGrace=0")
@@ -99,6 +100,7 @@ def test_a_file_that_another_users_job_has_open_is_not_evicted(node):
     assert node.cached(data) == 0
 
 
+@pytest.mark.thorough("v1")
 def test_a_file_that_another_job_is_writing_is_never_closed_behind_its_back(node):
     node.configure(plugin=True)
     Nfs(node)

@@ -126,6 +126,7 @@ def test_a_messy_job_leaves_nothing_at_all(node):
     wait_until(lambda: node.memory_stat("shmem") - shared_before < MIB, timeout=10)
 
 
+@pytest.mark.thorough("v1")
 def test_only_proven_strays_go_while_the_user_has_other_jobs(node):
     node.configure(plugin=True, settings=CLEAN)
     node.run(as_user("alice", "sh -c 'echo old >/dev/shm/older; ipcmk -S 1'"))

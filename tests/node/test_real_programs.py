@@ -9,11 +9,12 @@ from harness.census import census, listing
 from harness.node import WORK, as_user
 from harness.programs import PROGRAMS, Trial
 
+QUICK = [pytest.mark.thorough("v1")]
 SLOW = [pytest.mark.thorough, pytest.mark.only("24.11-v2")]
 
 each_program = pytest.mark.parametrize(
     "program",
-    [pytest.param(program, id=name, marks=[] if program.quick else SLOW) for name, program in PROGRAMS.items()],
+    [pytest.param(program, id=name, marks=QUICK if program.quick else SLOW) for name, program in PROGRAMS.items()],
 )
 
 
@@ -53,6 +54,7 @@ def test_a_program_outlives_an_overlapping_job_of_its_user(node, program):
     assert_nothing_is_left(trial, containers=2 * (program.name == "docker"))
 
 
+@pytest.mark.thorough("v1")
 def test_an_array_stages_its_data_once_beside_another_job_of_its_user(node):
     trial = Trial(node, PROGRAMS["staging"], plugin=True)
     other = node.start()

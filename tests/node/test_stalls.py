@@ -8,6 +8,7 @@ from harness.logs import log_entries
 from harness.node import MIB, STATE, WORK
 
 
+@pytest.mark.thorough("v1")
 def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
     node.configure(plugin=True)
     nfs = Nfs(node)
