@@ -11,7 +11,7 @@ from harness.slurm_files import EPILOG, HEALTH, PLUGIN
 @pytest.mark.thorough
 def test_the_health_check_sweeps_and_node_exporter_serves_its_metrics(node):
     node.configure()
-    node.leak()
+    job = node.leak()
     assert node.processes()
     node.run(f"mkdir {WORK}/metrics")
     node.configure(
@@ -20,6 +20,10 @@ def test_the_health_check_sweeps_and_node_exporter_serves_its_metrics(node):
     )
     node.wait_until_clean()
     assert not node.processes()
+    # A job is counted when it is finished. If it has waited for writeback, only the next health check shows it.
+    node.outcome(job)
+    node.wait_for_workers()
+    node.run(HEALTH)
 
     node.afterwards("systemctl stop exporter")
     node.run(f"""
