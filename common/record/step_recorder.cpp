@@ -183,7 +183,7 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
     }
 
     hold_job_dir();
-    if (step.id == "batch" && version_ == CgroupVersion::v2) keep_memory_reserve();
+    if (step.id == "batch") keep_memory_reserve();
 }
 
 // On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
