@@ -14,7 +14,7 @@ namespace {
 
 constexpr Bytes kLargestAllowanceForPrepaid = mib(64);
 
-// On v2 a step's slurmstepd is charged to the job.
+// A step's slurmstepd is charged to the job, except on Slurm 20.11.
 constexpr Bytes kMemoryOfStepd = mib(8);
 
 Bytes batches_of_all_cpus(Bytes page_size, unsigned cpus) { return {batch_of_pages(page_size).count * cpus}; }

@@ -47,7 +47,7 @@ struct MemoryUsage {
 
     Bytes few_pages() const { return batch_of_pages(page_size); }
 
-    // On v2 every job has a little, since its slurmstepd writes cgreap's record to a tmpfs.
+    // Nearly every job has a little, since its slurmstepd writes cgreap's record to a tmpfs.
     Bytes notable_shared() const { return shared > few_pages() ? shared : Bytes{}; }
 };
 

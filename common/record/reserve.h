@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-// slurmstepd is charged to its job, and a job that has filled its memory with files on tmpfs is still full when
-// its processes have been killed. If slurmstepd then cannot start a thread, it dies and the job never ends.
+// Except on Slurm 20.11, slurmstepd is charged to its job. A job that has filled its memory with files on tmpfs is
+// still full when its processes are dead. If slurmstepd then cannot start a thread, it dies and the job never ends.
 // The plugin's work at the end of the batch script makes that likelier, because the job's last process goes on
 // writing meanwhile. So the plugin keeps a little of the job's memory, and gives it back after that work.
 namespace cgreap {
