@@ -68,7 +68,7 @@ def test_without_a_slurm_root_records_go_and_a_drain_is_lifted(site):
     site.record(7)
     site.epilog(7)
     assert "no Slurm root found" in site.outcome(7)["error"]
-    assert not list(site.state.glob("7.*"))
+    wait_until(lambda: not list(site.state.glob("7.*")))
 
     site.controller_shows_node("drained|cgreap: stuck job")
     health(site, "-oDrain=yes")
