@@ -47,7 +47,7 @@ GUARDS = [
         "common/record/step_recorder.cpp",
         "set_aside(*user_dir, job_dir_name(step_.job));",
         "{}",
-        "test_the_new_run_is_unharmed and held",
+        "test_the_new_run_is_unharmed and without_contain",
         "20.11-v1",
     ),
     Guard(

@@ -47,11 +47,17 @@ def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
 
 
 @pytest.mark.parametrize(
-    "old_run",
-    [pytest.param("held", marks=pytest.mark.thorough), "waiting", pytest.param("stuck", marks=pytest.mark.thorough)],
+    ("old_run", "slurm"),
+    [
+        pytest.param("held", {}, id="held", marks=pytest.mark.thorough),
+        # Only this case shows the old limit, for the reason given in the test of stock Slurm.
+        pytest.param("held", WITHOUT_CONTAIN, id="held-without_contain", marks=pytest.mark.only("20.11")),
+        pytest.param("waiting", {}, id="waiting"),
+        pytest.param("stuck", {}, id="stuck", marks=pytest.mark.thorough),
+    ],
 )
-def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run):
-    node.configure(plugin="Timeout=2s", slurm=QUICK_REQUEUE)
+def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run, slurm):
+    node.configure(plugin="Timeout=2s", slurm=QUICK_REQUEUE | slurm)
     old_data, new_data = node.cold_file("old", 48), node.cold_file("new", 20)
     fuse = StalledFuse(node)
     first_run = {"held": ":", "waiting": f"cat {old_data} >/dev/null", "stuck": fuse.TRAP}[old_run]
