@@ -72,3 +72,15 @@ def test_the_admin_comment_example_writes_nothing_if_it_cannot_read_what_is_ther
     variables = {"CGREAP_JOB": "7", "CGREAP_NODE": "node1", "CGREAP_SUMMARY": "a", "PATH": f"{site.home}:/usr/bin"}
     assert site.run([PACKAGING / "outcome-admin-comment"], **variables).returncode == 1
     assert site.requests() == ["sacct"]
+
+
+def test_the_admin_comment_example_waits_until_an_array_task_is_known_as_one(site):
+    # These are the rows of slurmdbd for a task that ends before the controller has reported its start.
+    only_ended = "7||2026-01-01T00:00:00|7|"
+    whole = "7|main|2026-01-01T00:00:00|7_1|"
+    asked = site.home / "asked"
+    site.command("sacct", f"if [ -e {asked} ]; then echo '{whole}'; else echo '{only_ended}'; fi; touch {asked}")
+    site.command("sacctmgr", f'echo "$@" >>{site.home}/updates')
+    variables = {"CGREAP_JOB": "7", "CGREAP_NODE": "node1", "CGREAP_SUMMARY": "a", "PATH": f"{site.home}:/usr/bin"}
+    assert site.run([PACKAGING / "outcome-admin-comment"], **variables).returncode == 0
+    assert site.updates() == ['--immediate modify job where JobID=7_1 set AdminComment="cgreap on node1: a"']
