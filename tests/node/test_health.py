@@ -6,12 +6,13 @@ import pytest
 from harness.faults import StalledFuse
 from harness.node import STATE, WORK
 from harness.slurm_files import EPILOG, HEALTH, PLUGIN
+from harness.waiting import wait_until
 
 
 @pytest.mark.thorough
 def test_the_health_check_sweeps_and_node_exporter_serves_its_metrics(node):
     node.configure()
-    job = node.leak()
+    node.leak()
     assert node.processes()
     node.run(f"mkdir {WORK}/metrics")
     node.configure(
@@ -21,7 +22,7 @@ def test_the_health_check_sweeps_and_node_exporter_serves_its_metrics(node):
     node.wait_until_clean()
     assert not node.processes()
     # A job is counted when it is finished. If it has waited for writeback, only the next health check shows it.
-    node.outcome(job)
+    wait_until(lambda: "result=removed" in node.log())
     node.wait_for_workers()
     node.run(HEALTH)
 
