@@ -66,11 +66,15 @@ def test_the_mail_example_sends_a_failed_cleanup_and_nothing_routine(site):
     assert json.loads(text)["events"] == ["failed"]
 
 
+def run_admin_comment_example(site):
+    variables = {"CGREAP_JOB": "7", "CGREAP_NODE": "node1", "CGREAP_SUMMARY": "a", "PATH": f"{site.home}:/usr/bin"}
+    return site.run([PACKAGING / "outcome-admin-comment"], **variables)
+
+
 def test_the_admin_comment_example_writes_nothing_if_it_cannot_read_what_is_there(site):
     site.command("sacct", "exit 1")
     site.command("sacctmgr", "true")
-    variables = {"CGREAP_JOB": "7", "CGREAP_NODE": "node1", "CGREAP_SUMMARY": "a", "PATH": f"{site.home}:/usr/bin"}
-    assert site.run([PACKAGING / "outcome-admin-comment"], **variables).returncode == 1
+    assert run_admin_comment_example(site).returncode == 1
     assert site.requests() == ["sacct"]
 
 
@@ -81,6 +85,5 @@ def test_the_admin_comment_example_waits_until_an_array_task_is_known_as_one(sit
     asked = site.home / "asked"
     site.command("sacct", f"if [ -e {asked} ]; then echo '{whole}'; else echo '{only_ended}'; fi; touch {asked}")
     site.command("sacctmgr", f'echo "$@" >>{site.home}/updates')
-    variables = {"CGREAP_JOB": "7", "CGREAP_NODE": "node1", "CGREAP_SUMMARY": "a", "PATH": f"{site.home}:/usr/bin"}
-    assert site.run([PACKAGING / "outcome-admin-comment"], **variables).returncode == 0
+    assert run_admin_comment_example(site).returncode == 0
     assert site.updates() == ['--immediate modify job where JobID=7_1 set AdminComment="cgreap on node1: a"']
