@@ -14,7 +14,7 @@
 namespace cgreap {
 namespace {
 
-constexpr std::size_t kPidfdsAtOnce = 256;
+constexpr std::size_t kPinnedAtOnce = 256;
 constexpr int kMostStopPasses = 16;
 
 std::vector<Pid> members_of(const Dir& cgroup) {
@@ -29,20 +29,22 @@ std::vector<Pid> members_of(const Dir& cgroup) {
 }
 
 // A pid can be reused between the listing and the signal. So pin each process first, and then see that it
-// is still listed. Before Linux 5.3 there is no pidfd, and only the second listing narrows the gap.
+// is still listed. Where the kernel signals only by pid, the second listing alone narrows the gap.
 void signal_members(const Dir& cgroup, std::span<const Pid> pids, int signal) {
     while (!pids.empty()) {
         Fd spare = cgroup.open_file(".", 0);  // leaves a descriptor for the second listing
         std::vector<std::pair<Pid, Fd>> pinned;
-        for (; !pids.empty() && pinned.size() < kPidfdsAtOnce; pids = pids.subspan(1)) {
-            Fd pidfd = open_pidfd(pids.front());
-            if (!pidfd && errno == EMFILE && !pinned.empty()) break;
-            if (pidfd || errno != ESRCH) pinned.emplace_back(pids.front(), std::move(pidfd));
+        for (; !pids.empty() && pinned.size() < kPinnedAtOnce; pids = pids.subspan(1)) {
+            Fd handle = pin_process(pids.front());
+            if (!handle && errno == EMFILE && !pinned.empty()) break;
+            if (handle || errno != ENOENT) pinned.emplace_back(pids.front(), std::move(handle));
         }
         spare = Fd();
         const auto members = members_of(cgroup);
-        for (const auto& [pid, pidfd] : pinned) {
-            if (std::ranges::binary_search(members, pid)) signal_process(pid, pidfd, signal);
+        for (const auto& [pid, handle] : pinned) {
+            if (!std::ranges::binary_search(members, pid)) continue;
+            const int code = signal_pinned(handle, signal);
+            if (code != 0 && code != ESRCH) ::kill(raw(pid), signal);
         }
     }
 }

@@ -9,6 +9,7 @@
 #include "common/record/plugin_claim.h"
 #include "common/slurm/node_name.h"
 #include "common/slurm/stepd.h"
+#include "common/sys/pidfd.h"
 
 namespace cgreap {
 namespace {
@@ -28,6 +29,7 @@ public:
         hooks();
         hooks_that_settings_need();
         timeouts();
+        process_handles();
         std::ranges::move(examine_site_habits(config_), std::back_inserter(findings_));
         attempt(FindingKind::no_slurm_root, "start slurmd and, on cgroup v1, run one job; or set CgroupRoot",
                 [&] { kernel(); });
@@ -196,6 +198,13 @@ private:
                 "Timeout and ReclaimWait come to {}, and Slurm's epilog timeout leaves {}, so they are cut short",
                 format_duration(wanted), format_duration(longest)),
             "lower them, or raise PrologEpilogTimeout or EpilogTimeout");
+    }
+
+    void process_handles() {
+        if (settings_.kill_strays == StrayPolicy::no || can_signal_pinned()) return;
+        add(FindingKind::no_process_handles, Severity::warning,
+            "KillStrays kills nothing, because pidfd_send_signal fails here, and a bare pid may have been reused",
+            "use Linux 5.1 or later, or EL 8.6 or later; until then, cgreap why names the strays");
     }
 
     void kernel() {

@@ -6,6 +6,7 @@
 #include "common/leftovers/spared_users.h"
 #include "common/slurm/hooks.h"
 #include "common/sys/child.h"
+#include "common/sys/file_status.h"
 
 namespace cgreap {
 namespace {
@@ -27,6 +28,24 @@ std::optional<Finding> examine_spare_users(const Settings& settings) {
     return habit(FindingKind::spare_users, Severity::warning,
                  fmt::format("SpareUsers may mean anybody, so nothing outside a job's cgroup is cleaned: {}", trouble),
                  "correct or delete the name, or write the uid; a group is written as @name");
+}
+
+std::optional<Finding> examine_clean_dir(const std::string& folder, const std::set<std::string>& homes,
+                                         const std::vector<Mount>& mounts) {
+    std::string reason = reason_against_folder(resolve_local_links(folder, mounts), homes, mounts);
+    if (reason.empty() && !path_exists(folder)) reason = "it does not exist";
+    if (!reason.empty()) {
+        return habit(FindingKind::clean_dirs, Severity::warning,
+                     fmt::format("{} is not cleaned, because {}", escape(folder), reason),
+                     "name only scratch folders on this node's own disks or memory in CleanDirs");
+    }
+    const auto status = local_status(Dir::open("/"), folder, Links::follow);
+    if (!status || status->born) return std::nullopt;
+    return habit(FindingKind::no_birth_times, Severity::warning,
+                 fmt::format("{} keeps no birth times, so an older file that a job moves, or both reads and writes, "
+                             "can be taken for the job's and removed",
+                             escape(folder)),
+                 "take that folder out of CleanDirs if users keep data there from one job to the next");
 }
 
 }  // namespace
@@ -53,12 +72,8 @@ std::vector<Finding> examine_site_habits(const Config& config) {
     const auto mounts = read_mounts(own_pid());
     const auto homes = config.settings.clean_dirs.empty() ? std::set<std::string>{} : homes_of(list_accounts(), mounts);
     for (const auto folder : split(config.settings.clean_dirs, ",")) {
-        std::string reason = reason_against_folder(resolve_local_links(std::string(folder), mounts), homes, mounts);
-        if (reason.empty() && !path_exists(std::string(folder))) reason = "it does not exist";
-        if (reason.empty()) continue;
-        findings.push_back(habit(FindingKind::clean_dirs, Severity::warning,
-                                 fmt::format("{} is not cleaned, because {}", escape(folder), reason),
-                                 "name only scratch folders on this node's own disks or memory in CleanDirs"));
+        if (auto finding = examine_clean_dir(std::string(folder), homes, mounts))
+            findings.push_back(std::move(*finding));
     }
     if (auto finding = examine_spare_users(config.settings)) findings.push_back(std::move(*finding));
     for (const auto& line : epilog_script_lines(config.slurm)) {

@@ -15,6 +15,7 @@
 #include "common/pass/progress.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/sys/child.h"
+#include "common/sys/pidfd.h"
 
 namespace cgreap {
 namespace {
@@ -65,6 +66,7 @@ public:
         periods_ = joined(std::move(periods));
         user_.has_job = has_other_job(node, uid, std::nullopt);
         user_.is_dry_run = settings_.dry_run;
+        proven_strays_ = strays_of_ended_jobs(node);
         if (const auto login = user_.has_job ? std::nullopt : find_login(ids_)) user_.login = read_process(*login);
         const auto error = failure_of([&] {
             cleaned_folders_ = folders_to_clean(settings_.clean_dirs, uid);
@@ -99,18 +101,22 @@ private:
 
     std::string_view missing_setting_for_ipc() const { return settings_.clean_ipc ? "" : "CleanIPC is off"; }
 
+    // Empty if KillStrays ends the process when its time has come.
+    std::string_view missing_setting_for_stray(const Stray& stray) const {
+        if (settings_.kill_strays == StrayPolicy::no) return "KillStrays is off";
+        if (!can_signal_pinned()) return "KillStrays cannot work on this kernel; see cgreap doctor";
+        // A dry run does not store which strays it has proven.
+        if (settings_.kill_strays == StrayPolicy::user || stray.is_proven || settings_.dry_run) return "";
+        return "it has no trace of the job, and only KillStrays=user ends such a process";
+    }
+
     void add_processes() {
         UserFacts user = user_;
         user.login.reset();
-        const bool kills_all = settings_.kill_strays == StrayPolicy::user;
-        const char* const without_trace =
-            settings_.kill_strays == StrayPolicy::no
-                ? "KillStrays is off"
-                : "it has no trace of the job, and only KillStrays=user ends such a process";
-        for (const auto& stray : search_strays({.ids = ids_})) {
+        for (const auto& stray : search_strays({.ids = ids_, .proven_before = proven_strays_})) {
             const Pid pid = stray.process.pid;
             add(FindingKind::left_process, job_at_start_of(runs_, pid), process_in_words(stray.process),
-                why_it_stays(user, kills_all ? "" : without_trace), pid);
+                why_it_stays(user, missing_setting_for_stray(stray)), pid);
         }
     }
 
@@ -169,6 +175,7 @@ private:
     Deadline deadline_;
     std::vector<Period> periods_;
     UserFacts user_;
+    std::set<ProcessKey> proven_strays_;
     std::vector<std::string> cleaned_folders_;
     std::map<FindingKind, std::size_t> counts_;
     std::vector<Finding> findings_;

@@ -42,14 +42,13 @@ std::optional<std::string> job_id_in_environment(Pid pid, Deadline deadline) {
     return answer.get();
 }
 
-// Sends SIGKILL through a pidfd. False if the process is gone or has joined a job, or the kernel has no pidfd.
+// False if the process is gone or has joined a job, or if the kernel signals only by pid.
 bool kill_stray(const Stray& stray) {
     const Pid pid = stray.process.pid;
-    const Fd pidfd = open_pidfd(pid);
-    // What is read now is of the process that the pidfd has, unless that one is gone.
-    if (!pidfd || read_start_time(pid) != stray.started || is_in_some_job(read_memberships(pid))) return false;
-    signal_process(pid, pidfd, SIGKILL);
-    return true;
+    const Fd handle = pin_process(pid);
+    // What is read now is of the process that the handle has, unless that one is gone.
+    if (read_start_time(pid) != stray.started || is_in_some_job(read_memberships(pid))) return false;
+    return signal_pinned(handle, SIGKILL) == 0;
 }
 
 // Where Slurm tracks jobs without cgroups, only the line of parents shows that a process is a job's.

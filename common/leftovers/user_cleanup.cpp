@@ -18,6 +18,8 @@ namespace {
 constexpr Duration kLongestWaitForRemoval = 10s;
 constexpr Duration kLongestWaitForOtherRemoval = 2s;
 
+}  // namespace
+
 std::set<ProcessKey> strays_of_ended_jobs(const Node& node) {
     std::set<ProcessKey> strays;
     for (const auto& [job, list] : LeftoverStore(node.state()).all()) {
@@ -27,8 +29,6 @@ std::set<ProcessKey> strays_of_ended_jobs(const Node& node) {
     }
     return strays;
 }
-
-}  // namespace
 
 bool has_other_job(Node& node, Uid uid, std::optional<JobId> job) {
     const auto may_be_users = [&](const PresentJob& other) {

@@ -49,4 +49,7 @@ Removal clean_up_after_user(Node& node, Uid uid);
 // Drops the lists of the jobs whose leftovers have all gone.
 void forget_gone_leftovers(const Node& node);
 
+// The processes that were proven to be a job's strays at its end, and were not killed then.
+std::set<ProcessKey> strays_of_ended_jobs(const Node& node);
+
 }  // namespace cgreap

@@ -39,6 +39,20 @@ auto call_alone(Node& node, const char* lock_name, Duration limit, const Work& w
     return answer;
 }
 
+// Asking the kernel costs more than the rest of a job's cleanup, so its answer is kept until the next boot.
+bool cgroup_stats_catch_up(Node& node) {
+    for (const auto& entry : Entry::decode(node.state().read("kernel").value_or(""))) {
+        std::string boot;
+        bool answer = false;
+        entry.get("boot", boot).get("cgroup_stats_catch_up", answer);
+        if (boot == boot_id()) return answer;
+    }
+    const bool answer = kernel_flushes_cgroup_stats();
+    const std::string text = Entry("kernel").put("boot", boot_id()).put("cgroup_stats_catch_up", answer).encode();
+    node.try_to_store([&] { replace_file(node.state().create(), "kernel", text); });
+    return answer;
+}
+
 std::vector<std::string> sluids_of(const Job& job) {
     std::vector<std::string> sluids = job.record ? job.record->sluids : std::vector<std::string>{};
     if (job.mark && is_sluid(job.mark->sluid) && std::ranges::count(sluids, job.mark->sluid) == 0)
@@ -238,6 +252,13 @@ bool LocalNode::write_dirty_pages(Duration limit) {
         return true;
     };
     return call_alone(*this, "sync.lock", limit, sync_all).has_value();
+}
+
+NodeMemory LocalNode::node_memory() {
+    NodeMemory memory = read_node_memory();
+    // Only v1's reclaim can hang on pages that the statistics hide.
+    if (layout_->version() == CgroupVersion::v1) memory.cgroup_stats_catch_up = cgroup_stats_catch_up(*this);
+    return memory;
 }
 
 void LocalNode::leave_slurms_cgroups() {

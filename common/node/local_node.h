@@ -34,7 +34,7 @@ public:
     std::vector<PresentJob> present_jobs(Duration max_age) override;
     std::optional<std::vector<OpenFileCache>> cache_in_open_files(const JobTree& tree) override;
     bool write_dirty_pages(Duration limit) override;
-    NodeMemory node_memory() override { return read_node_memory(); }
+    NodeMemory node_memory() override;
     bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
                    bool yields_cpu) override;
     void leave_slurms_cgroups() override;

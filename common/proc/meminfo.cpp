@@ -4,7 +4,6 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/sys/dir.h"
-#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
@@ -27,11 +26,14 @@ NodeMemory read_node_memory() {
     const auto text = read_file("/proc/meminfo");
     if (!text) throw SystemError(ENOENT, "read", "/proc/meminfo");
     NodeMemory memory = parse_meminfo(*text);
-    memory.cgroup_stats_catch_up = is_kernel_at_least(5, 15);
     if (memory.dirty + memory.writeback == Bytes{}) return memory;
     const Duration between_flushes = read_vm_duration("dirty_writeback_centisecs");
     memory.time_to_flush = between_flushes == 0ms ? 0ms : between_flushes + read_vm_duration("dirty_expire_centisecs");
     return memory;
+}
+
+bool kernel_flushes_cgroup_stats() {
+    return contains(read_file("/proc/kallsyms").value_or(""), " mem_cgroup_css_rstat_flush");
 }
 
 }  // namespace cgreap

@@ -46,16 +46,6 @@ void refuse_suspension() {
 
 Bytes page_size() { return {static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE))}; }
 
-bool is_kernel_at_least(unsigned major, unsigned minor) {
-    utsname system{};
-    ::uname(&system);
-    const auto numbers = split(system.release, ".-");
-    if (numbers.size() < 2) return false;
-    const std::pair running{parse_number<unsigned>(numbers[0]).value_or(0),
-                            parse_number<unsigned>(numbers[1]).value_or(0)};
-    return running >= std::pair{major, minor};
-}
-
 void yield_cpu_to_jobs() {
     constexpr int kNicest = 19;
     ::setpriority(PRIO_PROCESS, 0, kNicest);

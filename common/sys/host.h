@@ -21,8 +21,6 @@ std::size_t count_cores();
 
 Bytes page_size();
 
-bool is_kernel_at_least(unsigned major, unsigned minor);
-
 std::string full_host_name();
 std::string short_host_name();
 

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/pidfd.h"
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 
-#include <csignal>
+#include <cerrno>
+
+#include "common/base/format.h"
 
 namespace cgreap {
 namespace {
@@ -15,18 +18,21 @@ constexpr long kPidfdGetFd = 438;
 
 }  // namespace
 
+Fd pin_process(Pid pid) { return Fd(::open(fmt::format("/proc/{}", pid).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); }
+
+int signal_pinned(const Fd& pinned, int signal) {
+    return ::syscall(kPidfdSendSignal, pinned.get(), signal, nullptr, 0) == 0 ? 0 : errno;
+}
+
+bool can_signal_pinned() {
+    constexpr int kNoSignal = 0;
+    return signal_pinned(pin_process(Pid{::getpid()}), kNoSignal) == 0;
+}
+
 Fd open_pidfd(Pid pid) { return Fd(static_cast<int>(::syscall(kPidfdOpen, raw(pid), 0))); }
 
 Fd copy_descriptor(const Fd& pidfd, int number) {
     return Fd(static_cast<int>(::syscall(kPidfdGetFd, pidfd.get(), number, 0)));
-}
-
-void signal_process(Pid pid, const Fd& pidfd, int signal) {
-    if (pidfd) {
-        ::syscall(kPidfdSendSignal, pidfd.get(), signal, nullptr, 0);
-    } else {
-        ::kill(raw(pid), signal);
-    }
 }
 
 }  // namespace cgreap
