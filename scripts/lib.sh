@@ -52,7 +52,7 @@ provide_promtool() {
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libslurm-dev libcgroup-dev libfmt-dev nlohmann-json3-dev catch2)
 
 install_guest_tools() {
-    install_packages mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs openssh-client python3-pytest
+    install_packages mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs openssh-client python3-pytest{,-xdist}
 }
 
 # Runs a command in a suite's root, with the checkout at /src and its build/SUITE at /build.

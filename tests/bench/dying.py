@@ -13,7 +13,7 @@ def main() -> None:
             guest.install_cgreap()
             node = Node(guest)
             for contender in ("stock", "cgreap"):
-                node.configure(plugin=contender == "cgreap", settings={"KeepWarm": "1m"})
+                node.configure(plugin=contender == "cgreap")
                 print(f"  {name:<10}{contender:<8}{dying_after_array(node, tasks=40):>4} dying", flush=True)
                 node.reset()
         finally:

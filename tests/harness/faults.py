@@ -42,7 +42,7 @@ class Nfs:
         try:
             self.stall()
             self._node.run("pkill -USR1 -U alice workload")
-            self._node.wait_for("! pgrep -U alice -r D,R,S workload")
+            self._node.wait_for_no_process("-U alice -r D,R,S workload")
         finally:
             self._node.run(f"sysctl -q vm.dirty_writeback_centisecs={interval}")
         return job
@@ -121,5 +121,5 @@ def freeze_memory_statistics(node: Node) -> None:
 def lose_epilog(node: Node, command: str, job: int) -> None:
     """Ends the job's run with the command, while Slurm cannot find the plugin."""
     node.run(f"mv /etc/slurm/plugstack.conf /etc/slurm/plugstack.away; {command}")
-    node.wait_for(f'[ -z "$(squeue -h -j {job} -t running,completing)" ]')
+    node.wait_for_none(f"squeue -h -j {job} -t running,completing")
     node.run("mv /etc/slurm/plugstack.away /etc/slurm/plugstack.conf")

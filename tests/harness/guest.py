@@ -17,6 +17,18 @@ from harness.waiting import wait_until
 SOURCE = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("CGREAP_CACHE", "/var/cache/cgreap-dev"))
 
+# Emulation now and then locks a kernel up while it boots.
+BOOT_ATTEMPTS = 3
+# These come from bash when it cannot start a command, and from ssh when it cannot reach the guest.
+NOT_RUN = (126, 127, 255)
+
+
+class GuestError(RuntimeError):
+    """A script has failed, so nothing may be concluded from its output."""
+
+    def __init__(self, done: subprocess.CompletedProcess[str]) -> None:
+        super().__init__(f"exit {done.returncode} from: {done.args}\n{done.stdout}{done.stderr}")
+
 
 @dataclass(frozen=True)
 class Configuration:
@@ -26,6 +38,8 @@ class Configuration:
     architecture: str = "x86_64"
     # A Slurm that was built from source. It has plain root names, and takes the place of Debian's.
     own_slurm: Path | None = None
+    # A kernel image with its drivers built in. It takes the place of Debian's.
+    own_kernel: Path | None = None
 
     def with_own_slurm(self, folder: Path) -> "Configuration":
         header = (folder / "include/slurm/slurm_version.h").read_text()
@@ -83,22 +97,50 @@ class Guest:
         self._slot = _take_cpu()
         self._scratch = Path(tempfile.mkdtemp(prefix="cgreap-guest-"))
         self._port = _free_port()
-        self._ssh = [
+        self.ssh = [
             *("ssh", "-F", "none", "-p", str(self._port), "-i", str(self._home / "key")),
             *("-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR"),
             *("-o", "BatchMode=yes", "-o", "ConnectTimeout=5", "-o", "KexAlgorithms=curve25519-sha256"),
             *("-o", "ControlMaster=auto", "-o", "ControlPersist=yes", "-o", f"ControlPath={self._scratch}/ssh"),
             "root@127.0.0.1",
         ]
-        self._qemu = subprocess.Popen(self._qemu_command(), stdin=subprocess.DEVNULL)
+        self._qemu = self._start_qemu()
         try:
-            wait_until(self._is_up, timeout=400, pause=1)
+            self._wait_for_boot()
+            if configuration.own_kernel:
+                self.run("ln -sf /bin/true /usr/sbin/modprobe")
             if configuration.own_slurm:
                 self.install_own_slurm(configuration.own_slurm)
         except BaseException:
             print(self.console())
             self.stop()
             raise
+
+    def _start_qemu(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(self._qemu_command(), stdin=subprocess.DEVNULL)
+
+    def _end_qemu(self) -> None:
+        self._qemu.kill()
+        self._qemu.wait()
+
+    def _patience_with_boot(self) -> float:
+        return 240 if self.configuration.is_arm64 else 150
+
+    def _wait_for_boot(self) -> None:
+        for _ in range(BOOT_ATTEMPTS - 1):
+            try:
+                wait_until(self._is_up, self._patience_with_boot(), pause=0.5)
+                return
+            except TimeoutError:
+                print(f"The guest has locked up, and boots again. Its console had:\n{self.console()}")
+            self._end_qemu()
+            self._qemu = self._start_qemu()
+        wait_until(self._is_up, self._patience_with_boot(), pause=0.5)
+
+    def _kernel_options(self) -> list[str]:
+        if self.configuration.own_kernel:
+            return ["-kernel", str(self.configuration.own_kernel)]
+        return ["-kernel", str(self._home / "kernel"), "-initrd", str(self._home / "initrd")]
 
     def _qemu_command(self) -> list[str]:
         unified = int(self.configuration.cgroup == "v2")
@@ -118,7 +160,7 @@ class Guest:
         return [
             *("setpriv", "--pdeathsig", "KILL", *machine, "-nodefaults", "-display", "none"),
             *("-accel", accelerator, "-smp", "2", "-m", "2048"),
-            *("-kernel", str(self._home / "kernel"), "-initrd", str(self._home / "initrd"), "-append", kernel_line),
+            *(*self._kernel_options(), "-append", kernel_line),
             *("-drive", f"file={self._home}/disk.img,format=raw,if=virtio,snapshot=on,cache=unsafe"),
             *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{self._port}-10.0.2.15:22"),
             *("-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
@@ -129,14 +171,14 @@ class Guest:
         if self._qemu.poll() is not None:
             raise RuntimeError("QEMU has exited")
         silent = subprocess.DEVNULL
-        return subprocess.run([*self._ssh, "true"], stdin=silent, stdout=silent, stderr=silent).returncode == 0
+        return subprocess.run([*self.ssh, "true"], stdin=silent, stdout=silent, stderr=silent).returncode == 0
 
     def reset(self) -> None:
         """As the reset button would, but with the disk written."""
         boot = self.run("cat /proc/sys/kernel/random/boot_id; sync -f /")
         self.run("setsid sh -c 'sleep 1; echo b >/proc/sysrq-trigger' &>/dev/null &")
-        subprocess.run([*self._ssh, "-O", "exit"], capture_output=True)
-        ask = [*self._ssh[:-1], "-o", "ServerAliveInterval=5", self._ssh[-1], "cat /proc/sys/kernel/random/boot_id"]
+        subprocess.run([*self.ssh, "-O", "exit"], capture_output=True)
+        ask = [*self.ssh[:-1], "-o", "ServerAliveInterval=5", self.ssh[-1], "cat /proc/sys/kernel/random/boot_id"]
         unshared = [word.replace("ControlMaster=auto", "ControlMaster=no") for word in ask]
         wait_until(
             lambda: subprocess.run(unshared, capture_output=True, text=True).stdout.strip() not in ("", boot), 400, 2
@@ -148,16 +190,19 @@ class Guest:
         return console.read_text(errors="replace") if console.exists() else ""
 
     def attempt(self, script: str, stdin: bytes = b"", timeout: float = 120) -> subprocess.CompletedProcess[str]:
-        """Runs a bash script as root, whatever its exit status."""
-        done = subprocess.run([*self._ssh, script], input=stdin, capture_output=True, timeout=timeout)
+        """Runs a bash script as root. The script may fail, but it must have run."""
+        done = subprocess.run([*self.ssh, script], input=stdin, capture_output=True, timeout=timeout)
         out, err = (stream.decode(errors="backslashreplace") for stream in (done.stdout, done.stderr))
-        return subprocess.CompletedProcess(script, done.returncode, out, err)
+        result = subprocess.CompletedProcess(script, done.returncode, out, err)
+        if result.returncode in NOT_RUN:
+            raise GuestError(result)
+        return result
 
     def run(self, script: str, stdin: bytes = b"", timeout: float = 120) -> str:
         """The output of a bash script whose every command must succeed."""
         done = self.attempt(f"set -e\n{script}", stdin, timeout)
         if done.returncode != 0:
-            raise RuntimeError(f"exit {done.returncode} from: {script}\n{done.stdout}{done.stderr}")
+            raise GuestError(done)
         return done.stdout.strip()
 
     def succeeds(self, script: str) -> bool:
@@ -187,8 +232,7 @@ class Guest:
         self.run("tar -C / --no-overwrite-dir -xf -", stdin=archive.read_bytes())
 
     def stop(self) -> None:
-        subprocess.run([*self._ssh, "-O", "exit"], capture_output=True)
-        self._qemu.kill()
-        self._qemu.wait()
+        subprocess.run([*self.ssh, "-O", "exit"], capture_output=True)
+        self._end_qemu()
         shutil.rmtree(self._scratch)
         self._slot.close()

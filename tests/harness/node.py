@@ -8,10 +8,9 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-from harness.guest import Guest
+from harness.guest import Guest, GuestError
 from harness.logs import log_entries
 from harness.slurm_files import EPILOG, GPUS, MEMORY, PLUGIN, key_value_lines, slurm_files
-from harness.waiting import wait_until
 
 MIB = 1 << 20
 UIDS = {"alice": 1001, "bob": 1002}
@@ -21,6 +20,27 @@ STATE = "/run/cgreap/node1"
 
 # A job script's way to say that it has come this far, and to wait until the test calls `let_go`.
 PAUSE = "mkfifo -m 666 go.$SLURM_JOB_ID 2>/dev/null; touch ready.$SLURM_JOB_ID; read -r _ <>go.$SLURM_JOB_ID"
+
+# A wait stays in the guest, because a call from outside costs more CPU time than most looks do. A look would also
+# slow down what it waits for, so for up to a second it is put off while anything else runs. Tests set the clock,
+# so the time is the uptime. Only the script itself starts a process.
+_WAIT = """
+look() {{ {script}
+}}
+exec {{silence}}<> <(:)
+read_clock() {{ read -r now _ </proc/uptime; now=$((10#${{now/./}})); }}
+is_guest_busy() {{ read -r _ _ _ tasks _ </proc/loadavg; [[ $tasks != 1/* ]]; }}
+read_clock; began=$now
+until output=$(look); do
+    status=$?
+    ((status != 126 && status != 127)) || exit $status
+    read_clock
+    ((now - began < {hundredths})) || exit 1
+    read -rt "0.$((now - began < 800 ? 10 + (now - began) / 10 : 90))" -u $silence
+    for _ in {{1..10}}; do is_guest_busy || break; read -rt 0.1 -u $silence; done
+done
+echo "$output"
+"""
 
 
 def as_user(user: str, command: str) -> str:
@@ -39,7 +59,6 @@ class Node:
         )
         # The hierarchy with the memory controller.
         self.root = f"/sys/fs/cgroup/memory/{v1_name}" if self.v1 else f"/sys/fs/cgroup/system.slice/{v2_name}"
-        self._roots = f"/sys/fs/cgroup/{{freezer,cpuset,memory,devices,cpuacct}}/{v1_name}" if self.v1 else self.root
         self._files: dict[str, str] = {}
         self._plugin_loaded = False
         self._directories: dict[int, str] = {}
@@ -76,10 +95,7 @@ class Node:
         """
         files = slurm_files(self.guest.configuration, slurm or {}, cgroup or {}, nodes, memory)
         line = f"optional {PLUGIN} {plugin if isinstance(plugin, str) else ''}\n" if plugin else ""
-        # Most tests run several jobs of one user, and should not wait a minute for a next one.
-        settings = dict(settings or {})
-        settings.setdefault("KeepWarm", "0")
-        ours = {"plugstack.conf": line, "cgreap.conf": key_value_lines(settings)}
+        ours = {"plugstack.conf": line, "cgreap.conf": key_value_lines(settings or {})}
         self.run(
             "\n".join(f"printf %s {shlex.quote(text)} >/etc/slurm/{name}" for name, text in (files | ours).items())
         )
@@ -87,10 +103,15 @@ class Node:
             self._restart(nodes, controller_too=files != self._files)
             self._files, self._plugin_loaded = files, bool(plugin)
 
+    def make_root(self) -> None:
+        """On v1 Slurm makes its roots only for the first job after a boot, and `leftovers` needs them."""
+        if self.v1:
+            self.complete("true")
+            self.reset()
+
     def _restart(self, nodes: int, controller_too: bool) -> None:
         self.run(f"""
-            systemctl stop slurmd
-            systemctl stop slurmd2 2>/dev/null || true
+            systemctl stop slurmd 'slurmd2*'
             systemctl reset-failed
             {"systemctl restart slurmctld" if controller_too else ""}
             systemctl start slurmd
@@ -136,31 +157,45 @@ class Node:
         while self._cleanups:
             self.attempt(self._cleanups.pop())
         self.run(f"""
-            pgrep -x slurmctld >/dev/null || systemctl start slurmctld
+            [ -L /run/systemd/units/invocation:slurmctld.service ] || systemctl start slurmctld
             jobs=$(squeue -a -h -o %A)
             [ -z "$jobs" ] || scancel $jobs 2>/dev/null || true
             pkill -KILL -U alice,bob || true
             while [ -n "$jobs" ]; do sleep 0.3; jobs=$(squeue -a -h -o %A); done
             pkill -KILL '^cgreap' || true
             for attempt in {{1..100}}; do
-                left=$({self._find_leftovers} -prune -print)
+                left=$({self._list_leftovers(self.root, tops_only=True)})
                 [ -n "$left" ] || break
                 find $left -name cgroup.procs -execdir cat {{}} + 2>/dev/null | xargs -r kill -KILL 2>/dev/null || true
                 find $left -depth -type d -delete 2>/dev/null || sleep 0.1
             done
             [ -z "$left" ]
             find {WORK} /dev/shm -mindepth 1 -delete
-            [ ! -d {STATE} ] || find {STATE} -type f ! -name slurmd.lock -delete
-            ! sinfo -h -o %T | grep -qE 'drain|down' || scontrol update nodename=node1 state=resume
+            [ ! -d {STATE} ] || find {STATE} -type f ! -name slurmd.lock ! -name kernel -delete
+            state=$(sinfo -h -o %T)
+            [[ $state != *drain* && $state != *down* ]] || scontrol update nodename=node1 state=resume
             rm -f /var/spool/slurmd/node1/cgreap-*
             : >{LOG}
         """)
 
-    def wait_for(self, script: str, timeout: float = 60) -> None:
-        try:
-            wait_until(lambda: self.succeeds(script), timeout)
-        except TimeoutError:
-            raise TimeoutError(f"not within {timeout} s: {script}") from None
+    # Waiting
+
+    def wait_for(self, script: str, timeout: float = 60) -> str:
+        """Returns the script's output once it succeeds. A command after ! would pass by failing, so do not use that."""
+        done = self.attempt(_WAIT.format(script=script, hundredths=int(timeout * 100)), timeout=timeout + 120)
+        if done.returncode != 0:
+            raise TimeoutError(f"not within {timeout} s: {script}\n{done.stderr[-1000:]}")
+        return done.stdout.strip()
+
+    def wait_for_none(self, script: str, timeout: float = 60) -> None:
+        """Until the script succeeds and prints nothing."""
+        self.wait_for(f'found=$({script}) && [ -z "$found" ]', timeout)
+
+    def wait_for_no_process(self, pgrep_options: str, timeout: float = 60) -> None:
+        self.wait_for(f"pgrep {pgrep_options}; [ $? = 1 ]", timeout)
+
+    def wait_until_in_service(self, timeout: float = 30) -> None:
+        self.wait_for("state=$(sinfo -h -o %T) && [[ $state && $state != *drain* ]]", timeout)
 
     def wait_for_port(self, port: int, timeout: float = 60) -> None:
         self.wait_for(f"ss -Hltn sport = {port} | grep -q .", timeout)
@@ -181,10 +216,10 @@ class Node:
         return job
 
     def wait_for_pause(self, job: int, timeout: float = 60) -> None:
-        self.wait_for(f"rm {WORK}/ready.{job}", timeout)
-        found = re.search(r"/(s[0-9A-Z]{13})/", self.attempt(f"cat /proc/{self.stepd(job)}/cgroup").stdout)
-        if found:
-            self._directories[job] = found[1]
+        self.wait_for(f"[ -e {WORK}/ready.{job} ] && rm {WORK}/ready.{job}", timeout)
+        if self._has_sluid_names and (stepd := self.stepd(job)):
+            for name in re.findall(r"/(s[0-9A-Z]{13})/", self.run(f"cat /proc/{stepd}/cgroup")):
+                self._directories[job] = name
 
     def let_go(self, job: int) -> None:
         self.run(f"echo >{WORK}/go.{job}")
@@ -202,12 +237,11 @@ class Node:
 
     def wait_for_end(self, job: int, timeout: float = 90) -> str:
         """The job's final state, once it has left COMPLETING."""
-
-        def final_state() -> str | None:
-            state = self.job_field(job, "JobState")
-            return None if state in ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING") else state
-
-        return wait_until(final_state, timeout, pause=0.3)
+        going_on = "PENDING|CONFIGURING|RUNNING|SUSPENDED|COMPLETING"
+        shown = f"[[ $(scontrol show job {job}) =~ JobState=([A-Z_]+) ]]"
+        return self.wait_for(
+            f"{shown} && state=${{BASH_REMATCH[1]}} && [[ ! $state =~ {going_on} ]] && echo $state", timeout
+        )
 
     def complete(self, script: str, options: str = "", user: str = "alice") -> int:
         job = self.submit(script, options, user)
@@ -226,7 +260,8 @@ class Node:
         return self.run(f"cat {WORK}/out.{job}")
 
     def stepd(self, job: int, step: str = "batch") -> str:
-        return self.attempt(f"pgrep -o -f '^slurmstepd: \\[{job}\\.{step}'").stdout.strip()
+        """Its pid, or nothing if there is none."""
+        return "".join(self.pids(f"-o -f '^slurmstepd: \\[{job}\\.{step}'"))
 
     def kill_stepd(self, job: int, step: str = "batch") -> None:
         pid = self.stepd(job, step)
@@ -245,7 +280,8 @@ class Node:
         return self.run(as_user(user, f"setsid {command}") + " </dev/null &>/dev/null & echo $!")
 
     def is_alive(self, pid: str) -> bool:
-        return self.succeeds(f"grep -q '^State:.[RSDT]' /proc/{pid}/status")
+        status = self.run(f"[ -e /proc/self ]; cat /proc/{int(pid)}/status || [ ! -e /proc/{int(pid)} ]")
+        return bool(re.search(r"^State:\s[RSDT]", status, re.MULTILINE))
 
     def node_state(self) -> str:
         """With its reason only if it is out of service, since Slurm may go on showing an old one."""
@@ -258,23 +294,38 @@ class Node:
 
     # What the kernel shows
 
-    @property
-    def _find_leftovers(self) -> str:
-        return f"find $(ls -d {self._roots} 2>/dev/null || echo /dev/null) -mindepth 1 -type d ! -name system"
+    def _list_leftovers(self, root: str, tops_only: bool = False) -> str:
+        """A script that fails unless it has read all that is below the root, and on v1 below its namesakes."""
+        others = ("freezer", "cpuset", "devices", "cpuacct") if self.v1 else ()
+        namesakes = " ".join(root.replace("/memory/", f"/{other}/") for other in others)
+        # find fails when a directory is removed under it, so it gets more tries.
+        return f"""
+            roots={root}
+            for other in {namesakes}; do [ ! -d $other ] || roots+=" $other"; done
+            for try in {{1..20}}; do
+                listed=$(find $roots -mindepth 1 -type d ! -name system {"-prune" * tops_only}) && break
+                [ -d {root} -a $try -lt 20 ] || exit 2
+            done
+            printf %s "$listed"
+        """
 
-    def leftovers(self) -> list[str]:
+    def leftovers(self, node_name: str = "node1") -> list[str]:
         """Every directory below Slurm's roots that is not Slurm's own."""
-        return self.attempt(f"{self._find_leftovers} 2>/dev/null").stdout.splitlines()
+        return self.run(self._list_leftovers(self.root.replace("node1", node_name))).splitlines()
 
     def wait_until_clean(self, timeout: float = 45) -> None:
         try:
-            wait_until(lambda: not self.leftovers(), timeout)
+            self.wait_for_none(self._list_leftovers(self.root, tops_only=True), timeout)
         except TimeoutError:
-            raise AssertionError(f"left: {self.leftovers()[:20]}") from None
+            raise TimeoutError(f"left after {timeout} s: {self.leftovers()[:20]}") from None
+
+    @property
+    def _has_sluid_names(self) -> bool:
+        """From Slurm 26.05 on, a job's directory on v2 is named after its SLUID."""
+        return not self.v1 and self.slurm >= "26.05"
 
     def dir_name(self, job: int) -> str:
-        """From Slurm 26.05 on, a job's directory on v2 is named after its SLUID."""
-        if self.v1 or self.slurm < "26.05":
+        if not self._has_sluid_names:
             return f"job_{job}"
         if job not in self._directories:
             self._directories[job] = re.findall(r"\bSLUID=(\S+)", self.run(f"scontrol -d show job {job}"))[0]
@@ -287,8 +338,15 @@ class Node:
     def dirs_of(self, job: int) -> list[str]:
         return sorted(path for path in self.leftovers() if re.search(rf"/{self.dir_name(job)}(\.|/|$)", path))
 
+    def pids(self, pgrep_options: str) -> list[str]:
+        done = self.attempt(f"pgrep {pgrep_options}")
+        # Status 1 says that no process matches.
+        if done.returncode > 1 or done.stderr:
+            raise GuestError(done)
+        return done.stdout.split()
+
     def processes(self, user: str = "alice") -> list[str]:
-        return self.attempt(f"pgrep -U {user} -r D,R,S,T").stdout.split()
+        return self.pids(f"-U {user} -r D,R,S,T")
 
     def memory_stat(self, key: str, directory: str | None = None) -> int:
         """By its v2 name."""
@@ -312,11 +370,13 @@ class Node:
 
     def outcome(self, job: int | str, result: str = "removed", timeout: float = 45) -> dict[str, str]:
         """The log line with that result, once it is there."""
-        return wait_until(lambda: [e for e in log_entries(self.log(), job) if e["result"] == result], timeout)[-1]
+        lines = self.wait_for(f"grep -aE 'cgreap: job={job} (.* )?result={result}( |$)' {LOG}", timeout)
+        return [entry for entry in log_entries(lines, job) if entry["result"] == result][-1]
 
-    def epilog_command(self, job: int) -> str:
-        """What slurmd runs for alice's job."""
-        variables = f"SLURM_JOB_ID={job} SLURM_JOB_UID=1001 SLURM_JOB_USER=alice SLURM_JOB_SLUID={self.dir_name(job)}"
+    def epilog_command(self, job: int, user: str = "alice") -> str:
+        """What slurmd runs for the job."""
+        variables = f"SLURM_JOB_ID={job} SLURM_JOB_UID={UIDS[user]} SLURM_JOB_USER={user}"
+        variables += f" SLURM_JOB_SLUID={self.dir_name(job)}"
         return f"env -i {variables} SLURMD_NODENAME=node1 SLURM_SCRIPT_CONTEXT=epilog_slurmd {EPILOG}"
 
     def cgreap(self, arguments: str) -> subprocess.CompletedProcess[str]:
@@ -325,5 +385,5 @@ class Node:
     def cgreap_json(self, arguments: str) -> dict[str, Any]:
         return dict(json.loads(self.cgreap(f"{arguments} --json").stdout))
 
-    def wait_for_workers(self) -> None:
-        self.wait_for("! pgrep '^cgreap'")
+    def wait_for_workers(self, timeout: float = 60) -> None:
+        self.wait_for_no_process("'^cgreap'", timeout)

@@ -29,6 +29,14 @@ def cgroup2_mount() -> Path | None:
     return next((Path(point) for _, point, kind, *_ in mounts if kind == "cgroup2" and os.access(point, os.W_OK)), None)
 
 
+def pids_of(command_pattern: str) -> list[int]:
+    found = subprocess.run(["pgrep", "-f", command_pattern], capture_output=True, text=True)
+    # Status 1 says that no process matches.
+    if found.returncode != 1:
+        found.check_returncode()
+    return [int(pid) for pid in found.stdout.split()]
+
+
 class Site:
     def __init__(self, build: Path, mount: Path) -> None:
         self.build = build.resolve()
@@ -73,12 +81,10 @@ class Site:
 
     def background_processes(self) -> list[int]:
         """This site's workers and its follower."""
-        found = subprocess.run(["pgrep", "-f", f"config={self.home}/"], capture_output=True, text=True)
-        return [int(pid) for pid in found.stdout.split()]
+        return pids_of(f"config={self.home}/")
 
     def followers(self) -> list[int]:
-        found = subprocess.run(["pgrep", "-f", f"sweep --follow --config={self.home}/"], capture_output=True, text=True)
-        return [int(pid) for pid in found.stdout.split()]
+        return pids_of(f"sweep --follow --config={self.home}/")
 
     def kill_follower(self) -> None:
         """For a test of what a sweep does with the work that the follower has."""
@@ -198,6 +204,14 @@ class Site:
     def log(self) -> str:
         log = self.home / "node1.log"
         return log.read_text() if log.exists() else ""
+
+    def without_call(self, call: str) -> list[str]:
+        """Put before a command, runs it as on a kernel that lacks this system call."""
+        failing = [f"-etrace={call}", f"-einject={call}:error=ENOSYS"]
+        return [*WITHOUT_LEAK_CHECK, "strace", "-f", "-bexecve", f"-o{self.home}/trace", *failing]
+
+    def was_fault_injected(self) -> bool:
+        return "INJECTED" in (self.home / "trace").read_text()
 
     def outcome(self, job: int) -> dict[str, str]:
         return wait_until(lambda: log_entries(self.log(), job), timeout=20, pause=0.02)[-1]

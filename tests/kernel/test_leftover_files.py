@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """CleanDirs with an awkward user, in a folder of the test's own and under a uid that nobody has."""
 
+import itertools
 import os
 import re
 import signal
@@ -167,6 +168,7 @@ def test_no_job_under_one_login_is_forgotten(site, folder):
         begin_job(site, job=job)
         make(folder, f"touch {job}")
         end_job(site, job=job)
+    assert len(names(folder)) == 20, "the files wait for the login"
     login.kill()
     wait_until(lambda: not names(folder))
 
@@ -225,27 +227,72 @@ def test_a_busy_lock_is_a_wait(site, folder):
     wait_until(lambda: not names(folder))
 
 
-@pytest.mark.parametrize("count", [2, 3, 4])
-def test_a_failed_fork_is_a_wait(site, folder, count):
+def test_a_failed_fork_is_a_wait(site, folder):
     site.add_settings(KillStrays="job")
-    begin_job(site)
-    make(folder, "touch file")
-    stray = site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": "7"})
-    trace = site.home / "trace"
-    # strace counts for each process, so it must let go of the follower, or every retry would fail in the same place.
-    failing = ["strace", "-f", "-bexecve", f"-o{trace}", "-etrace=clone", f"-einject=clone:error=EAGAIN:when={count}"]
-    end_job(site, under=[*WITHOUT_LEAK_CHECK, *failing])
-    assert stray.wait(5) == -9
-    wait_until(lambda: not names(folder))
-    assert count > 2 or "INJECTED" in trace.read_text()
+    site.user_has()
+    # Each of the worker's forks fails in turn. A first fork is left out, because the epilog's makes the worker.
+    for count in itertools.count(2):
+        begin_job(site, job=count)
+        make(folder, "touch file")
+        stray = site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": str(count)})
+        # strace counts for each process, so it must let go of the follower, or every retry would fail alike.
+        failing = ["strace", "-f", "-bexecve", f"-o{site.home}/trace", f"-einject=clone:error=EAGAIN:when={count}"]
+        end_job(site, job=count, under=[*WITHOUT_LEAK_CHECK, *failing, "-etrace=clone"])
+        assert stray.wait(5) == -9
+        wait_until(lambda: not names(folder) and not site.background_processes())
+        if not site.was_fault_injected():
+            break
+    assert count > 2
 
 
 def test_read_only_trees_and_files_of_any_date_go_even_without_statx(site, folder):
     begin_job(site)
     make(folder, "mkdir -p a/b; touch -d 2001-01-01 a/b/old; touch -d tomorrow a/b/new new; chmod 0 a/b; chmod 500 a")
-    old_kernel = ["strace", "-f", f"-o{site.home}/trace", "-etrace=statx", "-einject=statx:error=ENOSYS"]
-    end_job(site, under=[*WITHOUT_LEAK_CHECK, *old_kernel])
-    assert names(folder) == [] and "INJECTED" in (site.home / "trace").read_text()
+    end_job(site, under=site.without_call("statx"))
+    assert names(folder) == [] and site.was_fault_injected()
+
+
+def end_job_with_birth_times_or_without(site, has_birth_times):
+    """A kernel without statx hides them, as EL8's tmpfs does."""
+    end_job(site, under=[] if has_birth_times else site.without_call("statx"))
+    if not has_birth_times and not site.was_fault_injected():
+        raise RuntimeError("cgreap did not call statx")
+
+
+BY_OTHER_TIMES = pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="without birth times cgreap goes by a file's other times"
+)
+with_and_without_birth_times = pytest.mark.parametrize(
+    "has_birth_times", [True, pytest.param(False, marks=BY_OTHER_TIMES)], ids=["birth_times", "no_birth_times"]
+)
+
+
+@with_and_without_birth_times
+@pytest.mark.parametrize(
+    "use", ["mkdir new; mv older new", "echo more >>older; cat older >/dev/null"], ids=["moved", "appended_and_read"]
+)
+def test_an_older_file_that_a_job_has_used_is_kept(site, folder, use, has_birth_times):
+    make(folder, "echo data >older")
+    begin_job(site)
+    make(folder, f"{use}; touch own")
+    end_job_with_birth_times_or_without(site, has_birth_times)
+    assert "own" not in names(folder)
+    assert [file.read_text().split()[0] for file in folder.rglob("older")] == ["data"]
+
+
+@with_and_without_birth_times
+def test_a_tree_that_a_job_has_unpacked_goes(site, folder, has_birth_times):
+    make(folder, "mkdir data; touch -d 2001-01-01 data/file data; tar -cf archive --remove-files data")
+    begin_job(site)
+    make(folder, "tar -xf archive")
+    end_job_with_birth_times_or_without(site, has_birth_times)
+    assert names(folder) == ["archive"]
+
+
+def test_doctor_warns_of_a_folder_without_birth_times(site, folder):
+    warning = f"{folder} keeps no birth times"
+    assert warning not in site.cgreap("doctor").stdout
+    assert warning in site.cgreap("doctor", under=site.without_call("statx")).stdout
 
 
 def test_files_of_subordinate_ids_go_unless_the_id_is_an_accounts(site, folder):

@@ -122,3 +122,38 @@ def test_by_default_why_names_a_process_that_outlives_its_users_last_job(site):
             (daemon.pid, "it stays because KillStrays is off")
         ]
     assert older.poll() is None and daemon.poll() is None
+
+
+def start_stray(site):
+    site.add_settings(KillStrays="job")
+    begin_job(site)
+    return site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": "7"})
+
+
+def test_a_stray_is_killed_through_a_handle_where_pidfd_open_is_missing(site):
+    """As on EL8."""
+    stray = start_stray(site)
+    el8 = [*site.without_call("pidfd_open"), "-y", "-etrace=pidfd_open,pidfd_send_signal,kill"]
+    assert end_job(site, under=el8)["killed_strays"] == "1"
+    assert stray.wait(5) == -9 and site.was_fault_injected()
+    calls = (site.home / "trace").read_text()
+    assert f"</proc/{stray.pid}>, SIGKILL" in calls and f"kill({stray.pid}," not in calls
+    assert "KillStrays kills nothing" not in site.cgreap("doctor", under=el8).stdout
+
+
+def test_where_a_kernel_signals_only_by_pid_a_stray_stays_and_doctor_and_why_say_so(site):
+    """As on EL7. The job's own tasks are still killed."""
+    stray = start_stray(site)
+    task = site.task(site.root / "job_7/step_0/user/task_0")
+    el7 = site.without_call("pidfd_send_signal")
+    assert "killed_strays" not in end_job(site, under=el7) and site.was_fault_injected()
+    assert task.wait(5) == -9 and stray.poll() is None
+    assert "KillStrays kills nothing" in site.cgreap("doctor", under=el7).stdout
+    assert "it stays because KillStrays cannot work on this kernel" in site.cgreap("why", "7", under=el7).stdout
+
+
+def test_why_does_not_deny_the_trace_of_a_stray_that_was_not_killed(site):
+    start_stray(site)
+    end_job(site, under=site.without_call("pidfd_send_signal"))
+    told = site.cgreap("why", "7").stdout
+    assert "(sleep)" in told and "no trace of the job" not in told

@@ -23,6 +23,7 @@ def output_at_end(node, job):
 
 
 @pytest.mark.thorough("v1")
+@pytest.mark.also_on
 def test_a_job_that_filled_a_tmpfs_is_told_so_and_why_still_names_the_removed_file(node):
     node.configure(plugin=True, settings={"JobOutput": "yes", "CleanDirs": TMPFS})
     # The writer is killed first. Otherwise the job's slurmstepd now and then dies too, as it does on stock Slurm.
@@ -39,6 +40,7 @@ def test_a_job_that_filled_a_tmpfs_is_told_so_and_why_still_names_the_removed_fi
 
 @pytest.mark.thorough
 @pytest.mark.only("20.11", "22.05", "23.11", "24.11")
+@pytest.mark.also_on("20.11")
 def test_a_job_ends_although_a_file_still_fills_its_memory_when_its_processes_are_dead(node):
     """Without the plugin's reserve, one such job in three loses its slurmstepd and stays RUNNING.
 
@@ -96,7 +98,7 @@ def test_a_job_that_the_node_wide_killer_hit_is_told_nothing_of_other_users(node
     node.start(f"head -c 50M /dev/zero >{TMPFS}/secret", user="bob")
     job = node.start("read -r _ < <(choom -n 1000 workload use 100 stay)")
     node.run("echo f >/proc/sysrq-trigger")
-    node.wait_for("! pgrep -r S,R workload")
+    node.wait_for_no_process("-r S,R workload")
     node.finish(job)
     output = node.output(job)
     assert "(workload) was killed because the node ran out of memory" in told(output)[0]

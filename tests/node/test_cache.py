@@ -22,11 +22,12 @@ def end_first_array_task(node, data):
     for job in (first, second):
         node.wait_for_pause(job)
     node.let_go(first)
-    node.wait_for(f"! squeue -h -o %A | grep -qx {first}")
+    node.wait_for(f"jobs=$(squeue -h -o %A) && [[ $jobs == {second} ]]")
     return array, first, second
 
 
 @pytest.mark.thorough("v2")
+@pytest.mark.also_on("26.05")
 def test_array_tasks_do_not_evict_the_data_set_they_share(node):
     data = node.cold_file("data", 64)
     node.configure(plugin="ShareGrace=0")
@@ -88,6 +89,7 @@ def test_a_streams_cache_goes_after_keep_warm(node):
     assert node.cached(data) == 0
 
 
+@pytest.mark.also_on("20.11", "26.05", "aarch64")
 def test_a_file_that_another_users_job_has_open_is_not_evicted(node):
     node.configure(plugin=True)
     data, unread = node.cold_file("data", 40), node.cold_file("unread", 40)

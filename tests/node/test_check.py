@@ -44,6 +44,7 @@ def test_leaks_and_jobs_without_a_record_are_warnings(node):
     assert node.processes()
 
 
+@pytest.mark.also_on
 def test_a_process_outside_its_jobs_cgroup_and_a_device_holder_are_named(node):
     node.configure(plugin=True)
     job = node.start("sleep 1000 & echo $! >pid")
@@ -86,7 +87,7 @@ def test_a_missing_delegate_is_named_as_the_cause_of_an_escape(node):
     job = node.start("sleep 1000 & echo $! >pid")
     pid = int(node.run(f"cat {WORK}/pid"))
     node.run("systemd-run -q -u quota -p CPUQuota=50% sleep 1000; systemctl daemon-reload")
-    node.wait_for(f"! grep cpuacct /proc/{pid}/cgroup | grep -q job_{job}")
+    node.wait_for(f"grep cpuacct /proc/{pid}/cgroup | grep -qv job_{job}")
     [finding] = [finding for finding in node.cgreap_json("check")["findings"] if finding["pid"] == pid]
     assert "cpuacct" in finding["text"] and "lacks Delegate=yes" in finding["text"]
 
@@ -99,6 +100,7 @@ def edit_scontrols_answers(node, edit, first_line=""):
 
 @pytest.mark.thorough
 @pytest.mark.only("debian")
+@pytest.mark.also_on("20.11", "26.05")
 def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
     node.configure(plugin=True, nodes=2)
     node.start(options="-N2 -n2 --gpus-per-task=1")
@@ -121,6 +123,7 @@ def test_gres_is_silent_on_real_jobs_and_names_what_no_job_holds(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on("20.11", "26.05")
 def test_gres_knows_typed_shared_and_count_only_kinds(node):
     shared = "mps:100" if node.slurm == "20.11" else "shard:8"
     name, count = shared.split(":")

@@ -46,6 +46,7 @@ def test_a_holder_of_the_jobs_gpu_is_killed_or_reported_before_the_next_job(node
     node.wait_for("sinfo -h -o %T | grep -qx idle")
 
 
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_gpus_index_is_not_taken_for_its_file(node):
     node.configure(plugin=True, settings=KILL_STRAYS)
     if node.slurm >= "24.11":

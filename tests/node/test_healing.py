@@ -9,7 +9,6 @@ from harness.slurm_files import UNKILLABLE
 
 HEALING = {"Timeout": "2s", "Drain": "yes", "Resume": "yes"}
 GIVES_UP_SOON = {"UnkillableStepTimeout": "20", "UnkillableStepProgram": UNKILLABLE}
-IS_IN_SERVICE = "! sinfo -h -o %T | grep -q drain"
 
 
 def cancel_until_slurm_gives_up(node, job):
@@ -36,12 +35,13 @@ def test_a_job_on_stalled_nfs_ends_with_the_next_job_running(node):
 
     nfs.repair()
     node.wait_until_clean(timeout=120)
-    node.wait_for(IS_IN_SERVICE, timeout=30)
+    node.wait_until_in_service()
     assert node.wait_for_end(waiting) == "COMPLETED"
     assert node.comment() == ""
 
 
 @pytest.mark.thorough("v2")
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_job_on_a_suspended_device_ends_with_the_next_job_running(node):
     node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)
     job = LocalDisk(node).start_writing_job("dmsetup suspend local")
@@ -56,7 +56,7 @@ def test_a_job_on_a_suspended_device_ends_with_the_next_job_running(node):
     assert node.job_field(waiting, "JobState") == "PENDING"
 
     node.run("dmsetup resume local")
-    node.wait_for(IS_IN_SERVICE, timeout=30)
+    node.wait_until_in_service()
     assert node.wait_for_end(waiting) == "COMPLETED"
     assert node.comment() == ""
 
@@ -72,6 +72,7 @@ def start_job_whose_script_blocks(node):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("program", ["", UNKILLABLE], ids=["without_hook", "with_hook"])
+@pytest.mark.also_on("26.05")
 def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, program):
     node.configure(plugin=True, slurm=GIVES_UP_SOON | {"UnkillableStepProgram": program}, settings=HEALING)
     if node.slurm < "26.05":
@@ -85,7 +86,7 @@ def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, progr
     node.run(f"fsfreeze --unfreeze {DISK}")
     node.wait_until_clean()
     if not program:
-        node.wait_for(IS_IN_SERVICE, timeout=30)
+        node.wait_until_in_service()
         return
     node.wait_for("sinfo -h -o %E | grep -qx 'bad DIMM'")
     node.run("cgreap-health")
@@ -114,6 +115,7 @@ def test_a_job_stays_completing_where_slurm_never_gives_up_on_the_blocked_script
 
 @pytest.mark.thorough
 @pytest.mark.only("20.11", "22.05", "23.11", "24.11", "25.11")
+@pytest.mark.also_on("20.11")
 def test_a_job_is_stuck_while_its_slurmstepd_waits_for_the_blocked_script(node):
     node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)
     job = start_job_whose_script_blocks(node)
@@ -130,7 +132,7 @@ def test_a_job_is_stuck_while_its_slurmstepd_waits_for_the_blocked_script(node):
     node.wait_for("sinfo -h -o '%T %E' | grep -qx 'drained cgreap: stuck job'", timeout=90)
     node.run(f"fsfreeze --unfreeze {DISK}")
     node.wait_until_clean()
-    node.wait_for(IS_IN_SERVICE, timeout=30)
+    node.wait_until_in_service()
 
 
 @pytest.mark.thorough
@@ -150,7 +152,7 @@ def test_no_job_starts_beside_a_stuck_task_and_an_early_resume_is_taken_back(nod
     node.run("scontrol update nodename=node1 state=resume")
     node.wait_for("sinfo -h -o '%T %E' | grep -qx 'drained cgreap: stuck job'")
     node.run(f"fsfreeze --unfreeze {DISK}")
-    node.wait_for(IS_IN_SERVICE, timeout=30)
+    node.wait_until_in_service()
     assert node.comment() == "rack 4"
 
 
@@ -181,9 +183,9 @@ def test_a_task_that_dies_before_the_epilog_leaves_no_drain(node):
     assert node.node_state().startswith("draining Kill task failed"), "the task is still there, in a live job"
     node.run(f"pkill '^cgreap'; touch {STATE}/not-drained.stamp")
     fuse.release()
-    node.wait_for("! pgrep -U alice -r D,S stat")
+    node.wait_for_no_process("-U alice -r D,S stat")
     node.finish(job)
-    node.wait_for(IS_IN_SERVICE, timeout=30)
+    node.wait_until_in_service()
 
 
 @pytest.mark.thorough
@@ -193,7 +195,7 @@ def test_a_reboot_ends_the_drain_and_why_still_knows_the_job(node):
     cancel_until_slurm_gives_up(node, job)
     node.outcome(job, "stuck", timeout=120)
     node.reboot()
-    node.wait_for(IS_IN_SERVICE, timeout=60)
+    node.wait_until_in_service(timeout=60)
     assert f"cause=fuse mount={FUSE}" in node.run(f"cgreap why {job}")
     node.complete("true")
     assert node.comment() == ""
@@ -211,7 +213,7 @@ def test_the_drain_is_lifted_from_a_node_that_was_away_for_longer_than_slurmd_ti
     if node.slurm >= "23.02":
         assert node.node_state().endswith("Kill task failed : Not responding")
     node.run("systemctl start slurmd")
-    node.wait_for(IS_IN_SERVICE)
+    node.wait_until_in_service(timeout=60)
 
 
 @pytest.mark.thorough
@@ -231,4 +233,4 @@ def test_an_escape_drains_the_node_until_the_process_has_gone(node):
     node.run(f"echo {task} >/sys/fs/cgroup{'/devices' * node.v1}/cgroup.procs; cgreap-health")
     assert node.node_state() == "draining cgreap: escaped process"
     node.run(f"kill {task}")
-    node.wait_for(IS_IN_SERVICE, timeout=30)
+    node.wait_until_in_service()

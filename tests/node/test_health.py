@@ -71,6 +71,7 @@ def faults(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on("20.11", "26.05")
 def test_doctor_finds_each_planted_fault_and_is_quiet_otherwise(node):
     node.configure(plugin=True)
     node.complete("true")

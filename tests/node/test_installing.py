@@ -30,7 +30,7 @@ def test_the_packages_install_upgrade_and_go_with_jobs_running(fresh_node):
     node = fresh_node
     build, *install = documented("README.md", "scripts/package\n")
     install += documented("README.md", "sudo touch")
-    install[0] += " -y; cp -r dist /root; ! grep -r cgreap /etc/slurm"
+    install[0] += " -y; cp -r dist /root; grep -r cgreap /etc/slurm && exit 1"
     install.insert(1, '[ "$(systemctl is-enabled cgreap-health.timer)" = disabled ]')
     install_as_documented(node, build, install)
     assert ">= 24.11" in node.run("dpkg-query -W -f '${Depends}' spank-cgreap")

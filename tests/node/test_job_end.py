@@ -21,6 +21,7 @@ def run_caching_jobs(node, label):
     return jobs, [written, read]
 
 
+@pytest.mark.also_on
 def test_jobs_give_back_their_cache(node):
     node.configure()
     _, files = run_caching_jobs(node, "stock")
@@ -52,6 +53,7 @@ def test_stock_slurm_leaves_the_tasks_of_a_killed_stepd(node):
 
 
 @pytest.mark.parametrize("entry", ["plugin", "epilog", "both", pytest.param("wrapper", marks=pytest.mark.thorough)])
+@pytest.mark.also_on("20.11", "26.05")
 def test_tasks_of_a_killed_stepd_are_gone_when_the_job_ends(node, entry):
     node.write("/etc/slurm/site-epilog", f"#!/bin/sh\necho before\n{EPILOG}\necho after\n", mode="755")
     epilog = {"plugin": "", "wrapper": "/etc/slurm/site-epilog"}.get(entry, EPILOG)
@@ -75,6 +77,7 @@ def end_job_with_nested_cgroup(node):
     return job, pid
 
 
+@pytest.mark.also_on
 def test_nested_cgroups_and_their_processes_are_gone(node):
     node.configure()
     job, pid = end_job_with_nested_cgroup(node)
@@ -103,11 +106,12 @@ def test_a_running_neighbour_keeps_everything(node):
 
 
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
+@pytest.mark.also_on
 def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
     node.configure(plugin=plugin, slurm=WITHOUT_CONTAIN)
     job = node.allocate("--mem=128")
     assert node.step(job, "dd if=/dev/zero of=/dev/shm/left bs=1M count=80").returncode == 0
-    node.wait_for("! pgrep -f '^slurmstepd: '")
+    node.wait_for_no_process("-f '^slurmstepd: '")
     second = node.step(job, "workload use 80")
     assert (second.returncode, second.stderr) == (0, "")
     node.cancel(job)
@@ -123,7 +127,7 @@ def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step
     node.wait_for(f"rm {WORK}/ready.{job}")
     freeze_memory_statistics(node)
     node.let_go(job)
-    node.wait_for("! pgrep -f '^slurmstepd: '")
+    node.wait_for_no_process("-f '^slurmstepd: '")
     assert node.cached("/dev/shm/left") == 80 * MIB
     second = node.step(job, "workload use 80")
     assert (second.returncode, second.stderr) == (0, "")
@@ -131,11 +135,12 @@ def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
+@pytest.mark.also_on("20.11")
 def test_a_burst_of_jobs_from_two_users(node, plugin):
     node.configure(plugin=plugin)
     script = "--wrap='head -c 1M /dev/zero >data.$SLURM_JOB_ID'"
     arrays = [int(node.run(as_user(user, f"sbatch --parsable --array=1-20 {script}"))) for user in ("alice", "bob")]
-    wait_until(lambda: not node.run("squeue -h"), timeout=300, pause=2)
+    node.wait_for_none("squeue -h", timeout=300)
     ended = node.run(f"squeue -h -r -t all -j {arrays[0]},{arrays[1]} -o '%A %T'").splitlines()
     assert [line.split()[1] for line in ended] == ["COMPLETED"] * 40
     assert node.node_state() == "idle"

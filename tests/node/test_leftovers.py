@@ -79,6 +79,7 @@ def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on("aarch64")
 def test_by_default_why_names_small_files_huge_pages_and_dead_mounts(node):
     node.configure(plugin=True)
     node.reserve_huge_pages(32)
@@ -98,9 +99,10 @@ def test_by_default_why_names_small_files_huge_pages_and_dead_mounts(node):
         assert "it stays because CleanDirs does not cover that place" in told and "/tmp/older" not in told
 
 
+@pytest.mark.also_on
 def test_a_messy_job_leaves_nothing_at_all(node):
     node.configure(plugin=True, settings=CLEAN | {"KillStrays": "user"})
-    shared_before = node.memory_stat("shmem") if node.succeeds(f"[ -d {node.root} ]") else 0
+    shared_before = node.memory_stat("shmem")
     node.start_user_manager()
     daemons = """
         export XDG_RUNTIME_DIR=/run/user/1001
@@ -111,7 +113,7 @@ def test_a_messy_job_leaves_nothing_at_all(node):
     move_out(node, job)
     node.outside_jobs("env -i sleep 1004")
     assert len(things_of(node)) == 8
-    in_scope = wait_until(lambda: node.run("pgrep -fx '[a-z/]*sleep 1003' || true"))
+    in_scope = node.wait_for("pgrep -fx '[a-z/]*sleep 1003'")
     # On v1 a user's scope leaves the process in the job's freezer, so Slurm kills it.
     has_left_job = f"job_{job}/" not in node.run(f"cat /proc/{in_scope}/cgroup")
     assert has_left_job != node.v1
@@ -180,6 +182,7 @@ def test_an_allocation_between_steps_and_a_silent_controller_keep_the_rest(node)
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("entry", ["epilog", "sweep"])
+@pytest.mark.also_on("26.05")
 def test_it_works_without_the_plugin(node, entry):
     node.configure(slurm={"Epilog": EPILOG if entry == "epilog" else ""}, settings=CLEAN)
     job = node.start(f"{FILES_AND_IPC}\n{STRAY}")
@@ -229,10 +232,10 @@ def test_a_stray_that_keeps_forking_is_killed(node):
     job = node.start()
     node.outside_jobs(f"env SLURM_JOB_ID={job} workload hop")
     # This call searches inside the kernel, so it cannot miss the process as pgrep can.
-    has_process = "python3 -c 'import os; os.getpriority(os.PRIO_USER, 1001)'"
-    assert node.succeeds(has_process)
+    find_process = "python3 -c 'import os; os.getpriority(os.PRIO_USER, 1001)'"
+    node.run(find_process)
     node.finish(job)
-    node.wait_for(f"! {has_process}", timeout=5)
+    node.wait_for(f"{find_process} 2>&1 | grep ProcessLookupError", timeout=5)
 
 
 @pytest.mark.thorough

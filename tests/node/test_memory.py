@@ -12,6 +12,18 @@ from harness.waiting import wait_until
 
 DRAINED = "drained cgreap: short of memory"
 
+FILL_PIPES = f"""
+import fcntl, glob, os, signal
+for top in glob.glob("/sys/fs/cgroup/cgroup.procs") + glob.glob("/sys/fs/cgroup/memory/cgroup.procs"):
+    os.write(os.open(top, os.O_WRONLY), b"0")
+for _ in range(300):
+    _, pipe = os.pipe()
+    fcntl.fcntl(pipe, 1031, 1 << 20)  # F_SETPIPE_SZ
+    os.write(pipe, bytes(1 << 20))
+open("{WORK}/filled", "w")
+signal.pause()
+"""
+
 
 def about(mebibytes):
     return pytest.approx(mebibytes * MIB, abs=24 * MIB)
@@ -26,8 +38,6 @@ def configure(node, reserved=0, **settings):
     real_memory = int(re.findall(r"RealMemory=(\d+)", node.run("slurmd -C"))[0])
     memory = f"RealMemory={real_memory}" + (f" MemSpecLimit={reserved}" if reserved else "")
     node.configure(plugin=True, slurm={"SlurmdParameters": ""}, settings=settings, memory=memory)
-    # On v1 the first job makes Slurm's root.
-    node.outcome(node.complete("true"))
     return real_memory
 
 
@@ -38,6 +48,14 @@ def start_hog(node, mebibytes):
         systemd-run -q -u hog -p OOMScoreAdjust=-1000 -p StandardOutput=file:/run/hog.out workload use {mebibytes} stay
     """)
     node.wait_for("grep -q ready /run/hog.out")
+
+
+def take_uncounted_pages(node):
+    """300 MiB in pipes of the top cgroup. The kernel counts them nowhere, as with a driver that leaks."""
+    node.write(f"{WORK}/pipes.py", FILL_PIPES)
+    holder = node.run(f"setsid python3 {WORK}/pipes.py &>/dev/null & echo $!")
+    node.afterwards(f"kill {holder}")
+    node.wait_for(f"[ -e {WORK}/filled ]")
 
 
 def account(node):
@@ -57,9 +75,9 @@ def assert_healthy(node):
     assert checked.returncode == 0, checked.stdout
 
 
+@pytest.mark.also_on
 def test_the_account_adds_up_and_a_service_that_has_the_memory_is_named(node):
     node.configure(plugin=True)
-    node.outcome(node.complete("true"))
     start_hog(node, 400)
     memory = account(node)
     assert named(memory["holders"])["services", "hog.service"] == about(400)
@@ -70,6 +88,7 @@ def test_the_account_adds_up_and_a_service_that_has_the_memory_is_named(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on("aarch64")
 def test_a_node_with_slurmds_own_figure_is_healthy_when_idle_full_of_cache_or_full_of_jobs(node):
     real_memory = configure(node)
     assert account(node)["handed_out_bytes"] == real_memory * MIB
@@ -89,19 +108,16 @@ def test_a_node_with_slurmds_own_figure_is_healthy_when_idle_full_of_cache_or_fu
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on("26.05", "aarch64")
 def test_each_use_of_memory_shows_in_its_own_part(node):
     configure(node, KeepWarm="10m")
     data = node.cold_file("data", 60)
     before = account(node)["parts"]
 
     node.reserve_huge_pages(96)
-    node.afterwards("rm -f /run/big; rmmod brd")
-    # A RAM disk's driver takes pages that the kernel counts nowhere, as a leaking driver does.
-    node.run("""
-        head -c 120M /dev/zero >/run/big
-        modprobe brd rd_nr=1 rd_size=400000
-        dd if=/dev/zero of=/dev/ram0 bs=1M count=300 oflag=direct status=none
-    """)
+    node.afterwards("rm -f /run/big")
+    node.run("head -c 120M /dev/zero >/run/big")
+    take_uncounted_pages(node)
     start_hog(node, 200)
     left = node.complete("head -c 80M /dev/zero >/dev/shm/left", user="bob")
     node.outcome(left)

@@ -15,6 +15,7 @@ def verdict(node, job):
     return report
 
 
+@pytest.mark.also_on
 def test_a_kill_at_the_limit_is_told_from_reaching_it_and_from_the_node_wide_killer(node):
     node.configure(plugin=True)
     data = node.cold_file("data", 100)
@@ -33,7 +34,7 @@ def test_a_kill_at_the_limit_is_told_from_reaching_it_and_from_the_node_wide_kil
 
     victim = node.start("read -r _ < <(choom -n 1000 workload use 100 stay)")
     node.run("echo f >/proc/sysrq-trigger")
-    node.wait_for("! pgrep -r S,R workload")
+    node.wait_for_no_process("-r S,R workload")
     node.finish(victim)
     report = verdict(node, victim)
     assert (report["oom"], report["oom_step"]) == ("node", "batch")

@@ -41,7 +41,8 @@ def test_slurmd_restarts_while_a_job_waits(node):
     fuse = StalledFuse(node)
     node.outcome(node.leak(fuse.TRAP), "stuck")
     node.wait_for("pgrep -f '[s]weep --follow'")
-    assert not node.succeeds("pgrep '^cgreap' | xargs -I{} cat /proc/{}/cgroup | grep slurmd.service")
+    cgroups = node.run("ps -ww -o cgroup= -p $(pgrep -d, '^cgreap')")
+    assert cgroups and "slurmd.service" not in cgroups
     node.run("systemctl restart slurmd")
     node.wait_for_slurmd()
     fuse.release()
@@ -70,6 +71,7 @@ def test_a_node_that_slurm_knows_by_its_full_name(node):
 
 
 @pytest.mark.only("24.11", "25.11", "26.05")
+@pytest.mark.also_on("26.05")
 def test_a_job_runs_while_slurm_conf_is_missing(node):
     """In older releases slurmstepd itself needs that file."""
     node.configure(plugin=True)
@@ -136,7 +138,7 @@ def test_a_forged_restart_count_does_not_erase_the_oom_verdict(node):
     node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
     job = node.allocate("--mem=100")
     assert node.step(job, "workload use 200").returncode != 0
-    node.wait_for("! pgrep -f '^slurmstepd: '")
+    node.wait_for_no_process("-f '^slurmstepd: '")
     node.run(as_user("alice", f"SLURM_RESTART_COUNT=1 srun --jobid={job} true"))
     node.cancel(job)
     assert node.outcome(job)["oom"] == "job_limit"
@@ -161,7 +163,7 @@ def test_every_child_of_a_jobs_directory_is_named_like_a_step(node):
     assert "step_cgreap_hold" in children and all(child.startswith("step_") for child in children)
     assert node.finish(job) == "COMPLETED"
     node.outcome(job)
-    assert not node.succeeds("grep -v cgreap: /var/log/slurm/node1.log | grep cgreap_hold")
+    assert [line for line in node.log().splitlines() if "cgreap_hold" in line and "cgreap:" not in line] == []
 
 
 def test_doctor_notes_remove_ipc(node):

@@ -28,9 +28,7 @@ fi
 def run_again_with_more_memory(node, job):
     node.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
     node.run(f"scontrol update job={job} MinMemoryNode=400; scontrol release {job}")
-    node.wait_for(
-        f"scontrol update job={job} StartTime=now; ! squeue -h -j {job} -o %T | grep -qx PENDING", timeout=180
-    )
+    node.wait_for(f"scontrol update job={job} StartTime=now; squeue -h -j {job} -o %T | grep -qx RUNNING", timeout=180)
 
 
 @pytest.mark.only("20.11")
@@ -56,6 +54,7 @@ def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
         pytest.param("stuck", {}, id="stuck", marks=pytest.mark.thorough),
     ],
 )
+@pytest.mark.also_on("20.11", "22.05-v2", "26.05")
 def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run, slurm):
     node.configure(plugin="Timeout=2s", slurm=QUICK_REQUEUE | slurm)
     old_data, new_data = node.cold_file("old", 48), node.cold_file("new", 20)
@@ -98,26 +97,21 @@ def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run
 @pytest.mark.only("debian")
 def test_a_job_over_two_nodes_is_shrunk_and_requeued(node):
     node.configure(plugin=True, nodes=2, slurm=QUICK_REQUEUE)
-
-    def directories(name):
-        root = node.root.replace("node1", name)
-        return node.attempt(f"find {root} -mindepth 1 -type d ! -name system").stdout.split()
-
     data = "srun sh -c 'dd if=/dev/zero of=data.$SLURMD_NODENAME bs=1M count=20 conv=fsync'"
     job = node.start(f"[ $SLURM_JOB_NUM_NODES = 1 ] || {data}", "-N2 --requeue")
-    assert directories("node1") and directories("node2")
+    assert node.leftovers("node1") and node.leftovers("node2")
     assert node.cached(f"{WORK}/data.node2") == 20 * MIB
 
     node.run(f"cd {WORK}; scontrol update JobId={job} NodeList=node1")
-    wait_until(lambda: not directories("node2"))
-    assert node.job_field(job, "JobState") == "RUNNING" and directories("node1")
+    wait_until(lambda: not node.leftovers("node2"))
+    assert node.job_field(job, "JobState") == "RUNNING" and node.leftovers("node1")
     assert (node.cached(f"{WORK}/data.node1"), node.cached(f"{WORK}/data.node2")) == (20 * MIB, 0)
 
     node.run(f"scontrol requeuehold {job}")
-    wait_until(lambda: not directories("node1"))
+    wait_until(lambda: not node.leftovers("node1"))
     assert node.cached(f"{WORK}/data.node1") == 0
     node.wait_for(f"scontrol update JobId={job} StartTime=now && scontrol release {job}")
     node.wait_for_pause(job)
     assert node.finish(job) == "COMPLETED"
-    wait_until(lambda: not directories("node1") and not directories("node2"))
+    wait_until(lambda: not node.leftovers("node1") and not node.leftovers("node2"))
     assert node.run("sinfo -h -p main -o %T") == "idle"

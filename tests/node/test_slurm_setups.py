@@ -26,6 +26,7 @@ def test_without_contain(node):
 
 
 @pytest.mark.only("24.11", "26.05")
+@pytest.mark.also_on("26.05")
 def test_run_in_job(node):
     node.configure(plugin=True, slurm={"PrologFlags": "RunInJob"})
     node.complete(f"head -c 20M /dev/zero >{WORK}/stock")
@@ -38,6 +39,7 @@ def test_run_in_job(node):
 
 
 @pytest.mark.only("22.05", "24.11", "26.05")
+@pytest.mark.also_on("22.05-v2", "26.05")
 def test_private_tmp(node):
     name = "namespace.conf" if node.slurm >= "25.11" else "job_container.conf"
     node.afterwards(f"rm /etc/slurm/{name} /etc/slurm/job_container.conf")
@@ -80,6 +82,7 @@ def test_configless(node):
     assert "Reclaim|/run/slurm/conf/plugstack.conf:1|yes" in shown
 
 
+@pytest.mark.also_on("26.05")
 def test_linuxproc(node):
     setup = {"ProctrackType": "proctrack/linuxproc"}
     daemon = "(setsid sleep 1000 &>/dev/null &)"
@@ -103,10 +106,14 @@ def test_no_cgroup_plugin_at_all(node):
     done = node.attempt(as_user("alice", "srun sh -c 'echo $SLURM_JOB_ID'"))
     assert (done.returncode, done.stderr) == (0, "")
     job = done.stdout.strip()
-    # Without a root, cgreap must not call the node clean.
-    node.outcome(job, "clean" if node.succeeds(f"[ -d {node.root} ]") else "failed")
+    node.outcome(job, "clean")
     node.wait_for_workers()
     assert not node.succeeds(f"ls {STATE}/{job}.*")
     assert node.run("pgrep -x slurmd") == slurmd
     assert node.leftovers() == []
     node.wait_for("sinfo -h -p main -o %T | grep -qx idle")
+
+    # Without a root, as on v1 after a boot, cgreap must not call the node clean.
+    other = node.submit("true", "--hold")
+    node.run(f"unshare -m sh -c 'mount -t tmpfs none {node.root}/..; {node.epilog_command(other)}'")
+    node.outcome(other, "failed")

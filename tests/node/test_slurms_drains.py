@@ -35,6 +35,7 @@ def explained(node, reason):
     return finding
 
 
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_failed_prolog(node):
     node.write(f"{WORK}/prolog", r"printf 'no \033[2J scratch\n'; exit 3")
     job = node.submit("true")
@@ -45,6 +46,7 @@ def test_a_failed_prolog(node):
         assert r"output:no \x1b[2J scratch" in node.cgreap("why").stdout
 
 
+@pytest.mark.also_on("20.11", "26.05")
 def test_of_two_failed_epilogs_the_one_that_drained_the_node(node):
     first, second = node.start(), node.start()
     node.write(f"{WORK}/epilog", "kill -KILL $$")
@@ -57,6 +59,7 @@ def test_of_two_failed_epilogs_the_one_that_drained_the_node(node):
     assert f"the epilog of job {first} was killed by signal 9" in finding["text"]
 
 
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_batch_job_that_pam_refuses(node):
     node.write(PAM, "auth required pam_permit.so\nsession required pam_deny.so\n")
     job = node.submit("true", "--no-requeue")
@@ -65,6 +68,7 @@ def test_a_batch_job_that_pam_refuses(node):
     assert "pam_open_session" in finding["text"]
 
 
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_spool_directory_without_a_free_inode(node):
     node.afterwards(f"umount -l {SPOOL}")
     node.run(f"mount -t tmpfs -o nr_inodes=1 full {SPOOL}")
@@ -74,6 +78,7 @@ def test_a_spool_directory_without_a_free_inode(node):
     assert f"mkdir({SPOOL}/job{job:05}): No space left on device" in finding["text"]
 
 
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_job_that_a_controller_with_old_state_starts_again(node):
     node.afterwards(f"rm -rf {CONTROLLERS_STATE}.old")
     job = node.submit("sleep 1000", "--hold")

@@ -3,12 +3,13 @@
 
 import pytest
 
-from harness.faults import FUSE, NFS, Nfs, StalledFuse
+from harness.faults import FUSE, NFS, Nfs, StalledFuse, lose_epilog
 from harness.logs import log_entries
 from harness.node import MIB, STATE, WORK
 
 
 @pytest.mark.thorough("v1")
+@pytest.mark.also_on
 def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
     node.configure(plugin=True)
     nfs = Nfs(node)
@@ -22,7 +23,7 @@ def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
     node.outcome(other)
     assert not node.processes("bob") and not node.dirs_of(other)
     assert node.node_state() == "idle"
-    assert not node.succeeds("pgrep -r D '^cgreap'")
+    assert not node.pids("-r D '^cgreap'")
     assert "dirty pages" in node.run(f"cgreap why {job}")
 
     if node.v1:
@@ -36,6 +37,7 @@ def test_a_job_with_pages_for_stalled_storage_holds_nothing_up(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on("20.11", "26.05")
 def test_a_task_that_waits_for_nfs_is_named_with_its_mount(node):
     node.configure(plugin="Timeout=3s")
     nfs = Nfs(node)
@@ -57,11 +59,12 @@ def test_stock_slurm_never_comes_back_for_an_unkillable_task(node):
     node.run("pkill -KILL -U alice")
     assert node.succeeds("pgrep -U alice -r D stat")
     fuse.release()
-    node.wait_for("! pgrep -U alice")
+    node.wait_for_no_process("-U alice")
     node.complete("true")
     assert node.dirs_of(job)
 
 
+@pytest.mark.also_on
 def test_an_unkillable_task_is_named_and_its_job_is_cleaned_when_it_lets_go(node):
     node.configure(plugin="Timeout=3s")
     fuse = StalledFuse(node)
@@ -137,6 +140,7 @@ def test_slurms_own_hung_force_empty_is_shown(node):
 
 
 @pytest.mark.only("v1")
+@pytest.mark.also_on("20.11")
 def test_nothing_is_removed_behind_cgreaps_own_stalled_reclaim(node):
     # The sync below may get the file open, and cgreap would then keep the cache for it.
     node.configure(plugin=True, settings={"Timeout": "1s", "ShareGrace": "0s"})
@@ -161,3 +165,24 @@ def test_nothing_is_removed_behind_cgreaps_own_stalled_reclaim(node):
 
     nfs.repair()
     node.wait_until_clean(timeout=120)
+
+
+@pytest.mark.only("22.05-v1")
+@pytest.mark.parametrize("catch_up", [True, pytest.param(False, marks=pytest.mark.thorough)], ids=["el8", "el7"])
+def test_a_node_that_is_writing_frees_a_cache_if_its_statistics_catch_up_whatever_its_version(node, catch_up):
+    node.configure(plugin=True)
+    data = node.cold_file("data", 20)
+    job = node.start(f"cat {data} >/dev/null", user="bob")
+    lose_epilog(node, f"scancel {job}", job)
+    Nfs(node).start_job_with_unwritten_pages()
+    node.wait_for("grep -E '^Writeback: +[0-9]{4,} kB' /proc/meminfo")
+
+    # cgreap keeps the kernel's answer in that file.
+    node.run(f"rm -f {STATE}/kernel")
+    node.afterwards(f"rm -f {STATE}/kernel")
+    if not catch_up:
+        node.afterwards("umount /proc/kallsyms")
+        node.run("mount --bind /dev/null /proc/kallsyms")
+    node.run(f"setarch --uname-2.6 {node.epilog_command(job, 'bob')}")
+    node.outcome(job)
+    assert node.cached(data) == (0 if catch_up else 20 * MIB)

@@ -23,6 +23,7 @@ def name_without_record(node, job):
     return node.dir_name(job).removeprefix("job_")
 
 
+@pytest.mark.also_on
 def test_old_leaks_go_and_live_jobs_stay(node):
     node.configure(slurm=WITHOUT_CONTAIN)
     with_processes = node.leak()
@@ -41,7 +42,7 @@ def test_old_leaks_go_and_live_jobs_stay(node):
     node.kill_stepd(orphaned)
     between_steps = node.allocate(user="bob")
     assert node.step(between_steps, "true", user="bob").returncode == 0
-    node.wait_for(f"! pgrep -f '^slurmstepd: .{between_steps}\\.'")
+    node.wait_for_no_process(f"-f '^slurmstepd: .{between_steps}\\.'")
 
     dead = [name_without_record(node, with_processes), name_without_record(node, empty), str(recorded)]
     live = [running, suspended, array_task, orphaned, between_steps]
@@ -106,7 +107,7 @@ def test_two_slurmd_on_one_host_and_a_het_job(node):
     assert node.processes("bob") == before[1], "node1 leaves even a dead job of node2 alone"
     node.run("cgreap sweep -o NodeName=node2")
     assert not node.processes("bob")
-    node.wait_for(f'[ -z "$(find {other_root} -mindepth 1 -type d ! -name system)" ]')
+    wait_until(lambda: not node.leftovers("node2"))
 
 
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "plugin"])
@@ -117,7 +118,7 @@ def test_sweeps_in_a_tight_loop_disturb_no_job(node, plugin):
     node.run(f"setsid bash -c '{loop}' &>{WORK}/sweeps &")
     node.afterwards(f"touch {WORK}/stop; while pgrep -f '^bash -c until'; do sleep 0.1; done")
     array = node.run(as_user("alice", "sbatch --parsable --array=1-10 --wrap='srun true'"))
-    wait_until(lambda: not node.run("squeue -h"), timeout=300, pause=2)
+    node.wait_for_none("squeue -h", timeout=300)
     assert node.run(f"squeue -h -r -t all -j {array} -o %T").split() == ["COMPLETED"] * 10
     assert node.run(f"cat {WORK}/slurm-*.out") == ""
     assert node.node_state() == "idle"
@@ -131,7 +132,7 @@ def test_after_release_jobs_end_as_on_stock_slurm(node):
     forgotten, released = node.start(), node.start()
     node.configure()
     assert node.finish(forgotten) == "COMPLETED"
-    node.wait_for(f"! pgrep -f '^slurmstepd: .{forgotten}\\.'")
+    node.wait_for_no_process(f"-f '^slurmstepd: .{forgotten}\\.'")
     assert f"{node.job_dir(forgotten)}/step_cgreap_hold" in node.dirs_of(forgotten), "without release the hold stays"
 
     processes = node.processes()
@@ -158,6 +159,7 @@ def test_stranded_memory_is_reclaimed_only_on_an_idle_node(node):
 
 
 @pytest.mark.thorough
+@pytest.mark.also_on
 def test_every_kind_of_step_is_recorded_with_the_paths_that_the_kernel_shows(node):
     node.configure(plugin=True, slurm={"LaunchParameters": "use_interactive_step"})
     batch = node.start("cat /proc/self/cgroup >batch; srun cat /proc/self/cgroup >0")

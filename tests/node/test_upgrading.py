@@ -11,7 +11,8 @@ from harness.guest import SOURCE
 from harness.node import MIB, STATE
 
 FIRST_RELEASE = "b7e503a"
-RELEASES = [FIRST_RELEASE, "ab35cae"]
+# Slurm 26.05 names directories by SLUID, so what is stored differs there.
+RELEASES = [FIRST_RELEASE, "ab35cae", pytest.param("dd74934", marks=pytest.mark.also_on("26.05"))]
 
 
 def files_of_release(release, suite):
@@ -38,8 +39,7 @@ def test_an_upgrade_loses_no_finished_running_stuck_or_cache_keeping_job(node, r
     node.run("tar -C / --no-overwrite-dir -x", stdin=files_of_release(release, node.guest.configuration.suite))
     hold = "cgreap.hold" if release == FIRST_RELEASE else "step_cgreap_hold"
     try:
-        # The first release does not know KeepWarm.
-        node.configure(plugin="Timeout=2s", settings={"KeepWarm": ""}, restart=True)
+        node.configure(plugin="Timeout=2s", restart=True)
         finished = node.submit("workload use 200", "--mem=100")
         node.outcome(finished)
         before = shown(node, finished)

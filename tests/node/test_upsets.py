@@ -14,12 +14,14 @@ def has_hold(node, job):
     return node.succeeds(f"[ -d {node.job_dir(job)}/step_cgreap_hold ]")
 
 
+@pytest.mark.also_on
 def test_the_plugin_exports_only_what_slurm_looks_up(node):
     exported = {line.split()[-1] for line in node.run(f"nm -D --defined-only {PLUGIN}").splitlines()}
     identity = {"plugin_name", "plugin_type", "plugin_version"} | ({"spank_plugin_version"} & exported)
     callbacks = {f"slurm_spank_{name}" for name in ("init", "task_post_fork", "task_exit", "job_epilog", "slurmd_exit")}
     assert exported == identity | callbacks
-    assert not node.succeeds(f"readelf -d {PLUGIN} | grep -E 'libstdc|libfmt'")
+    needed = node.run(f"readelf -d {PLUGIN}")
+    assert "libc.so" in needed and "libstdc" not in needed and "libfmt" not in needed
 
 
 def test_a_wrong_setting_is_logged_and_harms_no_job(node):
@@ -165,7 +167,7 @@ def test_a_job_whose_epilog_was_skipped_is_named_by_why_and_cleaned_by_the_next_
     data = node.cold_file("data", 20)
     job = node.start(f"cat {data} >/dev/null")
     lose_epilog(node, f"scancel {job}", job)
-    node.wait_for("! pgrep -f '^slurmstepd: .[0-9]'")
+    node.wait_for_no_process("-f '^slurmstepd: .[0-9]'")
     assert has_hold(node, job) and node.cached(data) == 20 * MIB
     assert f"Job {job} of alice is over, and has not been reaped." in node.run("cgreap why")
     node.run("cgreap-health")

@@ -62,7 +62,7 @@ def plant_fault(node: Node, is_stuck: bool) -> int:
 def cause_upset(node: Node, upset: str) -> None:
     if upset == "restart of slurmctld":
         # On stock Slurm too, a command fails if the controller stops in the middle of its request.
-        node.wait_for(f'[ -z "$(squeue -h --name={CLIENT})" ]', timeout=300)
+        node.wait_for_none(f"squeue -h --name={CLIENT}", timeout=300)
     node.attempt(UPSETS[upset])
     node.wait_for_slurmd()
 
@@ -85,7 +85,7 @@ def run_jobs(node: Node, count: int) -> tuple[dict[int, str], Counter[str]]:
             [upset] = chance.choices(list(UPSETS), weights=(10, 3, 1, 1, 2))
             cause_upset(node, upset)
             upsets[upset] += 1
-    node.wait_for('[ -z "$(squeue -h)" ]', timeout=300)
+    node.wait_for_none("squeue -h", timeout=300)
     return expected, upsets
 
 
