@@ -32,11 +32,15 @@ public:
 
     PrefixedLine read(std::string_view line);
 
+    // If there was text, and none of it in a known format: what it is, and how to get a log that can be read.
+    std::optional<std::string> complaint_about_format() const;
+
 private:
     enum class Place { start, plain_file, block_title, under_title, block };
 
     PrefixedLine read_slurms_format(std::string_view line, std::string_view host);
     PrefixedLine read_syslogs_format(std::string_view line, std::string_view host);
+    PrefixedLine read_rfc_5424(std::string_view line, std::string_view host);
     void follow_clush_blocks(std::string_view line);
     std::string_view node_of(std::string_view host) const;
 
@@ -44,6 +48,8 @@ private:
     LogTimeReader times_;
     Place place_ = Place::start;
     std::string block_host_;
+    std::string first_words_;  // the remarks of journalctl and the rules of clush do not count
+    bool has_seen_known_format_ = false;
 };
 
 }  // namespace cgreap

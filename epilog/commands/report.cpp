@@ -29,7 +29,8 @@ Settings settings_for_report(const Invocation& invocation) {
 }
 
 std::vector<std::string> files_of_slurmds_log(const std::string& log) {
-    if (log.empty()) throw Error("no SlurmdLogFile is set; name a file, or run journalctl -t cgreap | cgreap report -");
+    if (log.empty())
+        throw Error("no SlurmdLogFile is set; name a file, or run journalctl -t cgreap -o short-iso | cgreap report -");
     auto files = log_with_rotated_files(log);
     if (files.empty()) throw SystemError(ENOENT, "read", log);
     return files;
@@ -52,7 +53,11 @@ int run_report(const Options& options) {
         const auto add = [&](std::string_view line, bool is_whole) { tally.add(prefixes.read(line), is_whole); };
         // One damaged rotated file should not hide the others. A file that was named, and the log itself, must be read.
         const bool is_rotated = options.operands.empty() && file != settings.log_file;
-        const auto error = failure_of([&] { for_each_log_line(file, add); });
+        const auto error = failure_of([&] {
+            for_each_log_line(file, add);
+            if (const auto complaint = prefixes.complaint_about_format())
+                throw Error(fmt::format("{} {}", file == "-" ? "standard input" : escape(file), *complaint));
+        });
         const bool leaves_nothing = read_files.empty() && file == files.back();
         if (error && (!is_rotated || leaves_nothing)) throw Error(*error);
         error ? warn(*error) : read_files.push_back(file);
@@ -71,7 +76,8 @@ const Command kReportCommand{
     .help = R"(Usage: cgreap report [--since TIME] [FILE...]
 
 Adds up cgreap's log lines. Without FILE it reads slurmd's log and its rotated files.
-A FILE may be in the format of slurmd, syslog, journalctl or clush, and may be gzipped. "-" is standard input.
+A FILE may be in the format of slurmd, syslog, journalctl -o short-iso or clush, and may be gzipped
+if its name ends in .gz. "-" is standard input.
 
       --since TIME  count only from then on: 90m, 12h, 30d, 2w, 2026-01-31 or 2026-01-31T08:00:00
 

@@ -148,3 +148,36 @@ def test_the_table(site):
     assert "nfs /home 1 alice 1 node1 1" in rows
     assert "cgreap: stuck job 1 1h30m node1 1" in rows
     assert rows[-1] == "1 line could not be read."
+
+
+@pytest.mark.parametrize(
+    ("prefix", "node"),
+    [
+        ("Jan 31 12:00:01 cgreap[5]: ", "node1"),
+        ("2026-01-31T12:00:01+0000 cgreap[5]: ", "node1"),
+        ("<30>1 2026-01-31T12:00:01.003Z n7.example.org cgreap 5 - - ", "n7"),
+        ('<30>1 2026-01-31T12:00:01+02:00 n7 cgreap 5 - [origin ip="10.0.0.7"][meta a="b"]  ', "n7"),
+    ],
+)
+def test_lines_without_a_host_and_those_of_rfc_5424_are_read(site, prefix, node):
+    assert report_of(site, f"{prefix}{message(7)}\n")["jobs"]["nodes"] == [{"name": node, "value": 1}]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (json.dumps({"MESSAGE": message(7)}).encode(), "is JSON; give slurmd's log or syslog, or run journalctl"),
+        (message(7).encode(), "has no line that begins with a time"),
+        (gzip.compress(line(message(7)).encode(), mtime=0), "is gzipped; run zcat"),
+    ],
+    ids=["json", "cat", "gzip"],
+)
+def test_input_that_is_not_understood_is_no_report_of_zero(site, text, advice):
+    done = subprocess.run(site.cgreap_command("report", "-"), input=text, env=site.environment, capture_output=True)
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert f"standard input {advice}" in done.stderr.decode()
+
+
+def test_a_log_without_a_line_of_cgreaps_is_a_report_of_zero(site):
+    for text in ("", "-- No entries --\n", "[2026-01-31T12:00:00.999] slurmd started\n"):
+        assert report_of(site, text)["jobs"]["total"] == 0
