@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 #include "common/base/format.h"
 #include "common/base/text.h"
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand, &kWhyCommand,
                                &kCheckCommand,  &kGresCommand,  &kReportCommand,  &kDoctorCommand};
-constexpr std::array kInternalCommands{&kSendOutcomesCommand, &kExplainOomCommand};
+constexpr std::array kInternalCommands{&kSendOutcomesCommand};
 constexpr std::array kHooks{&kEpilogCommand, &kHealthCommand, &kUnkillableCommand};
 
 constexpr std::string_view kCommonHelp = R"(
@@ -109,6 +110,8 @@ const Command* guess_command(std::span<char*> arguments) {
 int main(int argc, char** argv) {
     using namespace cgreap;
     open_missing_standard_streams();
+    // A caller may have had this signal ignored, and no child's exit status could then be read.
+    (void)std::signal(SIGCHLD, SIG_DFL);
     const Command* const hook = find_command(kHooks, base_name(argv[0]));
     const Command* command = hook != nullptr ? hook : guess_command({argv, static_cast<std::size_t>(argc)});
     Options options;

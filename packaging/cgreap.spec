@@ -68,7 +68,7 @@ cmake --build build %{?_smp_mflags}
 
 %install
 DESTDIR=%{buildroot} cmake --install build --strip
-install -D -m 644 -t %{buildroot}/usr/share/doc/cgreap LICENSE README.md docs/*.md
+install -D -m 644 -t %{buildroot}/usr/share/doc/cgreap LICENSE README.md CHANGELOG.md docs/*.md
 %endif
 
 %preun

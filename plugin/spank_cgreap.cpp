@@ -7,9 +7,8 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/drain/drain_store.h"
-#include "common/job_output/explain_oom.h"
+#include "common/job_output/oom_message.h"
 #include "common/record/plugin_claim.h"
-#include "common/record/reserve.h"
 #include "common/settings/background.h"
 #include "common/slurm/slurmd.h"
 #include "common/sys/child.h"
@@ -27,6 +26,7 @@ constexpr const char* kBuild =
 
 struct ActiveStep {
     StepRecorder recorder;
+    Fd kernel_log;  // only with JobOutput
     bool recorded = false;
     std::uint32_t tasks_running = 0;
 };
@@ -48,7 +48,8 @@ int shielded(Hook hook) noexcept {
 }
 
 // The lines go to the job's stderr, and to slurmd's log.
-void write_to_job_output(std::string_view lines) {
+void tell_job_of_oom(const StepOom& oom, const Fd& kernel_log) {
+    const std::string lines = oom_message(oom, find_oom_victim(kernel_log, oom.step_cgroup, oom.uid));
     for (const auto line : split(lines, "\n")) slurm_spank_log("cgreap: %s", std::string(line).c_str());
 }
 
@@ -90,7 +91,8 @@ void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {
         if (recorder.has_ended_mark()) recorder.prepare();
         throw;
     }
-    active_step = new ActiveStep{StepRecorder(std::move(config), std::move(*step))};
+    Fd kernel_log = config.settings.job_output ? watch_kernel_log() : Fd();
+    active_step = new ActiveStep{StepRecorder(std::move(config), std::move(*step)), std::move(kernel_log)};
     active_step->recorder.prepare();
 }
 
@@ -134,13 +136,17 @@ int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*
 }
 
 int slurm_spank_task_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
-    const int status = cgreap::shielded([] {
+    return cgreap::shielded([] {
         auto* step = cgreap::active_step;
         if (step == nullptr || --step->tasks_running > 0) return;
-        if (const auto oom = step->recorder.finish()) cgreap::write_to_job_output(cgreap::explain_oom(*oom));
+        if (const auto oom = step->recorder.finish()) cgreap::tell_job_of_oom(*oom, step->kernel_log);
     });
-    cgreap::release_memory_reserve();
-    return status;
+}
+
+int slurm_spank_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
+    return cgreap::shielded([] {
+        if (cgreap::active_step != nullptr) cgreap::active_step->recorder.keep_or_give_up_hold();
+    });
 }
 
 int slurm_spank_job_epilog(spank_t /*spank*/, int count, char** arguments) {

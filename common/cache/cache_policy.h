@@ -15,9 +15,6 @@ namespace cgreap {
 // or a library, and a few megabytes are quick to read again.
 inline constexpr Bytes kIncidentallyShared = mib(4);
 
-// Each directory that waits takes a memory cgroup id. Jobs that are just ending come on top, within a total of 32.
-inline constexpr std::size_t kMostWaitingDirs = 28;
-
 struct CacheFacts {
     MemoryUsage usage;
     bool in_stream = false;

@@ -10,6 +10,13 @@ std::optional<Timestamp> last_job_end(const Node& node, Uid uid) {
     return end;
 }
 
+std::optional<Timestamp> last_end_of_any_job(const Node& node) {
+    std::optional<Timestamp> last;
+    for (const auto& [uid, changed] : node.state().files_ending_in(".user"))
+        last = std::max(last, last_job_end(node, parse_number<Uid>(uid).value_or(kRoot)));
+    return last;
+}
+
 void note_place_in_stream(Node& node, const Job& job, EndedMark& mark) {
     const auto uid = job.record ? job.record->run.uid : mark.uid;
     if (!uid) return;

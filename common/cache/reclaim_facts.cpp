@@ -12,40 +12,10 @@ namespace {
 constexpr Duration kLongestRecheck = 1min;
 constexpr Duration kShortestRecheck = 5s;
 
-Duration time_since_emptied(const Pass& pass) {
-    const Timestamp now = pass.node.now();
-    return now - pass.outcome.emptied.value_or(now);
-}
-
-std::vector<Outcome> other_waiting_jobs(const Pass& pass) {
-    auto waiting = unfinished_outcomes(pass.node);
-    std::erase_if(waiting, [&](const Outcome& other) { return other.job == pass.job.name || !other.is_waiting(); });
-    return waiting;
-}
-
 bool is_given_a_place(const Pass& pass) {
-    auto kept = other_waiting_jobs(pass);
-    std::erase_if(kept, [](const Outcome& other) { return !other.keeps_cache(); });
+    auto kept = unfinished_outcomes(pass.node);
+    std::erase_if(kept, [&](const Outcome& other) { return other.job == pass.job.name || !other.keeps_cache(); });
     return has_place_among_kept(pass.outcome, kept);
-}
-
-// A job that has been waiting for a while keeps its place, even if the node has too many waiting directories now.
-bool has_room_to_wait(const Pass& pass) {
-    const bool has_waited_long = pass.job.files.progress && time_since_emptied(pass) > kShortestRecheck;
-    if (has_waited_long) return true;
-    auto others = other_waiting_jobs(pass);
-    std::erase_if(others, [](const Outcome& other) { return other.awaits_last_pages; });
-    return others.size() < kMostWaitingDirs;
-}
-
-// If StateDir cannot be written, no follower hears of the job. A directory that waited would then stay until a sweep.
-bool can_be_finished_later(const Pass& pass) { return pass.is_dry_run || pass.job.own_mark != OwnMark::unstored; }
-
-// Only a cleanup in the background waits for so few pages, and only while there is room among the waiting jobs.
-bool may_await_last_pages(const Pass& pass) {
-    const bool is_urgent = pass.options.is_slurm_waiting() || pass.node.settings().reclaim == ReclaimPolicy::always;
-    if (is_urgent || !pass.options.is_background || !pass.options.is_recorded) return false;
-    return can_be_finished_later(pass) && other_waiting_jobs(pass).size() < kMostWaitingDirs;
 }
 
 // A search looks at every descriptor on the node. So its result is used again while the largest files stay open.
@@ -96,72 +66,66 @@ CacheFacts cache_facts_of(const Pass& pass, const MemoryUsage& usage) {
     return facts;
 }
 
-// A cache that is wanted and cannot wait is left to the kernel, as on stock Slurm.
-ReclaimPlan plan_to_keep(const Pass& pass, const MemoryUsage& usage, const WantedCache& wanted) {
-    const bool may_wait = can_be_finished_later(pass) && directory_may_wait(pass.tree.traits(), usage) &&
-                          is_given_a_place(pass) && has_room_to_wait(pass);
-    if (!may_wait) return {ReclaimAction::skip, Reason::shared_cache};
-    const bool depends_on_files = wanted.kept_for != KeptFor::stream && wanted.kept_for != KeptFor::running_jobs;
-    const Duration period = depends_on_files
-                                ? std::clamp(pass.node.settings().keep_warm, kShortestRecheck, kLongestRecheck)
-                                : kLongestRecheck;
+// Nothing if nobody wants the cache.
+std::optional<Duration> time_to_keep(const Pass& pass, const MemoryUsage& usage) {
+    const Settings& settings = pass.node.settings();
+    // Most of the directories that a sweep finds have nothing that anyone could want.
+    if (usage.cache <= usage.few_pages() && settings.reclaim != ReclaimPolicy::idle) return std::nullopt;
+    const auto wanted = judge_cache(cache_facts_of(pass, usage), settings);
+    if (!wanted) return std::nullopt;
+    pass.outcome.kept_for = wanted->kept_for;
+
+    const bool depends_on_files = wanted->kept_for != KeptFor::stream && wanted->kept_for != KeptFor::running_jobs;
+    const Duration period =
+        depends_on_files ? std::clamp(settings.keep_warm, kShortestRecheck, kLongestRecheck) : kLongestRecheck;
     // Counted from boot, so that all kept caches come due together.
     const Duration until_recheck = period - pass.node.now().uptime % period;
-    return {ReclaimAction::wait, Reason::shared_cache, std::min(until_recheck, wanted.ends_in.value_or(period))};
+    return std::min(until_recheck, wanted->ends_in.value_or(period));
 }
 
-// Late statistics can hide shared memory too, so no requeued run must be able to inherit the directory meanwhile.
-bool may_await_statistics(const Pass& pass) {
-    if (pass.options.is_slurm_waiting()) return true;
+AdmissionFacts admission_facts_of(const Pass& pass) {
+    const PassOptions& options = pass.options;
+    const bool is_urgent = options.is_slurm_waiting() || pass.node.settings().reclaim == ReclaimPolicy::always;
     const bool is_named_by_run = std::ranges::all_of(pass.job.dirs, is_sluid, &JobDir::name);
-    const bool can_be_inherited = !pass.tree.traits().hold_renames && !is_named_by_run;
-    return !can_be_inherited && has_room_to_wait(pass);
-}
+    const Reason last_wait = pass.progress.waits_for;
 
-// Nothing if the figures can be believed, or if the job cannot wait.
-std::optional<ReclaimPlan> plan_to_await_statistics(const Pass& pass, const MemoryUsage& usage) {
-    const auto wait = wait_for_statistics(usage, time_since_emptied(pass));
-    if (!wait) return std::nullopt;
-    if (may_await_statistics(pass)) return ReclaimPlan{ReclaimAction::wait, Reason::writeback, wait, true};
-    if (pass.node.settings().reclaim == ReclaimPolicy::always || usage.cache > kIncidentallyShared) return std::nullopt;
-    // A cache that looks small is not checked for other users. It may be larger than it looks, so it is left alone.
-    return ReclaimPlan{ReclaimAction::skip, Reason::writeback, {}, true};
-}
-
-ReclaimPlan plan_to_free(const Pass& pass, const MemoryUsage& usage, bool was_synced) {
-    const Outcome& outcome = pass.outcome;
-    MemoryFacts facts{.traits = pass.tree.traits(), .usage = usage, .was_synced = was_synced};
-    facts.clean_part_reclaimed = pass.progress.reclaim_tried;
-    facts.may_await_last_pages = [&] { return may_await_last_pages(pass); };
-    facts.node = pass.node.node_memory();
-    facts.waited = pass.node.now() - outcome.began;
-    facts.empty_for = time_since_emptied(pass);
-    const ReclaimPlan plan = plan_reclaim(facts);
-    if (plan.action != ReclaimAction::wait || plan.awaits_last_pages) return plan;
-    const bool is_short = plan.retry_in && *plan.retry_in <= kStatsLag;
-    const bool worker_stays = is_short || pass.options.is_slurm_waiting();
-    const bool may_wait = (worker_stays || can_be_finished_later(pass)) && has_room_to_wait(pass);
-    return may_wait ? plan : ReclaimPlan{ReclaimAction::skip, plan.reason};
+    AdmissionFacts facts;
+    facts.is_slurm_waiting = options.is_slurm_waiting();
+    facts.is_in_hurry = is_urgent || !options.is_background || !options.is_recorded;
+    facts.can_be_inherited = !pass.tree.traits().hold_renames && !is_named_by_run;
+    facts.has_state = pass.is_dry_run || pass.job.own_mark != OwnMark::unstored;
+    facts.was_admitted =
+        last_wait == Reason::statistics || last_wait == Reason::writeback || last_wait == Reason::shared_cache;
+    facts.has_place_among_kept = [&] { return is_given_a_place(pass); };
+    facts.count_waiting_jobs = [&] {
+        return std::ranges::count_if(pass.node.store().list(), [](const auto& job) { return job.second.progress; });
+    };
+    return facts;
 }
 
 }  // namespace
 
 ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool was_synced) {
-    const Settings& settings = pass.node.settings();
     pass.outcome.kept_for.reset();
-    if (settings.reclaim == ReclaimPolicy::no) return {ReclaimAction::skip};
-    if (const auto plan = plan_to_await_statistics(pass, usage)) return *plan;
-    if (!is_worth_reclaiming(usage)) return {ReclaimAction::skip};
+    if (pass.node.settings().reclaim == ReclaimPolicy::no) return {};
+    const Timestamp now = pass.node.now();
+    MemoryFacts facts{pass.tree.traits(), usage};
+    // Only the plans for a cache or for many kernel objects depend on the node's figures.
+    if (usage.cache > Bytes{} || usage.slab > kNegligible) facts.node = pass.node.node_memory();
+    facts.was_synced = was_synced;
+    facts.waited = now - pass.outcome.began;
+    facts.empty_for = now - pass.outcome.emptied.value_or(now);
+    facts.wanted_for = [&] { return time_to_keep(pass, usage); };
 
-    // Most of the directories that a sweep finds have nothing that anyone could want.
-    const bool may_be_wanted = usage.cache > usage.few_pages() || settings.reclaim == ReclaimPolicy::idle;
-    const auto wanted = may_be_wanted ? judge_cache(cache_facts_of(pass, usage), settings) : std::nullopt;
-    if (wanted) pass.outcome.kept_for = wanted->kept_for;
-    const ReclaimPlan plan = wanted ? plan_to_keep(pass, usage, *wanted) : plan_to_free(pass, usage, was_synced);
+    ReclaimPlan plan = plan_reclaim(facts);
+    if (const auto refusal = plan.waits ? refusal_to_wait(plan, usage, admission_facts_of(pass)) : std::nullopt) {
+        plan.waits = false;
+        plan.obstacle = *refusal;
+    }
     pass.node.log().debug(
-        "job={} plan={} because={} kept_for={} cache={} mapped={} dirty={} writeback={} shmem={} slab={}",
-        pass.job.name, plan.action, plan.reason, wanted ? to_string(wanted->kept_for) : "nobody", usage.cache,
-        usage.mapped, usage.dirty, usage.writeback, usage.shared, usage.slab);
+        "job={} may_reclaim={} waits={} because={} cache={} mapped={} dirty={} writeback={} shmem={} slab={}",
+        pass.job.name, plan.may_reclaim, plan.waits, plan.obstacle, usage.cache, usage.mapped, usage.dirty,
+        usage.writeback, usage.shared, usage.slab);
     return plan;
 }
 

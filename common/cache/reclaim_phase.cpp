@@ -67,6 +67,21 @@ PhaseResult run_reclaim(Pass& pass) {
     return std::nullopt;
 }
 
+// With Reclaim=always the next job waits for the memory, so unwritten pages are written now.
+ReclaimPlan plan_after_any_sync(Pass& pass, MemoryUsage& usage) {
+    const ReclaimPlan plan = plan_reclaim_for(pass, usage);
+    const bool is_urgent = pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.is_slurm_waiting();
+    if (!is_urgent || pass.is_dry_run || !plan.sync_would_help || plan.is_slight) return plan;
+    const bool was_synced = pass.node.write_dirty_pages(kLongestSync);
+    usage = note_usage(pass);
+    return plan_reclaim_for(pass, usage, was_synced);
+}
+
+// What is not freed here is left to the backstop.
+void pass_over(Pass& pass) {
+    pass.node.try_to_store([&] { pass.node.state().create_stamp(kPassedOverStamp); });
+}
+
 }  // namespace
 
 PhaseResult reclaim_memory(Pass& pass) {
@@ -75,37 +90,31 @@ PhaseResult reclaim_memory(Pass& pass) {
         return std::nullopt;
     }
     if (const auto stop = stop_unless_dead(pass)) return stop;
-    bool may_sync =
-        pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.is_slurm_waiting() && !pass.is_dry_run;
-    bool was_synced = false;
-    while (true) {
-        const MemoryUsage usage = note_usage(pass);
-        const ReclaimPlan plan = plan_reclaim_for(pass, usage, was_synced);
-        pass.why_cache_stays = plan.reason;
-        pass.outcome.awaits_last_pages = plan.awaits_last_pages;
-        const bool has_unflushed_pages = !plan.statistics_are_late && plan.reason == Reason::writeback;
-        if (has_unflushed_pages && std::exchange(may_sync, false)) {
-            was_synced = pass.node.write_dirty_pages(kLongestSync);
-            continue;
-        }
-        if (plan.action == ReclaimAction::skip) return std::nullopt;
-
-        if (pass.is_dry_run) {
-            pass.outcome.reclaimed = usage.cache;
-            pass.outcome.left = usage.total - usage.cache;
-            return std::nullopt;
-        }
-        bool held = pass.tree.is_held();
-        if (const auto stop = held ? std::nullopt : act_under_slurm_lock(pass, [&] { held = pass.tree.hold(); }))
-            return stop;
-        if (!held) {
-            pass.outcome.error = "its directory could not be held, so nothing was reclaimed";
-            return std::nullopt;
-        }
-        if (plan.action == ReclaimAction::wait) return wait_for(plan.reason, {}, plan.retry_in);
-        if (const auto stop = run_reclaim(pass)) return stop;
-        if (plan.action == ReclaimAction::reclaim) return std::nullopt;
+    MemoryUsage usage = note_usage(pass);
+    const ReclaimPlan plan = plan_after_any_sync(pass, usage);
+    pass.why_cache_stays = plan.is_slight ? Reason::none : plan.obstacle;
+    pass.outcome.awaits_last_pages = plan.waits && plan.is_slight;
+    if (!plan.waits && plan.obstacle != Reason::none) pass_over(pass);
+    if (!plan.waits && !plan.may_reclaim) return std::nullopt;
+    if (pass.is_dry_run) {
+        pass.outcome.reclaimed = usage.cache;
+        pass.outcome.left = usage.total - usage.cache;
+        return std::nullopt;
     }
+
+    bool held = pass.tree.is_held();
+    if (const auto stop = held ? std::nullopt : act_under_slurm_lock(pass, [&] { held = pass.tree.hold(); }))
+        return stop;
+    if (!held) {
+        pass.outcome.error = "its directory could not be held, so nothing was reclaimed";
+        pass_over(pass);
+        return std::nullopt;
+    }
+    // A job that waits for some of its pages gives back the others once, at the start.
+    const bool has_clean_part = usage.cache - usage.dirty - usage.writeback > usage.few_pages();
+    const bool is_due = !plan.waits || (has_clean_part && !pass.progress.reclaim_tried);
+    if (const auto stop = plan.may_reclaim && is_due ? run_reclaim(pass) : std::nullopt) return stop;
+    return plan.waits ? std::optional(wait_for(plan.obstacle, {}, plan.retry_in)) : std::nullopt;
 }
 
 }  // namespace cgreap

@@ -18,43 +18,43 @@ struct MemoryFacts {
     MemoryUsage usage;
     NodeMemory node;
     bool was_synced = false;  // every page that was dirty when the tree became empty has been written
-    bool clean_part_reclaimed = false;
-    // Whether the directory may wait for a few unwritten pages. It is slow, so it is called only if there are some.
-    std::function<bool()> may_await_last_pages = [] { return false; };
     Duration waited{};
     Duration empty_for{};
+    // If somebody wants the cache, when to ask again. It is slow, so it is called only when the plan depends on it.
+    std::function<std::optional<Duration>()> wanted_for = [] { return std::nullopt; };
 };
-
-enum class ReclaimAction { skip, wait, reclaim_clean_part, reclaim };
-
-constexpr auto names(ReclaimAction /*unused*/) { return std::array{"skip", "wait", "reclaim_clean_part", "reclaim"}; }
 
 struct ReclaimPlan {
-    ReclaimAction action = ReclaimAction::skip;
-    Reason reason = Reason::none;
-    std::optional<Duration> retry_in;
-    bool statistics_are_late = false;
-    bool awaits_last_pages = false;
-
-    bool operator==(const ReclaimPlan&) const = default;
+    bool may_reclaim = false;          // a reclaim would do no harm now
+    Reason obstacle = Reason::none;    // why the cache, or a part of it, cannot be freed now
+    bool waits = false;                // the directory stays until the obstacle has gone
+    std::optional<Duration> retry_in;  // nothing if that time is not known
+    bool is_slight = false;            // only a few pages are at stake
+    bool sync_would_help = false;
 };
 
-bool is_worth_reclaiming(const MemoryUsage& usage);
+// Says what a job waits for, and until when.
+ReclaimPlan plan_reclaim(const MemoryFacts& facts);
 
-// On v2 a requeued run would inherit a waiting directory, and its shared memory would count against the limit.
-bool directory_may_wait(CgroupTraits traits, const MemoryUsage& usage);
+// What decides whether a directory may wait.
+struct AdmissionFacts {
+    bool is_slurm_waiting = false;
+    bool is_in_hurry = false;       // Slurm, the next job or a person waits
+    bool can_be_inherited = false;  // by a requeued run
+    bool has_state = true;          // without StateDir, no follower hears of the job
+    bool was_admitted = false;
+    // These two read StateDir.
+    std::function<bool()> has_place_among_kept = [] { return true; };
+    std::function<std::size_t()> count_waiting_jobs = [] { return 0; };
+};
 
-// memory.stat can be two seconds behind the job's charge, and then shows a short job without its cache.
-// How long to wait for it, if it does not explain the charge yet.
-std::optional<Duration> wait_for_statistics(const MemoryUsage& usage, Duration empty_for);
+// Why the directory may not wait as planned. Nothing if it may.
+std::optional<Reason> refusal_to_wait(const ReclaimPlan& plan, const MemoryUsage& usage, const AdmissionFacts& facts);
 
 // How many threads reclaim at once. Several CPUs are taken only where the next job waits for the memory.
 unsigned count_writers(ReclaimPolicy policy, Bytes charged, unsigned cpus);
 
-// For a cache that nobody wants.
-ReclaimPlan plan_reclaim(const MemoryFacts& facts);
-
-// The whole plan, with the facts taken from the node. Notes in the outcome for whom a cache is kept.
+// The plan after admission, with the facts taken from the node. Notes in the outcome for whom a cache is kept.
 ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool was_synced = false);
 
 }  // namespace cgreap

@@ -79,12 +79,6 @@ Bytes allowance_for_prepaid(Bytes page_size, unsigned cpus, std::optional<Bytes>
     return std::min(allowance, Bytes{allocated->count / 100});
 }
 
-Bytes room_under_limit(Bytes limit, const MemoryUsage& usage, unsigned cpus) {
-    const Bytes clean_cache = usage.cache - usage.dirty - usage.writeback;
-    const Bytes sure_cache = clean_cache - batches_of_all_cpus(usage.page_size, cpus);
-    return limit + sure_cache - usage.total;
-}
-
 bool has_reached_limit(Bytes peak, Bytes limit, Bytes page_size) { return peak + batch_of_pages(page_size) >= limit; }
 
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
@@ -112,6 +106,12 @@ MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text) {
             .swapped = field("total_swap")};
 }
 
+std::string read_memory_stat(CgroupVersion version, const Dir& cgroup) {
+    // On most kernels this read brings the memory statistics up to date too.
+    if (version == CgroupVersion::v2) cgroup.read("cpu.stat");
+    return cgroup.read("memory.stat").value_or("");
+}
+
 std::optional<Bytes> read_charged_memory(CgroupVersion version, const Dir& cgroup) {
     return read_bytes(cgroup, version == CgroupVersion::v2 ? "memory.current" : "memory.usage_in_bytes");
 }
@@ -120,7 +120,7 @@ std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& c
     const bool v2 = version == CgroupVersion::v2;
     const auto total = read_charged_memory(version, cgroup);
     if (!total) return std::nullopt;
-    MemoryUsage usage = parse_memory_stat(version, cgroup.read("memory.stat").value_or(""));
+    MemoryUsage usage = parse_memory_stat(version, read_memory_stat(version, cgroup));
     usage.total = *total;
     usage.page_size = page_size();
     usage.most_prepaid = allowance_for_prepaid(page_size(), count_cpus());

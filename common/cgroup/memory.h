@@ -66,13 +66,11 @@ bool may_have_shared_memory(const MemoryUsage& usage);
 // so on a large node it is less than the kernel could have prepaid, and at most a hundredth of a job's allocation.
 Bytes allowance_for_prepaid(Bytes page_size, unsigned cpus, std::optional<Bytes> allocated = std::nullopt);
 
-// What a cgroup can surely still be charged without an OOM kill. Its cache counts only beyond the error of memory.stat.
-Bytes room_under_limit(Bytes limit, const MemoryUsage& usage, unsigned cpus);
-
 // v1 keeps only the peak, which stops short of the limit when the last request is for several pages.
 bool has_reached_limit(Bytes peak, Bytes limit, Bytes page_size);
 
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text);
+std::string read_memory_stat(CgroupVersion version, const Dir& cgroup);
 
 // Nothing where the cgroup has no memory controller.
 std::optional<Bytes> read_charged_memory(CgroupVersion version, const Dir& cgroup);

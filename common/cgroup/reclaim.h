@@ -15,8 +15,8 @@ inline Bytes unflushed(const MemoryUsage& usage, const NodeMemory& node) {
     return std::min(usage.dirty + usage.writeback, node.dirty + node.writeback);
 }
 
-// A removed step keeps the swappiness that it had, so v1 cannot be told to leave shared memory alone.
-inline bool force_empty_would_swap(const MemoryUsage& usage, const NodeMemory& node) {
+// For a reclaim that cannot be told to leave shared memory alone. On v1 a removed step keeps its swappiness.
+inline bool reclaim_would_swap(const MemoryUsage& usage, const NodeMemory& node) {
     return node.swap > Bytes{} && usage.shared + usage.anonymous > kNegligible;
 }
 

@@ -29,6 +29,7 @@ public:
         hooks();
         hooks_that_settings_need();
         timeouts();
+        waits_for_reclaim();
         process_handles();
         std::ranges::move(examine_site_habits(config_), std::back_inserter(findings_));
         attempt(FindingKind::no_slurm_root, "start slurmd and, on cgroup v1, run one job; or set CgroupRoot",
@@ -198,6 +199,14 @@ private:
                 "Timeout and ReclaimWait come to {}, and Slurm's epilog timeout leaves {}, so they are cut short",
                 format_duration(wanted), format_duration(longest)),
             "lower them, or raise PrologEpilogTimeout or EpilogTimeout");
+    }
+
+    void waits_for_reclaim() {
+        const bool is_awaited = settings_.reclaim == ReclaimPolicy::always || settings_.reclaim_wait > 0ms;
+        if (!is_awaited || !config_.slurm.epilog_runs_in_job()) return;
+        add(FindingKind::run_in_job, Severity::warning,
+            "with PrologFlags=RunInJob Slurm cannot wait for a reclaim, so the next job may start before it is done",
+            "take RunInJob out of PrologFlags, or set neither Reclaim=always nor ReclaimWait");
     }
 
     void process_handles() {

@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/checks/escapes.h"
+#include "common/checks/hung_jobs.h"
 #include "common/leftovers/device_holders.h"
 #include "common/leftovers/staying_things.h"
 #include "common/memory/measure.h"
@@ -103,8 +104,12 @@ CheckResult check_processes(LocalNode& node) {
         std::ranges::move(find_device_holders(node), std::back_inserter(findings));
         return findings;
     };
-    return {.findings = seen_twice(look)};
+    auto findings = seen_twice(look);
+    std::ranges::move(find_overdue_scripts(node.config().slurm), std::back_inserter(findings));
+    return {findings};
 }
+
+CheckResult check_completing_jobs(LocalNode& node) { return {find_jobs_that_cannot_complete(node)}; }
 
 // On a crowded node there may be no time left for the names. The quick account and its verdict then stand.
 void name_memory_holders(CheckResult& check, const Invocation& invocation, Deadline deadline) {
@@ -127,7 +132,9 @@ void name_memory_holders(CheckResult& check, const Invocation& invocation, Deadl
 bool run_part(CheckResult& check, const Invocation& invocation, Deadline deadline, std::string_view subject,
               CheckResult (*part)(LocalNode&)) {
     const auto look = [&] {
-        LocalNode node(load_config(invocation));
+        Config config = load_config(invocation);
+        config.settings.controller_timeout = std::min(config.settings.controller_timeout, deadline.left() / 2);
+        LocalNode node(std::move(config));
         node.require_root();
         return part(node);
     };
@@ -166,6 +173,7 @@ CheckResult check_node(const Invocation& invocation) {
     const Deadline deadline(kTimeToCheck);
     CheckResult check;
     if (run_part(check, invocation, deadline, "the job cgroups", check_jobs)) {
+        run_part(check, invocation, deadline, "the tasks that outlive SIGKILL", check_completing_jobs);
         run_part(check, invocation, deadline, "the processes", check_processes);
         if (!deadline.passed()) name_memory_holders(check, invocation, deadline);
     }

@@ -50,7 +50,7 @@ struct CheckResult {
 
 std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& settings);
 
-// Changes nothing, asks no controller, and returns within five seconds whatever blocks.
+// Changes nothing, and returns within five seconds whatever blocks. On a healthy node it asks no controller.
 // What it could not look at is a finding of the kind "incomplete".
 CheckResult check_node(const Invocation& invocation);
 

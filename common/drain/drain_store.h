@@ -16,11 +16,13 @@ struct FaultyProcess {
     std::optional<DrainKind> kind;
     Pid pid{};
     std::optional<std::int64_t> started;  // in milliseconds from boot, which tells it from a later one with that pid
+    std::string job;
 
     static void each_field(auto& process, auto visit) {
         visit("kind", process.kind);
         visit("pid", process.pid);
         visit("started", process.started);
+        visit("job", process.job);
     }
 };
 

@@ -57,7 +57,12 @@ NodeTrouble find_reasons_to_drain(Node& node) {
         if (progress) trouble.add_stuck_job(progress->outcome);
     }
     for (const auto& process : DrainStore(node.state()).faulty_processes()) {
-        if (process.kind && is_still_there(process)) trouble.kinds.insert(*process.kind);
+        if (!process.kind || !is_still_there(process)) continue;
+        trouble.kinds.insert(*process.kind);
+        if (process.kind != DrainKind::stuck) continue;
+        Outcome outcome{.job = process.job};
+        outcome.stuck_tasks = node.examine({&process.pid, 1});
+        trouble.add_stuck_job(outcome);
     }
     if (!node.settings().drain.contains(DrainKind::device_holder)) return trouble;
     for (const auto& [job, list] : LeftoverStore(node.state()).all()) {

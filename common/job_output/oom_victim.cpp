@@ -10,11 +10,11 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/proc/mounts.h"
-#include "common/sys/fd.h"
 
 namespace cgreap {
 namespace {
 
+constexpr std::string_view kFirstLine = " invoked oom-killer: ";
 constexpr std::string_view kKillLine = ";oom-kill:";
 constexpr std::string_view kSizeLine = "Killed process ";
 
@@ -43,31 +43,49 @@ std::optional<Bytes> parse_size_line(std::string_view line) {
     return kibibytes ? std::optional(kib(*kibibytes)) : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<OomVictim> find_oom_victim(std::string_view kernel_log, std::string_view cgroup, Uid uid) {
-    std::optional<OomVictim> last;
-    for (const auto line : split(kernel_log, "\n")) {
-        if (auto victim = contains(line, kKillLine) ? parse_kill_line(line, cgroup, uid) : std::nullopt) {
-            last = std::move(victim);
-        } else if (last && !last->own_memory && contains(line, fmt::format("{}{} (", kSizeLine, last->pid))) {
-            last->own_memory = parse_size_line(line);
-        }
-    }
-    return last;
+// The report has the lines of memory.stat, in one record or each in its own. On v1 the total comes later, and counts.
+std::optional<Bytes> parse_shared_memory(std::string_view record) {
+    if (!contains(record, "shmem ")) return std::nullopt;
+    const std::string lines = unescape(split_once(record, ';').second);
+    auto count = keyed_number(lines, "total_shmem");
+    if (!count) count = keyed_number(lines, "shmem");
+    return count ? std::optional(Bytes{*count}) : std::nullopt;
 }
 
-std::string read_kernel_log_of_kills() {
-    const Fd log(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    std::array<char, 8192> buffer{};
-    std::string lines;
+}  // namespace
+
+void OomReportReader::add(std::string_view record) {
+    if (record.ends_with('\n')) record.remove_suffix(1);
+    if (contains(record, kFirstLine)) {
+        shared_memory_.reset();
+    } else if (contains(record, kKillLine)) {
+        auto victim = parse_kill_line(record, cgroup_, uid_);
+        if (!victim) return;
+        victim->shared_memory = shared_memory_;
+        last_victim_ = std::move(victim);
+    } else if (contains(record, kSizeLine)) {
+        const bool is_of_victim = last_victim_ && contains(record, fmt::format("{}{} (", kSizeLine, last_victim_->pid));
+        if (is_of_victim && !last_victim_->own_memory) last_victim_->own_memory = parse_size_line(record);
+    } else if (const auto shared = parse_shared_memory(record)) {
+        shared_memory_ = shared;
+    }
+}
+
+Fd watch_kernel_log() {
+    Fd log(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    ::lseek(log.get(), 0, SEEK_END);
+    return log;
+}
+
+std::optional<OomVictim> find_oom_victim(const Fd& kernel_log, std::string cgroup, Uid uid) {
+    OomReportReader reader(std::move(cgroup), uid);
+    std::array<char, 8192> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
     while (true) {
         // Each read gives one record. EPIPE says that some were overwritten meanwhile.
-        const auto length = ::read(log.get(), buffer.data(), buffer.size());
+        const auto length = ::read(kernel_log.get(), buffer.data(), buffer.size());
         if (length < 0 && errno == EPIPE) continue;
-        if (length <= 0) return lines;
-        const std::string_view record(buffer.data(), static_cast<std::size_t>(length));
-        if (contains(record, kKillLine) || contains(record, kSizeLine)) lines += record;
+        if (length <= 0) return reader.last_victim();
+        reader.add({buffer.data(), static_cast<std::size_t>(length)});
     }
 }
 

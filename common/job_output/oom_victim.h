@@ -7,20 +7,37 @@
 
 #include "common/base/bytes.h"
 #include "common/base/ids.h"
+#include "common/sys/fd.h"
 
 namespace cgreap {
 
 struct OomVictim {
     Pid pid{};
     std::string command;
-    std::optional<Bytes> own_memory;  // without what it shared with others or had in files
+    std::optional<Bytes> own_memory;     // without what it shared with others or had in files
+    std::optional<Bytes> shared_memory;  // what was charged under the limit that was reached
 };
 
-// The last of the user's processes that an OOM killer took from a cgroup or from below it. The kernel's log says so
-// from Linux 4.19 on, for up to ten kills in five seconds.
-std::optional<OomVictim> find_oom_victim(std::string_view kernel_log, std::string_view cgroup, Uid uid);
+// Finds in the kernel's OOM reports the last of a user's processes that was killed in a cgroup or below it, with the
+// figures of that moment. The kernel writes a report from Linux 4.19 on, for up to ten kills in five seconds.
+class OomReportReader {
+public:
+    OomReportReader(std::string cgroup, Uid uid) : cgroup_(std::move(cgroup)), uid_(uid) {}
 
-// The lines of /dev/kmsg that tell of OOM kills.
-std::string read_kernel_log_of_kills();
+    // Takes one record of /dev/kmsg.
+    void add(std::string_view record);
+    const std::optional<OomVictim>& last_victim() const { return last_victim_; }
+
+private:
+    std::string cgroup_;
+    Uid uid_;
+    std::optional<Bytes> shared_memory_;  // in the report that is being read
+    std::optional<OomVictim> last_victim_;
+};
+
+// The kernel's log from now on. It is invalid if that cannot be read.
+Fd watch_kernel_log();
+
+std::optional<OomVictim> find_oom_victim(const Fd& kernel_log, std::string cgroup, Uid uid);
 
 }  // namespace cgreap

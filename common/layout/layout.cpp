@@ -63,12 +63,17 @@ std::string Layout::path_of(const JobDir& dir) const {
     return root.path_of(dir.user_dir ? fmt::format("{}/{}", user_dir_name(*dir.user_dir), dir.name) : dir.name);
 }
 
+std::optional<MemoryUsage> Layout::memory_at_root() const {
+    const Hierarchy* memory = memory_hierarchy();
+    return memory != nullptr ? read_memory_usage(version(), memory->root) : std::nullopt;
+}
+
 std::optional<Bytes> Layout::stranded_memory() const {
     const Hierarchy* memory = memory_hierarchy();
     const auto total_of = [&](const std::optional<Dir>& dir) {
         return dir ? read_memory_usage(version(), *dir).value_or(MemoryUsage{}).total : Bytes{};
     };
-    const auto at_root = memory != nullptr ? read_memory_usage(version(), memory->root) : std::nullopt;
+    const auto at_root = memory_at_root();
     if (!at_root) return std::nullopt;
     Bytes owned;
     for (const auto& entry : memory->root.subdirectories()) {

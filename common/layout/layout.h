@@ -78,6 +78,8 @@ public:
     std::optional<Dir> open_dir(const JobDir& dir) const;
     std::string path_of(const JobDir& dir) const;
 
+    std::optional<MemoryUsage> memory_at_root() const;
+
     // Memory that is charged to the root and to no directory below it that could own it.
     std::optional<Bytes> stranded_memory() const;
 

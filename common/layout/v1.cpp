@@ -153,15 +153,14 @@ public:
     }
 
     void reclaim_at_root(const KeepGoing& keep_going) const override {
-        const Hierarchy* memory = memory_hierarchy();
-        const auto usage = memory != nullptr ? read_memory_usage(version(), memory->root) : std::nullopt;
+        const auto usage = memory_at_root();
         if (!usage) return;
         const NodeMemory node = read_node_memory();
         if (unflushed(*usage, node) > Bytes{})
             throw Error("pages under Slurm's root are still being written; try again later");
-        if (force_empty_would_swap(*usage, node))
+        if (reclaim_would_swap(*usage, node))
             throw Error("on cgroup v1, reclaim at Slurm's root would swap out shared memory");
-        if (keep_going()) force_empty_v1(memory->root);
+        if (keep_going()) force_empty_v1(memory_hierarchy()->root);
     }
 
 private:

@@ -132,9 +132,8 @@ public:
         // The ways around an older kernel set limits, which here would bind the next job.
         const int code = root().write("memory.reclaim", "0 swappiness=0");
         if (code == ENOENT) throw Error("reclaim at Slurm's root needs memory.reclaim, from Linux 5.19");
-        if (code == EINVAL && read_node_memory().swap > Bytes{}) {
-            throw Error("on a node with swap, reclaim at Slurm's root needs Linux 6.11, or it would swap");
-        }
+        if (code == EINVAL && reclaim_would_swap(memory_at_root().value_or(MemoryUsage{}), read_node_memory()))
+            throw Error("before Linux 6.11, reclaim at Slurm's root would swap out shared memory");
         reclaim_v2(root(), keep_going);
     }
 

@@ -38,6 +38,14 @@ DevicesByUser devices_of_jobs(LocalNode& node, const GresDevices& devices) {
     return by_user;
 }
 
+// Without PrologFlags=Contain, an allocation that has no step leaves no trace on the node.
+void add_allocations_without_step(const Node& node, Uid uid, DevicesByUser& by_user, std::set<Uid>& asked) {
+    if (node.config().slurm.contains_jobs() || is_system_account(uid) || by_user.contains(uid)) return;
+    if (!asked.insert(uid).second) return;
+    const auto jobs = controller_of(node.config()).jobs_of_user(uid, node.settings().node_name);
+    if (!std::ranges::all_of(jobs, &UsersJob::has_ended)) by_user[uid].may_have_others = true;
+}
+
 bool was_left_by_job(const Node& node, Pid pid) {
     const auto is_this_holder = [&](const Leftover& item) {
         return item.kind == LeftoverKind::device_holder && item.pid == pid &&
@@ -78,6 +86,7 @@ std::vector<Finding> find_device_holders(LocalNode& node) {
     const GresDevices devices = find_gres_devices(node.config().slurm, node.settings().node_name);
     if (devices.paths.empty()) return {};
     std::optional<DevicesByUser> by_user;
+    std::set<Uid> asked;
     std::vector<Finding> findings;
     for (const auto& [pid, process] : running_processes()) {
         if (is_allowed_daemon(process, node.settings().device_daemons)) continue;
@@ -87,6 +96,7 @@ std::vector<Finding> find_device_holders(LocalNode& node) {
         if (memberships.empty() || is_in_some_job(memberships)) continue;
 
         if (!by_user) by_user = devices_of_jobs(node, devices);
+        add_allocations_without_step(node, process.uid, *by_user, asked);
         Finding worst{FindingKind::device_holder, Severity::ok, "", pid};
         worst.advice = "end it, or add it to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs";
         for (const dev_t number : held) {

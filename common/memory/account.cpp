@@ -113,7 +113,11 @@ private:
         // The jobs' files may be on any mount, so a mount is named only with what is surely not theirs.
         auto mounts = facts_.tmpfs_mounts;
         for (auto& mount : mounts) mount.size = mount.size - shared_by_jobs;
-        book(MemoryPart::tmpfs, other_shared - shared_by_units, mounts);
+        if (facts_.has_job_without_memory_cgroup) {
+            book(MemoryPart::running_jobs, other_shared - shared_by_units);
+        } else {
+            book(MemoryPart::tmpfs, other_shared - shared_by_units, mounts);
+        }
 
         const Bytes other_anonymous = facts_.node.anonymous - running_.anonymous - ended_.anonymous;
         const auto services = sizes_of(units, [](const MemoryUsage& unit) { return unit.anonymous + unit.shared; });
@@ -137,10 +141,16 @@ Bytes MemoryAccount::size_of(MemoryPart part) const {
     return sum;
 }
 
+bool MemoryAccount::counts_for_jobs(MemoryPart part) const {
+    // A job's locked files and its driver's pages are charged to nobody, and go when it ends.
+    if (part == MemoryPart::unexplained) return size_of(MemoryPart::running_jobs) > Bytes{};
+    return part == MemoryPart::running_jobs || is_given_back(part);
+}
+
 Bytes MemoryAccount::for_jobs() const {
-    Bytes sum = size_of(MemoryPart::running_jobs);
+    Bytes sum;
     for (const auto& holder : holders) {
-        if (is_given_back(holder.part)) sum += holder.size;
+        if (counts_for_jobs(holder.part)) sum += holder.size;
     }
     return sum;
 }
@@ -151,7 +161,10 @@ bool is_given_back(MemoryPart part) {
 
 MemoryAccount draw_up_account(const AccountFacts& facts) {
     auto holders = Bookkeeper(facts).run();
-    return {facts.node.total, facts.handed_out, std::move(holders)};
+    // RealMemory may or may not include the memory that is kept apart. What it has beyond the CPUs' own is that.
+    auto handed_out = facts.handed_out;
+    if (handed_out) *handed_out = *handed_out - std::min(facts.node.without_cpus, *handed_out - facts.node.total);
+    return {facts.node.total, handed_out, std::move(holders)};
 }
 
 }  // namespace cgreap

@@ -17,7 +17,8 @@ struct MemoryAccount {
     std::vector<MemoryHolder> holders;  // the largest first
 
     Bytes size_of(MemoryPart part) const;
-    // What running jobs have, what is free, and what the kernel would give back.
+    // True of what running jobs have or may have, what is free, and what the kernel would give back.
+    bool counts_for_jobs(MemoryPart part) const;
     Bytes for_jobs() const;
     Bytes shortfall() const { return handed_out.value_or(Bytes{}) - for_jobs(); }
 
@@ -48,6 +49,7 @@ struct AccountFacts {
     std::vector<NamedSize> leftovers;    // whose that is, where it is known
     std::vector<NamedUsage> units;
     std::vector<NamedSize> tmpfs_mounts;
+    bool has_job_without_memory_cgroup = false;  // any file on tmpfs may then be a running job's
 };
 
 MemoryAccount draw_up_account(const AccountFacts& facts);

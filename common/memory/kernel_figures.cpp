@@ -24,23 +24,37 @@ Bytes arc_figure(std::string_view arcstats, std::string_view name) {
     return {};
 }
 
+// The lines are "Node 1 KEY: VALUE kB".
+Bytes sum_over_numa_nodes(const std::vector<std::string>& meminfos, std::string_view key) {
+    Bytes sum;
+    for (const auto& meminfo : meminfos) {
+        for (const auto line : split(meminfo, "\n")) {
+            const auto words = split(line);
+            if (words.size() > 3 && words[2] == key) sum += kib(parse_number<std::uint64_t>(words[3]).value_or(0));
+        }
+    }
+    return sum;
+}
+
 }  // namespace
 
 KernelFigures parse_kernel_figures(const KernelTexts& texts, Bytes page_size) {
     const auto number = [&](std::string_view key) { return keyed_number(texts.meminfo, key).value_or(0); };
-    const auto size = [&](std::string_view key) { return kib(number(key)); };
-    const auto huge_pages = [&](std::string_view key) { return kib(number(key) * number("Hugepagesize:")); };
+    const auto size = [&](std::string_view key) {
+        return kib(number(key)) - sum_over_numa_nodes(texts.meminfo_without_cpus, key);
+    };
     const Bytes arc = arc_figure(texts.arcstats, "size");
     const Bytes lasting_arc = std::min(arc, arc_figure(texts.arcstats, "c_min"));
 
     KernelFigures figures;
     figures.total = size("MemTotal:");
+    figures.without_cpus = kib(number("MemTotal:")) - figures.total;
     figures.free = size("MemFree:") + Bytes{count_pages_on_cpu_lists(texts.zoneinfo) * page_size.count};
     figures.reclaimable = size("Active(file):") + size("Inactive(file):") + size("GPUReclaim:") + (arc - lasting_arc);
     // KReclaimable includes SReclaimable, and Hugetlb covers every page size. Older kernels have neither.
     figures.reclaimable += std::max(size("KReclaimable:"), size("SReclaimable:"));
-    figures.huge_pages = std::max(size("Hugetlb:"), huge_pages("HugePages_Total:"));
-    figures.surplus_huge_pages = huge_pages("HugePages_Surp:");
+    figures.huge_pages = std::max(size("Hugetlb:"), kib(number("HugePages_Total:") * number("Hugepagesize:")));
+    figures.surplus_huge_pages = texts.surplus_huge_pages;
     figures.anonymous = size("AnonPages:");
     figures.shared = size("Shmem:");
     figures.kernel = size("SUnreclaim:") + size("PageTables:") + size("SecPageTables:") + size("Percpu:");

@@ -12,12 +12,34 @@
 namespace cgreap {
 namespace {
 
+std::vector<std::string> read_meminfo_without_cpus() {
+    std::vector<std::string> meminfos;
+    for (const auto& numa_node : expand_glob("/sys/devices/system/node/node[0-9]*")) {
+        const auto cpus = read_file(numa_node + "/cpulist");
+        if (cpus && trim(*cpus).empty()) meminfos.push_back(read_file(numa_node + "/meminfo").value_or(""));
+    }
+    return meminfos;
+}
+
+// meminfo has only those of the default size. Each size has a folder like "hugepages-2048kB".
+Bytes read_surplus_huge_pages() {
+    Bytes sum;
+    for (const auto& path : expand_glob("/sys/kernel/mm/hugepages/hugepages-*kB")) {
+        const std::string_view size = split_once(split_once(base_name(path), '-').second, 'k').first;
+        const auto folder = Dir::find(path);
+        const auto count = folder ? folder->read_number("surplus_hugepages") : std::nullopt;
+        sum += kib(count.value_or(0) * parse_number<std::uint64_t>(size).value_or(0));
+    }
+    return sum;
+}
+
 KernelFigures read_kernel_figures() {
     const std::string zoneinfo = read_file("/proc/zoneinfo").value_or("");
     const std::string arcstats = read_file("/proc/spl/kstat/zfs/arcstats").value_or("");
     const auto meminfo = read_file("/proc/meminfo");
     if (!meminfo) throw SystemError(ENOENT, "read", "/proc/meminfo");
-    return parse_kernel_figures({*meminfo, zoneinfo, arcstats}, page_size());
+    return parse_kernel_figures({*meminfo, zoneinfo, arcstats, read_meminfo_without_cpus(), read_surplus_huge_pages()},
+                                page_size());
 }
 
 MemoryUsage measure_job(const JobTree& tree) {
@@ -31,15 +53,16 @@ void measure_jobs(LocalNode& node, AccountFacts& facts) {
     Bytes shared_by_jobs;
     for (const auto& job : node.list_jobs()) {
         if (job.dirs.empty()) continue;
-        const MemoryUsage usage = measure_job(*node.open_tree(job));
-        auto& list = node.verdict(job) == Verdict::dead ? facts.ended_jobs : facts.running_jobs;
+        const auto tree = node.open_tree(job);
+        const MemoryUsage usage = measure_job(*tree);
+        const bool has_ended = node.verdict(job) == Verdict::dead;
+        const bool is_uncharged = !tree->charged_memory() && tree->occupancy() == Occupancy::populated;
+        if (is_uncharged && !has_ended) facts.has_job_without_memory_cgroup = true;
+        auto& list = has_ended ? facts.ended_jobs : facts.running_jobs;
         list.push_back({"job " + job.name, usage});
         shared_by_jobs += usage.shared;
     }
-    const Hierarchy* hierarchy = node.layout().memory_hierarchy();
-    if (hierarchy == nullptr) return;
-    const auto at_root = read_memory_usage(node.layout().version(), hierarchy->root);
-    facts.stranded_shared = at_root.value_or(MemoryUsage{}).shared - shared_by_jobs;
+    facts.stranded_shared = node.memory_at_root().value_or(MemoryUsage{}).shared - shared_by_jobs;
 }
 
 // A path through a network filesystem could hang, and a mount that another one covers cannot be measured.

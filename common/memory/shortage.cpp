@@ -19,7 +19,7 @@ std::vector<MemoryHolder> largest_causes(const MemoryAccount& account) {
     constexpr std::size_t kMostCauses = 3;
     std::vector<MemoryHolder> causes;
     for (const auto& holder : account.holders) {
-        if (is_given_back(holder.part) || holder.part == MemoryPart::running_jobs) continue;
+        if (account.counts_for_jobs(holder.part)) continue;
         const bool is_slight = !causes.empty() && holder.size.count < causes.front().size.count / 10;
         if (!is_slight && causes.size() < kMostCauses) causes.push_back(holder);
     }

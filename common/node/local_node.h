@@ -35,6 +35,8 @@ public:
     std::optional<std::vector<OpenFileCache>> cache_in_open_files(const JobTree& tree) override;
     bool write_dirty_pages(Duration limit) override;
     NodeMemory node_memory() override;
+    std::optional<MemoryUsage> memory_at_root() override { return layout_->memory_at_root(); }
+    void reclaim_at_root(const KeepGoing& keep_going) override { layout_->reclaim_at_root(keep_going); }
     bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,
                    bool yields_cpu) override;
     void leave_slurms_cgroups() override;

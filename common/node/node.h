@@ -95,6 +95,9 @@ public:
     // Has every dirty page of the node written. False if that takes longer than the limit.
     virtual bool write_dirty_pages(Duration limit) = 0;
     virtual NodeMemory node_memory() = 0;
+    // What is charged to Slurm's root and to all below it. A reclaim there reaches every job too, and can block.
+    virtual std::optional<MemoryUsage> memory_at_root() = 0;
+    virtual void reclaim_at_root(const KeepGoing& keep_going) = 0;
 
     // Runs `work` in a child, where it may hang without harm. False if `keep_waiting` gave up on it.
     virtual bool supervise(const std::function<void()>& work, const std::function<bool()>& keep_waiting,

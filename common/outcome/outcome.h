@@ -31,7 +31,11 @@ enum class Reason {
     slurm_lock,
     busy,
     writeback,
+    statistics,
     shared_cache,
+    shared_memory,
+    no_room,
+    no_state,
     reclaim,
     swap,
     other_worker,
@@ -40,8 +44,9 @@ enum class Reason {
 };
 
 constexpr auto names(Reason /*unused*/) {
-    return std::array{"none",         "tasks",   "slurmstepd", "slurm_lock",   "busy",       "writeback",
-                      "shared_cache", "reclaim", "swap",       "other_worker", "controller", "leftovers"};
+    return std::array{"none",       "tasks",        "slurmstepd",    "slurm_lock", "busy",     "writeback",
+                      "statistics", "shared_cache", "shared_memory", "no_room",    "no_state", "reclaim",
+                      "swap",       "other_worker", "controller",    "leftovers"};
 }
 
 // For whom a dead job's cache is kept.

@@ -36,6 +36,7 @@ std::string_view awaited_thing(Reason reason) {
         case Reason::slurm_lock: return "Slurm's cgroup lock";
         case Reason::busy: return "the kernel to let go of a directory";
         case Reason::writeback: return "its dirty pages to be written";
+        case Reason::statistics: return "the kernel's statistics to catch up";
         case Reason::shared_cache: return "others to finish with its cache";
         case Reason::reclaim: return "a stalled reclaim to return";
         case Reason::leftovers: return "another try at what it has left outside its cgroup";
@@ -103,6 +104,11 @@ std::string advice_for(const StuckTask& task) {
 std::string_view why_unreclaimed(Reason reason) {
     switch (reason) {
         case Reason::shared_cache: return "its cache was left to others who use it";
+        case Reason::statistics: return "the kernel's statistics did not show its cache in time";
+        case Reason::shared_memory:
+            return "its cache could not wait, since a requeued run would inherit its shared memory";
+        case Reason::no_room: return "its cache could not wait, since too many jobs were waiting";
+        case Reason::no_state: return "its cache could not wait, since StateDir could not be written";
         case Reason::swap: return "reclaim would have swapped the shared memory out";
         default: return "some of its cache had not been written yet";
     }

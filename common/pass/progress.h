@@ -12,8 +12,6 @@ struct Progress {
     // These two are stored as the outcome's result and reason.
     bool is_stuck = false;
     Reason waits_for = Reason::none;
-    // Not stored: this pass has ended in a wait for the kernel to write pages, which takes half a minute.
-    bool awaits_flush = false;
 
     std::optional<Timestamp> waiting_since;
     std::optional<Timestamp> overdue_since;

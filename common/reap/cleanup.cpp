@@ -103,9 +103,8 @@ CleanupResult clean_job(Node& node, Job& job, const std::optional<Progress>& uns
 bool is_worth_retrying(const CleanupResult& result, Duration time_left, const PassOptions& options) {
     if (result.stop.result != Result::waiting || time_left <= 0ms) return false;
     const Reason reason = result.stop.reason;
-    if (result.progress.outcome.awaits_last_pages && result.progress.awaits_flush) return false;
-    if (reason == Reason::writeback)
-        return options.is_slurm_waiting() || result.stop.retry_in.value_or(time_left) < time_left;
+    if (reason == Reason::writeback) return options.is_slurm_waiting();
+    if (reason == Reason::statistics) return options.is_slurm_waiting() || result.stop.retry_in < time_left;
     return reason != Reason::shared_cache && reason != Reason::reclaim && reason != Reason::controller;
 }
 
@@ -130,8 +129,8 @@ void clean_jobs(Node& node, std::vector<Job> jobs, Duration retry_time, const Pa
             const bool retry = is_worth_retrying(result, time_left, options);
             if (retry && result.progress.waiting_since && !node.store().files_of(job.name).progress)
                 unstored.emplace(job.name, result.progress);
-            // Looking earlier at a job that waits for its last pages would only cost system calls.
-            const bool is_timed = result.progress.outcome.awaits_last_pages;
+            // Unless Slurm waits, looking at the statistics earlier would only cost system calls.
+            const bool is_timed = result.stop.reason == Reason::statistics && !options.is_slurm_waiting();
             if (retry)
                 until_next_try = std::min(until_next_try, is_timed ? result.stop.retry_in.value_or(pause) : pause);
             if (!retry) on_result(result);

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "common/cache/cache_policy.h"
+#include "common/cache/stranded.h"
 #include "common/drain/drain.h"
 #include "common/drain/node_state_watch.h"
 #include "common/leftovers/user_cleanup.h"
@@ -26,7 +26,6 @@ struct Wakeup {
     Stop stop;
     JobFiles files;
     Duration waited{};
-    bool gives_way = false;  // to other jobs, when too many wait
     Timestamp at;
 };
 
@@ -34,7 +33,7 @@ struct Wakeup {
 // two, counted from boot, so that the jobs come due together.
 Timestamp next_poll(Timestamp now, Duration waited, std::size_t polled_jobs) {
     const auto wanted =
-        std::max<std::size_t>(static_cast<std::size_t>(std::max(waited, 0ms) / 4 / kShortestPoll), polled_jobs);
+        std::max<std::size_t>(static_cast<std::size_t>(std::max(waited, 0ms) / 4 / kShortestPoll), polled_jobs / 8);
     const Duration pause =
         std::min<Duration>(kShortestPoll * std::bit_floor(std::max<std::size_t>(wanted, 1)), kLongestPoll);
     return now + (pause - now.uptime % pause);
@@ -72,16 +71,15 @@ public:
             tried.erase(outcome.job);
             if (!outcome.is_waiting()) return;
             const Duration waited = node.now() - result.progress.waiting_since.value_or(node.now());
-            tried[outcome.job] = {result.stop, node.store().files_of(outcome.job), waited, outcome.awaits_last_pages};
+            tried[outcome.job] = {result.stop, node.store().files_of(outcome.job), waited};
         });
         wakeups_ = std::move(waiting);
         schedule(std::move(tried), node.now());
-        const bool was_crowded = std::exchange(is_crowded_, wakeups_.size() > kMostWaitingDirs);
-        has_become_crowded_ = is_crowded_ && !was_crowded;
         next_look_at_node_ = node_state_.update(node);
         next_look_at_users_ = users_.update(node, events.exited, events.settings_changed);
+        next_backstop_ = run_backstop(node);
         now_ = node.now();
-        return !wakeups_.empty() || next_look_at_node_ || next_look_at_users_;
+        return !wakeups_.empty() || next_look_at_node_ || next_look_at_users_ || next_backstop_;
     }
 
     std::set<Pid> awaited_processes() const {
@@ -93,9 +91,9 @@ public:
     }
 
     Duration time_to_sleep() const {
-        if (has_become_crowded_) return 0ms;
-        Timestamp earliest = next_look_at_node_.value_or(now_ + kLongestSleep);
-        earliest = std::min(earliest, next_look_at_users_.value_or(earliest));
+        Timestamp earliest = now_ + kLongestSleep;
+        for (const auto& next : {next_look_at_node_, next_look_at_users_, next_backstop_})
+            earliest = std::min(earliest, next.value_or(earliest));
         for (const auto& [job, wakeup] : wakeups_) earliest = std::min(earliest, wakeup.at);
         return earliest - now_;
     }
@@ -120,8 +118,8 @@ private:
     bool is_due(const Job& job, Timestamp now, const FollowerEvents& events) const {
         const auto found = wakeups_.find(job.name);
         if (found == wakeups_.end()) return true;
-        const auto& [stop, files, waited, gives_way, at] = found->second;
-        if (now >= at || files != job.files || (gives_way && is_crowded_)) return true;
+        const auto& [stop, files, waited, at] = found->second;
+        if (now >= at || files != job.files) return true;
         if (stop.awaited && events.exited.contains(*stop.awaited)) return true;
         // Other jobs decide whether a cache is wanted, and a worker that had the job locked ends with a request.
         const bool depends_on_others = stop.reason == Reason::shared_cache || stop.reason == Reason::other_worker;
@@ -142,13 +140,12 @@ private:
     }
 
     std::map<std::string, Wakeup> wakeups_;
-    bool is_crowded_ = false;
-    bool has_become_crowded_ = false;
     Backoff requests_{1s, kLongestPoll};
     NodeStateWatch node_state_;
     std::optional<Timestamp> next_look_at_node_;
     UserWaits users_;
     std::optional<Timestamp> next_look_at_users_;
+    std::optional<Timestamp> next_backstop_;
     Timestamp now_;
 };
 
@@ -182,7 +179,7 @@ void hand_over_to_follower(Node& node) {
     };
     node.try_to_store([&] {
         if (std::ranges::none_of(node.store().list(), is_left) && !needs_node_state_update(node) &&
-            waiting_users(node).empty())
+            waiting_users(node).empty() && !is_backstop_wanted(node))
             return;
         node.state().create_stamp(kFollowerRequest);
         if (!follower_claim(node.state()).is_claimed()) node.start_follower();

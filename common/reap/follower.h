@@ -14,7 +14,7 @@ inline constexpr const char* kFollowerRequest = "follower.request";
 
 inline Claims follower_claim(const StateDir& state) { return {state, "follower.lock"}; }
 
-// Starts or wakes the follower, if a job, a drain or the leftovers of a user are left for it.
+// Starts or wakes the follower, if a job, a drain, the backstop or the leftovers of a user are left for it.
 void hand_over_to_follower(Node& node);
 
 // What has happened while the follower slept.

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/reap/pass_result.h"
 
-#include "common/cache/reclaim_plan.h"
 #include "common/drain/drain_store.h"
 #include "common/outcome/log_lines.h"
 #include "common/pass/progress.h"
@@ -54,10 +53,8 @@ void note_end_of_pass(Node& node, Progress& progress, Stop& stop) {
     progress.outcome.result = stop.result;
     progress.outcome.reason = stop.reason;
     progress.outcome.updated = now;
-    if (stop.reason != Reason::writeback) progress.outcome.awaits_last_pages = false;
-    // The other waits for writeback are for the kernel's statistics, and are over in a moment.
-    progress.awaits_flush = stop.result == Result::waiting && stop.reason == Reason::writeback &&
-                            stop.retry_in.value_or(kLongestDuration) > kStatsLag;
+    if (stop.reason != Reason::writeback && stop.reason != Reason::statistics)
+        progress.outcome.awaits_last_pages = false;
     progress.is_stuck = stop.result == Result::stuck;
     const bool has_new_reason = std::exchange(progress.waits_for, stop.reason) != stop.reason;
     if (!progress.outcome.is_waiting()) return;
@@ -79,7 +76,8 @@ void record_progress(Node& node, const Job& job, const Progress& before, Progres
     Outcome& outcome = after.outcome;
     if (outcome.user.empty() && outcome.uid) outcome.user = user_name(*outcome.uid);
     log_news(node.log(), before.outcome, outcome, after.overdue_since && !before.overdue_since);
-    if ((outcome.keeps_cache() || after.awaits_flush) && !std::exchange(after.end_is_logged, true))
+    const bool awaits_flush = outcome.result == Result::waiting && outcome.reason == Reason::writeback;
+    if ((outcome.keeps_cache() || awaits_flush) && !std::exchange(after.end_is_logged, true))
         node.log().info(end_line(outcome));
     notify_outcome_program(node, before.outcome, outcome);
     // Slurm may have given up on these tasks, and drained the node.

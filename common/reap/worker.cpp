@@ -102,10 +102,11 @@ void clean_within_deadline(Node& node, const Job& job, const EndedMark& mark, Sl
     clean_jobs(node, {job}, longest, options, [&](const auto& result) { outcome = result.progress.outcome; });
     if (outcome.user.empty()) outcome.user = mark.user;
 
+    // With RunInJob Slurm cannot wait for any job's reclaim. doctor says so once, in place of a line for each job.
+    const bool was_awaited = settings.reclaim == ReclaimPolicy::always && !node.config().slurm.epilog_runs_in_job();
     const bool was_in_time = outcome.result == Result::clean || !slurm_wait.has_gone_on_before_reclaim();
     const bool was_freed = outcome.is_finished() && outcome.reason == Reason::none && was_in_time;
-    if (is_recorded && settings.reclaim == ReclaimPolicy::always && !was_freed)
-        node.log().error(late_cache_line(outcome));
+    if (is_recorded && was_awaited && !was_freed) node.log().error(late_cache_line(outcome));
     if (outcome.result == Result::stuck) drain_if_needed(node, {&outcome, 1});
     slurm_wait.end();
     const bool waits_unstored = outcome.result == Result::waiting && !node.store().files_of(job.name).progress;

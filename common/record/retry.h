@@ -6,7 +6,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
-#include "common/record/reserve.h"
 
 namespace cgreap {
 
@@ -20,8 +19,6 @@ auto retry_on_shortage(Deadline deadline, const Work& work) {
         } catch (const SystemError& error) {
             if (error.code() != ENOMEM || deadline.passed()) throw;
         }
-        // A charge fails only when no process is left to kill, so none of the job's can take this memory.
-        release_memory_reserve();
         std::this_thread::sleep_for(20ms);
     }
 }

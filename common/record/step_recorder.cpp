@@ -7,12 +7,11 @@
 #include "common/cgroup/hold.h"
 #include "common/cgroup/reclaim.h"
 #include "common/proc/sysv_ipc.h"
+#include "common/record/inheritance.h"
 #include "common/record/plugin_claim.h"
-#include "common/record/reserve.h"
 #include "common/record/retry.h"
 #include "common/settings/own_node_name.h"
 #include "common/slurm/stepd.h"
-#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
@@ -183,51 +182,64 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
     }
 
     hold_job_dir();
-    if (step.id == "batch") keep_memory_reserve();
 }
 
-// On stock Slurm the directory would go now, and the next step would start with nothing charged to it.
-void StepRecorder::give_up_hold_over_shared_memory(const Dir& job_dir) {
-    auto usage = has_hold(job_dir) ? read_memory_usage(version_, job_dir) : std::nullopt;
-    if (!usage) return;
+// On v1 Slurm has just failed to remove the directory. Under another name no step can enter it.
+bool StepRecorder::set_job_dir_aside(const Dir& user_dir) const {
+    // Each of them takes memory cgroup ids until the job ends.
+    constexpr unsigned kMostSetAside = 64;
+    const std::string name = job_dir_name(step_.job);
+    if (!is_only_step() || user_dir.has(set_aside_name(name, kMostSetAside))) return false;
+    set_aside(user_dir, name);
+    return true;
+}
+
+bool StepRecorder::leaves_nothing_to_inherit(const Dir& job_dir) {
+    const auto step_dir = job_dir.child("step_" + memory_path_.value_or(JobPath{}).step);
+    if (!step_dir || !is_only_step()) return false;
+    // The kernel frees its own memory for the dead processes a moment after their death.
+    for (const Deadline deadline(100ms);; std::this_thread::sleep_for(20ms)) {
+        const auto inherited = measure_inheritance(job_dir, *step_dir);
+        log_.debug("job={} step={} inherited={}", job_name_, step_.step, inherited ? to_string(*inherited) : "unknown");
+        if (inherited && *inherited <= kNegligible) return true;
+        if (!inherited || deadline.passed()) return false;
+    }
+}
+
+// On stock Slurm the directory goes now, and the next step starts with nothing charged to it.
+void StepRecorder::keep_or_give_up_hold() {
+    if (is_lasting_step(step_.step)) return;
+    const auto parent = open_user_dir();
+    const auto job_dir = open_job_dir();
+    if (!parent || !job_dir || !has_hold(*job_dir)) return;
     const auto record = store_.record(job_name_);
     if (record && record->has_lasting_step()) return;
-    usage->most_prepaid = allowance_for_prepaid(page_size(), count_cpus(), step_.allocated_memory);
-    if (!may_have_shared_memory(*usage)) return;
-    lift_hold(job_dir);
-    log_.debug("job={} step={} hold=no because=\"the step may have left shared memory\" shmem={} charged={}", job_name_,
-               step_.step, usage->shared + usage->swapped, usage->total);
+
+    const bool is_v1 = version_ == CgroupVersion::v1;
+    const auto is_harmless = [&] { return leaves_nothing_to_inherit(*job_dir); };
+    if (!is_v1 && value_unless_failed(is_harmless).value_or(false)) return;
+
+    // With Slurm's own lock, no step is halfway through making its cgroups.
+    const Dir lock = is_v1 ? Dir::open(root_hints(config_).mount + "/memory") : parent->reopen();
+    const bool is_locked = try_lock_until(lock.fd(), Deadline(2s));
+    if (is_v1 && is_locked && set_job_dir_aside(*parent)) return;
+    lift_hold(*job_dir);
+    // Slurm may have had its own try at this already.
+    if (is_locked) parent->remove_dir(std::string(base_name(job_dir->path())));
+    log_.debug("job={} step={} hold=no because=\"the next step could inherit memory\"", job_name_, step_.step);
+    state_.create_stamp(kPassedOverStamp);
 }
 
-StepOom StepRecorder::describe_oom(const StepEnd& end, const Dir& step_dir) const {
+void StepRecorder::note_limit(StepOom& oom, const StepEnd& end) const {
     const auto job_dir = open_job_dir();
     const auto job_limit = job_dir ? read_memory_events(version_, *job_dir).limit : std::nullopt;
     const bool is_limit_of_step = !job_dir || (end.limit && (!job_limit || end.limit < job_limit));
-    const Dir& limited = is_limit_of_step ? step_dir : *job_dir;
-    const MemoryUsage usage = read_memory_usage(version_, limited).value_or(MemoryUsage{});
-
-    StepOom oom{.killer = end.oom, .uid = step_.uid, .limited_dir = limited.path()};
-    oom.step_cgroup = memory_path_.value_or(JobPath{}).to_step;
     oom.limit = is_limit_of_step ? end.limit : job_limit;
     oom.limited_step = is_limit_of_step ? end.step : "";
-    oom.shared = usage.shared;
-    const bool is_v1 = version_ == CgroupVersion::v1;
-    oom.top_of_hierarchy = root_hints(config_).mount + (is_v1 ? "/memory" : "");
-    const auto own_cgroup = path_in(read_memberships(own_pid()), is_v1 ? "memory" : "");
-    // With the batch script the job ends, and no process is left whose death would matter.
-    if (end.step != "batch" && job_dir && job_limit && parse_job_path(own_cgroup.value_or("/"))) {
-        const MemoryUsage of_job = read_memory_usage(version_, *job_dir).value_or(MemoryUsage{});
-        oom.room_in_job = room_under_limit(*job_limit, of_job, count_cpus());
-    }
-    return oom;
 }
 
 std::optional<StepOom> StepRecorder::finish() {
     const Deadline for_retries(500ms);
-    retry_on_shortage(for_retries, [&] {
-        if (const auto job_dir = open_job_dir()) give_up_hold_over_shared_memory(*job_dir);
-    });
-
     const auto step_dir = retry_on_shortage(for_retries, [&] { return open_step_dir(); });
     if (!step_dir || !memory_path_) return std::nullopt;
     MemoryEvents events = retry_on_shortage(for_retries, [&] { return read_memory_events(version_, *step_dir); });
@@ -252,11 +264,9 @@ std::optional<StepOom> StepRecorder::finish() {
     // The extern step has no output.
     if (!config_.settings.job_output || config_.settings.dry_run || end.oom <= Oom::none || end.step == "extern")
         return std::nullopt;
-    // What needs no read is enough for the first line.
-    const StepOom known{.killer = end.oom};
-    const auto describe = [&] { return describe_oom(end, *step_dir); };
-    StepOom oom = value_unless_failed([&] { return retry_on_shortage(for_retries, describe); }).value_or(known);
-    oom.kills = events.oom_kills.value_or(0);
+    StepOom oom{end.oom, events.oom_kills.value_or(0), step_.uid, memory_path_->to_step};
+    // The message can do without the limit.
+    failure_of([&] { retry_on_shortage(for_retries, [&] { note_limit(oom, end); }); });
     return oom;
 }
 

@@ -41,6 +41,9 @@ public:
     // With JobOutput, it returns the OOM kill that the step has had.
     std::optional<StepOom> finish();
 
+    // Once the step's other processes are dead too: sees to it that the job's next step inherits nothing.
+    void keep_or_give_up_hold();
+
 private:
     std::optional<Run> begin_run_if_new(const std::optional<Record>& record, const std::optional<EndedMark>& mark);
     bool follows_lost_epilog(const Record& record) const;
@@ -48,8 +51,9 @@ private:
     std::optional<std::string_view> reason_against_hold() const;
     std::optional<DeviceSet> allowed_devices();
     void hold_job_dir();
-    void give_up_hold_over_shared_memory(const Dir& job_dir);
-    StepOom describe_oom(const StepEnd& end, const Dir& step_dir) const;
+    bool set_job_dir_aside(const Dir& user_dir) const;
+    bool leaves_nothing_to_inherit(const Dir& job_dir);
+    void note_limit(StepOom& oom, const StepEnd& end) const;
     std::optional<Dir> open_user_dir() const;
     std::optional<Dir> open_job_dir() const;
     std::optional<Dir> open_step_dir() const;

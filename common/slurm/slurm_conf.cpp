@@ -144,9 +144,17 @@ bool SlurmConf::has_job_namespaces() const {
     return !plugin.empty() && !plugin.ends_with("none");
 }
 
-std::optional<Duration> SlurmConf::epilog_timeout() const {
+Duration SlurmConf::seconds_of(std::string_view key, std::uint32_t fallback) const {
+    return std::chrono::seconds(parse_number<std::uint32_t>(value(key)).value_or(fallback));
+}
+
+Duration SlurmConf::kill_wait() const { return seconds_of("KillWait", 30); }
+
+Duration SlurmConf::unkillable_timeout() const { return seconds_of("UnkillableStepTimeout", 60); }
+
+std::optional<Duration> SlurmConf::script_timeout(std::string_view key) const {
     constexpr std::uint32_t kUnlimited = 65534;
-    const auto seconds = parse_number<std::uint32_t>(value("EpilogTimeout", value("PrologEpilogTimeout")));
+    const auto seconds = parse_number<std::uint32_t>(value(key, value("PrologEpilogTimeout")));
     if (!seconds || *seconds == 0 || *seconds >= kUnlimited) return std::nullopt;
     return std::chrono::seconds(*seconds);
 }

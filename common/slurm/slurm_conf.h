@@ -47,7 +47,11 @@ public:
     bool has_job_namespaces() const;
 
     // How long Slurm lets an epilog run before it drains the node.
-    std::optional<Duration> epilog_timeout() const;
+    std::optional<Duration> epilog_timeout() const { return script_timeout("EpilogTimeout"); }
+    std::optional<Duration> prolog_timeout() const { return script_timeout("PrologTimeout"); }
+    // From SIGTERM to SIGKILL, and from then until Slurm calls a task unkillable.
+    Duration kill_wait() const;
+    Duration unkillable_timeout() const;
 
 private:
     struct NodeLine {
@@ -57,6 +61,8 @@ private:
         Bytes memory;
     };
 
+    std::optional<Duration> script_timeout(std::string_view key) const;
+    Duration seconds_of(std::string_view key, std::uint32_t fallback) const;
     std::optional<ListedNode> find_node(std::string NodeLine::*column, std::string_view wanted) const;
 
     std::string path_;

@@ -13,6 +13,9 @@ namespace cgreap {
 // Each health check renews this file, so that doctor knows of one that cron or NHC runs.
 inline constexpr const char* kHealthStamp = "health.stamp";
 
+// This file says that a job's directory has gone with some of its cache not freed.
+inline constexpr const char* kPassedOverStamp = "passed-over.stamp";
+
 // StateDir/NODE. It may be missing, full, read-only or deleted at any time, so it is opened anew for each use.
 class StateDir {
 public:

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -75,40 +74,6 @@ std::string read_complaint(const Fd& file) {
     ::lseek(file.get(), 0, SEEK_SET);
     read_all(file, complaint, kib(4));
     return std::string(trim(complaint));
-}
-
-// All that a child needs while it runs on its parent's memory, which it does until the exec.
-struct SharedStart {  // NOLINT(cppcoreguidelines-pro-type-member-init): an untouched stack takes no memory
-    std::vector<std::string> command;
-    std::vector<char*> arguments;
-    std::array<char*, 1> environment{};
-    int cgroup_procs = -1;
-    int output = -1;
-    int null = -1;
-    alignas(16) std::array<char, 65536> stack;
-};
-
-// It makes bare system calls, because the C library's own would change the state of the parent's thread.
-int move_and_execute(void* shared) {
-    const auto& start = *static_cast<const SharedStart*>(shared);
-    const bool is_ready = ::syscall(SYS_write, start.cgroup_procs, "0", std::size_t{1}) == 1 &&
-                          ::syscall(SYS_dup3, start.output, STDOUT_FILENO, 0) >= 0 &&
-                          ::syscall(SYS_dup3, start.null, STDERR_FILENO, 0) >= 0;
-    if (is_ready) ::syscall(SYS_execve, start.arguments.front(), start.arguments.data(), start.environment.data());
-    return 127;
-}
-
-// Unlike vfork, this does not suspend the parent. No signal handler of the parent's may run in the child.
-Pid start_without_copying(SharedStart& start) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    const int child = ::clone(move_and_execute, start.stack.end(), CLONE_VM | SIGCHLD, &start);
-    const int code = errno;
-    sigprocmask(SIG_SETMASK, &before, nullptr);
-    if (child < 0) throw SystemError(code, "start", "a process");
-    return Pid{child};
 }
 
 struct Call {
@@ -195,6 +160,8 @@ Pid fork_child(const std::function<void()>& body) {
 }
 
 void abandon(Pid child) {
+    // Once a child has been collected, its pid may be another process's.
+    if (::waitpid(raw(child), nullptr, WNOHANG) != 0) return;
     ::kill(raw(child), SIGKILL);
     wait_for_exit(child, Deadline(50ms));
 }
@@ -280,30 +247,6 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
     std::string complaint = read_complaint(complaints);
     const bool is_fatal = !fatal_complaint.empty() && contains(complaint, fatal_complaint);
     if (*status != 0 || is_fatal) throw CommandError(name, std::move(complaint));
-    return text;
-}
-
-std::string run_command_in(const Dir& cgroup, const std::vector<std::string>& command, Duration limit) {
-    const Fd processes = cgroup.open_file("cgroup.procs", O_WRONLY);
-    const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
-    if (!null) throw SystemError(errno, "open", "/dev/null");
-    Pipe output = make_pipe();
-    std::unique_ptr<SharedStart> start(new SharedStart);
-    start->command = command;
-    start->arguments = c_strings(start->command);
-    start->cgroup_procs = processes.get();
-    start->output = output.write_end.get();
-    start->null = null.get();
-    const Pid child = start_without_copying(*start);
-    output.write_end = Fd();
-
-    std::string text;
-    const auto status = await_output_and_exit(child, output.read_end, text, Deadline(limit));
-    if (!status) {
-        // A child that is stuck in the kernel may still read this memory, so it is never freed.
-        [[maybe_unused]] const SharedStart* const still_shared = start.release();
-    }
-    if (status != 0) throw Error(fmt::format("{} has failed, or has not answered in time", base_name(command.front())));
     return text;
 }
 

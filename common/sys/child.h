@@ -9,7 +9,6 @@
 
 #include "common/base/error.h"
 #include "common/base/ids.h"
-#include "common/sys/dir.h"
 #include "common/sys/entry.h"
 #include "common/sys/fd.h"
 
@@ -69,10 +68,6 @@ private:
 // It also throws if the command writes `fatal_complaint` to standard error, whatever it exits with.
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
                         Duration limit, std::string_view fatal_complaint = {});
-
-// The same for a caller whose memory cgroup is full. The child copies no memory, and moves to the other cgroup before
-// it runs the program. That program inherits the caller's descriptors.
-std::string run_command_in(const Dir& cgroup, const std::vector<std::string>& command, Duration limit);
 
 // The same for a question to systemd, which a node need not have. Empty if there is no answer.
 std::string answer_of(const std::vector<std::string>& command, Duration limit);

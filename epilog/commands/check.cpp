@@ -53,12 +53,12 @@ const Command kCheckCommand{
     .name = "check",
     .summary = "look for leaks, stuck jobs, escapes and missing memory, as a Nagios check",
     .help = R"(Usage: cgreap check [--only KINDS] [--ignore KINDS]
-Prints a Nagios line, and then each finding with what to do about it. Changes nothing, never
-asks the controller, and ends within 5 seconds.
+Prints a Nagios line, and then each finding with what to do about it. Changes nothing, and ends
+within 5 seconds. It asks the controller only about a task that outlives SIGKILL, or a device holder.
       --only KINDS    report only these kinds, as in stuck,escape
       --ignore KINDS  report all kinds but these
-The kinds are stuck, escape, device_holder, leak, unrecorded, leftovers, cgroup_ids, memory and
-incomplete.
+The kinds are stuck, escape, device_holder, leak, unrecorded, leftovers, cgroup_ids, memory,
+overdue_script and incomplete.
 Exits with 0 (ok), 1 (a warning, such as a leak), 2 (critical: a stuck job, an escape that the
 system caused, a holder of somebody else's device) or 3 (could not check).
 )",

@@ -34,7 +34,6 @@ extern const Command kDoctorCommand;
 
 // cgreap starts these itself, so the overview leaves them out.
 extern const Command kSendOutcomesCommand;
-extern const Command kExplainOomCommand;
 // Reached by the binary's other names.
 extern const Command kEpilogCommand;
 extern const Command kHealthCommand;

@@ -67,14 +67,15 @@ void write_metrics(const Settings& settings, const CheckResult& check, HealthRun
                  metrics_text(check, totals, run, wall_clock()), 0644);
 }
 
-// Only the check sees escapes, and the holders of a device that no job's end has shown.
+// Only the check sees escapes, and the stuck tasks and device holders that no job's end has shown.
 void store_faulty_processes(Node& node, const CheckResult& check) {
     std::vector<FaultyProcess> processes;
     for (const auto& finding : check.findings) {
         if (finding.severity != Severity::critical || !finding.pid) continue;
         const auto started = read_start_time(*finding.pid);
         if (started)
-            processes.push_back({from_name<DrainKind>(to_string(finding.kind)), *finding.pid, started->count()});
+            processes.push_back(
+                {from_name<DrainKind>(to_string(finding.kind)), *finding.pid, started->count(), finding.job});
     }
     node.try_to_store([&] { DrainStore(node.state()).save_faulty_processes(processes); });
 }

@@ -6,6 +6,7 @@
 #include "common/layout/layout.h"
 #include "common/node/local_node.h"
 #include "common/reap/give_up.h"
+#include "common/slurm/cgroup_names.h"
 #include "epilog/commands/command.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"
@@ -20,7 +21,11 @@ bool is_held(const Layout& layout, const JobDir& place) {
 
 bool is_released(const Layout& layout, const JobDir& place) {
     const auto dir = layout.open_dir(place);
-    return !dir || lift_hold(*dir);
+    if (!dir) return true;
+    if (!lift_hold(*dir)) return false;
+    // Slurm does not know the directories that a running job's ended steps have set aside.
+    if (is_set_aside(place.name) && try_lock_job_dir(*dir)) dir->parent(place.name).remove_dir(place.name);
+    return true;
 }
 
 // node_exporter would go on serving the last figures for ever.

@@ -41,7 +41,8 @@ std::string check_summary(const CheckResult& check) {
                                      {FindingKind::escape, "escaped process"},
                                      {FindingKind::device_holder, "stray device holder"},
                                      {FindingKind::leak, "leaked job"},
-                                     {FindingKind::unrecorded, "unrecorded job"}}) {
+                                     {FindingKind::unrecorded, "unrecorded job"},
+                                     {FindingKind::overdue_script, "overdue script"}}) {
         if (check.count(kind) > 0) parts.push_back(counted(check.count(kind), noun));
     }
     if (check.count(FindingKind::leftovers) > 0)

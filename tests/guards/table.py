@@ -61,8 +61,8 @@ GUARDS = [
     Guard(
         5,
         "common/cache/reclaim_plan.cpp",
-        "    const bool is_flushed =",
-        "    if (true) return {Action::reclaim};\n    const bool is_flushed =",
+        "    if (unflushed(facts.usage, facts.node) > Bytes{}) return await",
+        "    if (true) return {.may_reclaim = true};\n    if (true) return await",
         "test_a_job_with_pages_for_stalled_storage",
         "20.11-v1",
     ),
@@ -85,9 +85,9 @@ GUARDS = [
     Guard(
         8,
         "common/record/step_recorder.cpp",
-        "lift_hold(job_dir);",
-        "",
-        "test_shared_memory_of_one_step and cgreap",
+        "if (is_lasting_step(step_.step)) return;",
+        "return;",
+        "test_what_one_step_leaves and cgreap and symlinks",
         "20.11-v1",
     ),
     Guard(

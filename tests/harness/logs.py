@@ -5,7 +5,6 @@ import re
 import shlex
 
 _LINE = re.compile(r"^\[[^\]]+\] (?:error: )?cgreap: (job=.*)$", re.MULTILINE)
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def log_entries(log: str, job: str | int, having: str = "result") -> list[dict[str, str]]:
@@ -16,9 +15,3 @@ def log_entries(log: str, job: str | int, having: str = "result") -> list[dict[s
         lexer.whitespace_split, lexer.escape, lexer.quotes, lexer.commenters = True, "", '"', ""
         entries.append(dict(word.split("=", 1) for word in lexer))
     return [entry for entry in entries if entry["job"] == str(job) and having in entry]
-
-
-def seconds(duration: str) -> float:
-    """Reads a duration as a log line gives it, such as 840ms or 1m5s."""
-    parts = re.findall(r"([\d.]+)(ms|s|m|h)", duration)
-    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)

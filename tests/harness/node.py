@@ -18,6 +18,11 @@ WORK = "/scratch"
 LOG = "/var/log/slurm/node1.log"
 STATE = "/run/cgreap/node1"
 
+# For a test that waits until the cache of a stream of jobs has gone. By default that takes a minute.
+BRIEFLY_WARM = {"KeepWarm": "3s"}
+# Any job may be the first to read some program, and then has a cache that is kept for that minute.
+PAST_KEEP_WARM = 100
+
 # A job script's way to say that it has come this far, and to wait until the test calls `let_go`.
 PAUSE = "mkfifo -m 666 go.$SLURM_JOB_ID 2>/dev/null; touch ready.$SLURM_JOB_ID; read -r _ <>go.$SLURM_JOB_ID"
 
@@ -313,7 +318,7 @@ class Node:
         """Every directory below Slurm's roots that is not Slurm's own."""
         return self.run(self._list_leftovers(self.root.replace("node1", node_name))).splitlines()
 
-    def wait_until_clean(self, timeout: float = 45) -> None:
+    def wait_until_clean(self, timeout: float = PAST_KEEP_WARM) -> None:
         try:
             self.wait_for_none(self._list_leftovers(self.root, tops_only=True), timeout)
         except TimeoutError:
@@ -368,7 +373,7 @@ class Node:
     def log(self) -> str:
         return self.run(f"cat {LOG}")
 
-    def outcome(self, job: int | str, result: str = "removed", timeout: float = 45) -> dict[str, str]:
+    def outcome(self, job: int | str, result: str = "removed", timeout: float = PAST_KEEP_WARM) -> dict[str, str]:
         """The log line with that result, once it is there."""
         lines = self.wait_for(f"grep -aE 'cgreap: job={job} (.* )?result={result}( |$)' {LOG}", timeout)
         return [entry for entry in log_entries(lines, job) if entry["result"] == result][-1]
@@ -385,5 +390,5 @@ class Node:
     def cgreap_json(self, arguments: str) -> dict[str, Any]:
         return dict(json.loads(self.cgreap(f"{arguments} --json").stdout))
 
-    def wait_for_workers(self, timeout: float = 60) -> None:
+    def wait_for_workers(self, timeout: float = PAST_KEEP_WARM) -> None:
         self.wait_for_no_process("'^cgreap'", timeout)

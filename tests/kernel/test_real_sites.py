@@ -129,3 +129,9 @@ def test_no_part_of_the_health_check_runs_in_slurmds_cgroup(site):
     site.command("sinfo", f"cat {slurmd}/cgroup.procs >>{site.home}/in-slurmd; echo 'idle|none'")
     site.run([*in_cgroup(slurmd), *site.cgreap_command("-oDrain=yes", name="cgreap-health")])
     assert (site.home / "in-slurmd").read_text() == ""
+
+
+def test_a_caller_that_ignores_sigchld_gets_its_answer(site):
+    job = site.job(7)
+    assert site.cgreap("sweep", under=["env", "--ignore-signal=CHLD"]).returncode == 0
+    assert not job.exists()

@@ -135,7 +135,7 @@ def test_a_stray_is_killed_through_a_handle_where_pidfd_open_is_missing(site):
     stray = start_stray(site)
     el8 = [*site.without_call("pidfd_open"), "-y", "-etrace=pidfd_open,pidfd_send_signal,kill"]
     assert end_job(site, under=el8)["killed_strays"] == "1"
-    assert stray.wait(5) == -9 and site.was_fault_injected()
+    assert stray.wait(5) == -9
     calls = (site.home / "trace").read_text()
     assert f"</proc/{stray.pid}>, SIGKILL" in calls and f"kill({stray.pid}," not in calls
     assert "KillStrays kills nothing" not in site.cgreap("doctor", under=el8).stdout

@@ -30,7 +30,7 @@ def test_a_job_that_filled_a_tmpfs_is_told_so_and_why_still_names_the_removed_fi
     job = node.submit(f"choom -n 1000 -- {FILL}", "--mem=64")
     who, what, advice = told(output_at_end(node, job))
     assert re.fullmatch(r".*\d+ \((head|slurm_script)\).* because the job reached its memory limit of 64M\.", who)
-    assert re.fullmatch(rf"[56]\dM of the 64M was in {TMPFS}/fill\.", what)
+    assert re.fullmatch(r"[56]\dM of the 64M was in shared memory, such as files in /dev/shm .*", what)
     assert "ask for more memory" in advice
 
     assert node.outcome(job)["oom"] == "job_limit"
@@ -54,11 +54,16 @@ def test_a_job_ends_although_a_file_still_fills_its_memory_when_its_processes_ar
 
 
 @pytest.mark.thorough
-def test_a_file_that_the_job_still_writes_is_named_too(node):
+def test_a_job_is_told_what_was_so_at_the_kill_and_not_at_its_end(node):
     node.configure(plugin=True, settings={"JobOutput": "yes"})
-    script = f"exec 3>{TMPFS}/open; head -c 40M /dev/zero >&3; sleep 1000 & workload use 100"
-    _, what, _ = told(output_at_end(node, node.submit(script, "--mem=64")))
-    assert what.startswith(f"40M of the 64M was in {TMPFS}/open, and ")
+    write = f"head -c 40M /dev/zero >{TMPFS}/file"
+    removed = node.submit(f"trap 'rm {TMPFS}/file' EXIT; {write}; workload use 100", "--mem=64")
+    _, what, _ = told(output_at_end(node, removed))
+    assert re.match(r"(39|40)M of the 64M was in shared memory, .*, and 2\dM in that process itself", what)
+
+    written_afterwards = node.submit(f"workload use 100; {write}", "--mem=64")
+    _, what, _ = told(output_at_end(node, written_afterwards))
+    assert re.fullmatch(r"[56]\dM of the 64M was in that process itself\.", what)
 
 
 @pytest.mark.thorough

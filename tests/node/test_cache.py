@@ -5,7 +5,7 @@ import pytest
 
 from harness.dying import dying_after_array
 from harness.faults import NFS, Nfs
-from harness.node import MIB, PAUSE, STATE, WORK, as_user
+from harness.node import BRIEFLY_WARM, MIB, PAUSE, STATE, WORK, as_user
 from harness.waiting import wait_until
 
 
@@ -36,7 +36,7 @@ def test_array_tasks_do_not_evict_the_data_set_they_share(node):
     assert node.cached(data) == 0, "without the grace period the data set is evicted"
     node.cancel(second)
 
-    node.configure(plugin=True)
+    node.configure(plugin=True, settings=BRIEFLY_WARM)
     array, first, second = end_first_array_task(node, data)
     node.wait_for(f"grep -q shared_cache /run/cgreap/node1/{first}.progress")
     assert node.cached(data) == 64 * MIB
@@ -104,7 +104,8 @@ def test_a_file_that_another_users_job_has_open_is_not_evicted(node):
 
 @pytest.mark.thorough("v1")
 def test_a_file_that_another_job_is_writing_is_never_closed_behind_its_back(node):
-    node.configure(plugin=True)
+    # The second job must not keep its cache as one of a stream, or no open file would be looked at.
+    node.configure(plugin=True, settings={"KeepWarm": "0"})
     Nfs(node)
     node.run("head -c 1M /dev/zero | tee /export/{read,written} >/dev/null; chmod 666 /export/*")
 
@@ -142,10 +143,10 @@ def test_a_long_array_keeps_its_data_set_and_few_directories(node):
     data = node.cold_file("data", 30)
     task = f"cat {data} >/dev/null; dd if=/dev/zero of=output.$SLURM_ARRAY_TASK_ID bs=1M count=1 conv=fsync"
     node.run(as_user("alice", f"sbatch --array=1-45%2 -o /dev/null --wrap='{task}'"))
-    most = 0
-    while node.run("squeue -h"):
-        most = max(most, int(node.run(f"find {node.root} -maxdepth 2 -name 'job_*' -o -name 's[0-9]*' | wc -l")))
-    assert most <= 32 and node.cached(data) == 30 * MIB
+    count_jobs = f"set -- {node.root}/{'uid_*/' * node.v1}[js][o0-9]*; echo $#"
+    sample = f'while jobs=$(squeue -h); [ -n "$jobs" ]; do for _ in {{1..4}}; do {count_jobs}; sleep 0.5; done; done'
+    most = max(map(int, node.run(sample, timeout=600).split()))
+    assert 8 <= most <= 32 and node.cached(data) == 30 * MIB
     count = f"for file in {WORK}/output.*; do workload cached $file; done | grep -cvx 0"
     wait_until(lambda: int(node.run(count)) <= 16)
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.node import WORK, as_user
+from harness.slurm_files import WITHOUT_CONTAIN
 
 
 def findings(node, options=""):
@@ -90,6 +91,38 @@ def test_a_missing_delegate_is_named_as_the_cause_of_an_escape(node):
     node.wait_for(f"grep cpuacct /proc/{pid}/cgroup | grep -qv job_{job}")
     [finding] = [finding for finding in node.cgreap_json("check")["findings"] if finding["pid"] == pid]
     assert "cpuacct" in finding["text"] and "lacks Delegate=yes" in finding["text"]
+
+
+@pytest.mark.thorough
+def test_a_gpu_that_is_used_over_ssh_in_an_allocation_without_a_step_is_no_finding(node):
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
+    job = node.allocate("--gres=gpu:1")
+    holder = int(node.outside_jobs("sh -c 'exec sleep 1000 </dev/gpu0'"))
+    node.wait_for(f"grep -qx sleep /proc/{holder}/comm")
+    assert findings(node) == []
+    node.cancel(job)
+    assert findings(node) == [("device_holder", None, holder)]
+
+
+@pytest.mark.thorough
+@pytest.mark.also_on("20.11", "26.05")
+def test_a_prolog_and_an_epilog_that_hang_are_named_with_their_child(node):
+    script = "/usr/local/sbin/site-script"
+    node.write(script, f"#!/bin/sh\n/bin/cat {WORK}/gate\nexit 0\n", mode="755")
+    node.run(f"mkfifo {WORK}/gate")
+    node.afterwards(f"rm {WORK}/gate; pkill -x cat")
+    node.configure(plugin=True, slurm={"Prolog": script, "Epilog": script, "UnkillableStepTimeout": "5"})
+    job = node.submit("true")
+    for kind in ("prolog", "epilog"):
+        told = node.wait_for(f"cgreap why | grep 'the {kind} of job'")
+        [child] = node.pids(f"-f '^/bin/cat {WORK}/gate'")
+        assert re.search(
+            rf"job {job}, process \d+ \(site-script\), has run for \d+.*s, and waits for process {child} ", told
+        )
+        assert node.cgreap("check").stdout.startswith("CGREAP WARNING - 1 overdue script")
+        node.run(f"echo >{WORK}/gate")
+    assert node.wait_for_end(job) == "COMPLETED"
+    assert findings(node) == []
 
 
 def edit_scontrols_answers(node, edit, first_line=""):

@@ -61,11 +61,11 @@ def test_a_job_on_a_suspended_device_ends_with_the_next_job_running(node):
     assert node.comment() == ""
 
 
-def start_job_whose_script_blocks(node):
+def start_job_whose_script_blocks(node, launcher=""):
     """The task that cannot be killed is the slurmstepd's own child."""
     disk = LocalDisk(node)
     node.run(f"fsfreeze --freeze {DISK}")
-    job = node.submit(f"echo x >{DISK}/file")
+    job = node.submit(f"{launcher} sh -c 'echo x >{DISK}/file'" if launcher else f"echo x >{DISK}/file")
     disk.wait_for_blocked_writer()
     return job
 
@@ -95,19 +95,36 @@ def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, progr
 
 @pytest.mark.thorough
 @pytest.mark.only("26.05")
-@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
-def test_a_job_stays_completing_where_slurm_never_gives_up_on_the_blocked_script(node, plugin):
-    node.configure(plugin=plugin, slurm={"UnkillableStepTimeout": "20"}, settings=HEALING)
-    job = start_job_whose_script_blocks(node)
-    [task] = node.processes()
-    node.run(f"scancel {job}; sleep 40")
-    assert node.job_field(job, "JobState") == "COMPLETING"
-    assert node.node_state() == "completing"
-    if plugin:
-        stuck = node.cgreap_json("why")["jobs"][0]["stuck_tasks"]
-        assert [(shown["pid"], shown["cause"]) for shown in stuck] == [(int(task), "frozen_filesystem")]
-        assert f"run fsfreeze --unfreeze {DISK}" in node.cgreap(f"why {job}").stdout
+@pytest.mark.parametrize("blocked", ["script", "srun"])
+def test_a_job_is_stuck_where_slurm_never_gives_up_on_its_blocked_task(node, blocked):
+    node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)
+    job = start_job_whose_script_blocks(node, "srun" if blocked == "srun" else "")
+    [task] = node.pids("-U alice -r D")
+    node.run(f"scancel {job}; sleep 5")
+    assert node.cgreap("check").returncode == 0, "Slurm's own timeout has not passed"
+    node.wait_for("cgreap check; [ $? = 2 ]")
+    assert (node.job_field(job, "JobState"), node.node_state()) == ("COMPLETING", "completing")
+    assert f"job {job} is stuck on a frozen filesystem" in node.cgreap("check").stdout
+    stuck = node.cgreap_json("why")["jobs"][0]["stuck_tasks"]
+    assert [(shown["pid"], shown["cause"]) for shown in stuck] == [(int(task), "frozen_filesystem")]
+    assert f"run fsfreeze --unfreeze {DISK}" in node.cgreap(f"why {job}").stdout
 
+    node.run("cgreap-health")
+    assert node.node_state() == "draining cgreap: stuck job"
+    assert node.comment() == f"cgreap: job={job} cause=frozen_filesystem mount={DISK}"
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    assert node.wait_for_end(job) == "CANCELLED"
+    node.wait_until_clean()
+    node.wait_until_in_service()
+
+
+@pytest.mark.thorough
+@pytest.mark.only("26.05")
+def test_on_stock_slurm_a_job_with_a_blocked_script_stays_completing(node):
+    node.configure(slurm=GIVES_UP_SOON | {"UnkillableStepProgram": ""})
+    job = start_job_whose_script_blocks(node)
+    node.run(f"scancel {job}; sleep 40")
+    assert (node.job_field(job, "JobState"), node.node_state()) == ("COMPLETING", "completing")
     node.run(f"fsfreeze --unfreeze {DISK}")
     assert node.wait_for_end(job) == "CANCELLED"
     node.wait_until_clean()

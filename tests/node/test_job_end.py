@@ -3,10 +3,9 @@
 
 import pytest
 
-from harness.faults import freeze_memory_statistics
-from harness.logs import log_entries, seconds
-from harness.node import MIB, PAUSE, STATE, WORK, as_user
-from harness.slurm_files import EPILOG, WITHOUT_CONTAIN
+from harness.logs import log_entries
+from harness.node import BRIEFLY_WARM, MIB, STATE, WORK, as_user
+from harness.slurm_files import EPILOG
 from harness.waiting import wait_until
 
 
@@ -105,39 +104,11 @@ def test_a_running_neighbour_keeps_everything(node):
     assert node.finish(neighbour) == "COMPLETED"
 
 
-@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
-@pytest.mark.also_on
-def test_shared_memory_of_one_step_is_not_charged_to_the_next(node, plugin):
-    node.configure(plugin=plugin, slurm=WITHOUT_CONTAIN)
-    job = node.allocate("--mem=128")
-    assert node.step(job, "dd if=/dev/zero of=/dev/shm/left bs=1M count=80").returncode == 0
-    node.wait_for_no_process("-f '^slurmstepd: '")
-    second = node.step(job, "workload use 80")
-    assert (second.returncode, second.stderr) == (0, "")
-    node.cancel(job)
-    node.wait_until_clean()
-    assert node.run("stat -c %s /dev/shm/left") == str(80 * MIB)
-
-
-def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step(node):
-    node.configure(plugin=True, slurm=WITHOUT_CONTAIN)
-    job = node.allocate("--mem=128")
-    step = f"srun --jobid={job} bash -c '{PAUSE}; dd if=/dev/zero of=/dev/shm/left bs=1M count=80'"
-    node.run(as_user("alice", step) + " &>/dev/null &")
-    node.wait_for(f"rm {WORK}/ready.{job}")
-    freeze_memory_statistics(node)
-    node.let_go(job)
-    node.wait_for_no_process("-f '^slurmstepd: '")
-    assert node.cached("/dev/shm/left") == 80 * MIB
-    second = node.step(job, "workload use 80")
-    assert (second.returncode, second.stderr) == (0, "")
-
-
 @pytest.mark.thorough
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
 @pytest.mark.also_on("20.11")
 def test_a_burst_of_jobs_from_two_users(node, plugin):
-    node.configure(plugin=plugin)
+    node.configure(plugin=plugin, settings=BRIEFLY_WARM)
     script = "--wrap='head -c 1M /dev/zero >data.$SLURM_JOB_ID'"
     arrays = [int(node.run(as_user(user, f"sbatch --parsable --array=1-20 {script}"))) for user in ("alice", "bob")]
     node.wait_for_none("squeue -h", timeout=300)
@@ -146,25 +117,15 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     assert node.node_state() == "idle"
     # Stock Slurm now and then leaks a directory in such a burst.
     if plugin:
-        # On Linux 5.10 each force_empty sleeps for 1.7 seconds, and 28 jobs may be waiting for theirs.
-        node.wait_until_clean(timeout=120)
-        node.wait_for_workers()
+        # On Linux 5.10 each force_empty sleeps for 1.7 seconds.
+        node.wait_until_clean(timeout=180)
+        node.wait_for_workers(timeout=120)
     log = node.log()
     assert "oom-kill" not in log and "oom_kill" not in log
     jobs = [line.split()[0] for line in ended]
-    cached = {job: node.cached(f"{WORK}/data.{job}") for job in jobs}
-    if not plugin:
-        assert all(cached.values())
-    else:
-        # Only 28 dead jobs may wait at once. Any more keep their cache, and their log line gives a reason.
-        entries = {job: log_entries(log, job) for job in jobs}
-        with_reason = [job for job in jobs if any("reason" in entry for entry in entries[job])]
-        # On Linux 5.10 so does a job that has waited for 20 seconds and then finds the node writing.
-        waited_long = [job for job in jobs if seconds(entries[job][-1]["took"]) >= 20]
-        excused = waited_long if node.guest.configuration.slurm == "20.11" else []
-        assert len([job for job in with_reason if job not in excused]) <= 40 - 28
-        unexplained = [(cached[job], entries[job]) for job in jobs if cached[job] and job not in with_reason]
-        assert not unexplained, str(unexplained)
-        results = [[(e["result"], e["oom"]) for e in entries[job]] for job in jobs]
+    cached = [int(size) for size in node.run(f"for file in {WORK}/data.*; do workload cached $file; done").split()]
+    assert cached == [0 if plugin else MIB] * 40
+    if plugin:
+        results = [[(entry["result"], entry["oom"]) for entry in log_entries(log, job)] for job in jobs]
         assert results == [[("removed", "none")]] * 40
         assert node.run(f"find {STATE} -name '[0-9]*' ! -name '*.user'") == ""

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.node import MIB, STATE, WORK
+from harness.node import MIB, PAUSE, STATE, WORK
 from harness.programs import MAKE_IMAGE, START_DOCKER, STOP_DOCKER
 from harness.slurm_files import HEALTH
 from harness.waiting import wait_until
@@ -41,11 +41,12 @@ def configure(node, reserved=0, **settings):
     return real_memory
 
 
-def start_hog(node, mebibytes):
+def start_hog(node, mebibytes, mode="use"):
     node.afterwards("systemctl stop hog")
     node.run(f"""
         rm -f /run/hog.out
-        systemd-run -q -u hog -p OOMScoreAdjust=-1000 -p StandardOutput=file:/run/hog.out workload use {mebibytes} stay
+        systemd-run -q -u hog -p OOMScoreAdjust=-1000 -p StandardOutput=file:/run/hog.out \\
+            workload {mode} {mebibytes} stay
     """)
     node.wait_for("grep -q ready /run/hog.out")
 
@@ -173,7 +174,9 @@ def test_a_service_that_has_the_jobs_memory_is_named_before_and_after_the_oom_ki
     for_jobs = int(metrics["cgreap_memory_for_jobs_bytes"])
     assert available - 24 * MIB < for_jobs < available + left_out_of_available(node) + 64 * MIB
 
-    node.run("dmesg -C")
+    # EL8 would otherwise refuse the job's request, and kill nothing.
+    node.afterwards("sysctl -q vm.overcommit_memory=0")
+    node.run("sysctl -q vm.overcommit_memory=1; dmesg -C")
     job = node.submit("workload use 900", "--mem=1000")
     assert node.wait_for_end(job, timeout=180) != "COMPLETED"
     assert re.search(r"global_oom.*task=workload.*uid=1001", node.run("dmesg"))
@@ -219,6 +222,30 @@ def test_a_shortage_drains_the_node_until_the_memory_is_back_and_stays(node):
         assert node.node_state() == DRAINED
     wait_until(lambda: node.node_state() == "idle", timeout=120)
     assert re.findall(r"action=(\w+)", node.log()) == ["drain", "resume", "drain", "resume"]
+
+
+@pytest.mark.thorough
+def test_a_file_that_a_job_has_locked_is_no_shortage(node):
+    configure(node, Drain="memory")
+    node.run(f"truncate -s 700M {WORK}/data; cat {WORK}/data >/dev/null")
+    job = node.start(f"echo $$ >shell; {PAUSE}; read -r _ < <(workload lock data)")
+    node.run(f"prlimit --memlock=unlimited --pid $(cat {WORK}/shell)")
+    node.let_go(job)
+    node.wait_for_pause(job)
+    assert account(node)["parts"]["unexplained"] >= 650 * MIB
+    assert_healthy(node)
+    node.run(HEALTH)
+    assert node.node_state() == "mixed"
+
+
+@pytest.mark.thorough
+def test_memory_that_the_kernels_shrinkers_give_back_drains_nothing(node):
+    configure(node, Drain="memory")
+    start_hog(node, 600, mode="shrinkable")
+    assert "in what nothing explains" in node.cgreap("check").stdout
+    node.run(HEALTH)
+    assert node.node_state() == "idle"
+    assert_healthy(node)
 
 
 @pytest.mark.thorough

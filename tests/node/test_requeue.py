@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness.faults import StalledFuse, lose_epilog
-from harness.node import MIB, STATE, WORK
+from harness.node import BRIEFLY_WARM, MIB, STATE, WORK
 from harness.slurm_files import WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
@@ -56,7 +56,7 @@ def test_on_stock_slurm_the_new_run_inherits_the_old_limit(node):
 )
 @pytest.mark.also_on("20.11", "22.05-v2", "26.05")
 def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run, slurm):
-    node.configure(plugin="Timeout=2s", slurm=QUICK_REQUEUE | slurm)
+    node.configure(plugin="Timeout=2s", slurm=QUICK_REQUEUE | slurm, settings=BRIEFLY_WARM)
     old_data, new_data = node.cold_file("old", 48), node.cold_file("new", 20)
     fuse = StalledFuse(node)
     first_run = {"held": ":", "waiting": f"cat {old_data} >/dev/null", "stuck": fuse.TRAP}[old_run]
@@ -96,7 +96,7 @@ def test_the_new_run_is_unharmed_and_has_its_own_limit_and_verdict(node, old_run
 @pytest.mark.thorough
 @pytest.mark.only("debian")
 def test_a_job_over_two_nodes_is_shrunk_and_requeued(node):
-    node.configure(plugin=True, nodes=2, slurm=QUICK_REQUEUE)
+    node.configure(plugin=True, nodes=2, slurm=QUICK_REQUEUE, settings=BRIEFLY_WARM)
     data = "srun sh -c 'dd if=/dev/zero of=data.$SLURMD_NODENAME bs=1M count=20 conv=fsync'"
     job = node.start(f"[ $SLURM_JOB_NUM_NODES = 1 ] || {data}", "-N2 --requeue")
     assert node.leftovers("node1") and node.leftovers("node2")

@@ -34,8 +34,11 @@ def test_run_in_job(node):
     assert node.cached(f"{WORK}/stock") == 20 * MIB, "nothing is held, since nothing would release it"
     assert "run_in_job" in [finding["kind"] for finding in node.cgreap_json("doctor")["findings"]]
 
-    node.configure(plugin=True, slurm={"PrologFlags": "RunInJob", "Epilog": EPILOG})
+    node.configure(plugin=True, slurm={"PrologFlags": "RunInJob", "Epilog": EPILOG}, settings={"Reclaim": "always"})
     assert_job_is_reaped(node)
+    node.wait_for_workers()
+    assert "not_freed_in_time" not in node.log()
+    assert "Slurm cannot wait for a reclaim" in node.cgreap("doctor").stdout
 
 
 @pytest.mark.only("22.05", "24.11", "26.05")
@@ -114,6 +117,7 @@ def test_no_cgroup_plugin_at_all(node):
     node.wait_for("sinfo -h -p main -o %T | grep -qx idle")
 
     # Without a root, as on v1 after a boot, cgreap must not call the node clean.
+    node.configure(slurm=setup)
     other = node.submit("true", "--hold")
     node.run(f"unshare -m sh -c 'mount -t tmpfs none {node.root}/..; {node.epilog_command(other)}'")
     node.outcome(other, "failed")

@@ -4,7 +4,7 @@
 import pytest
 
 from harness.faults import lose_epilog
-from harness.node import MIB, PAUSE, STATE, WORK, as_user
+from harness.node import BRIEFLY_WARM, MIB, PAUSE, STATE, WORK, as_user
 from harness.slurm_files import WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
@@ -113,7 +113,7 @@ def test_two_slurmd_on_one_host_and_a_het_job(node):
 @pytest.mark.parametrize("plugin", [False, True], ids=["stock", "plugin"])
 @pytest.mark.thorough
 def test_sweeps_in_a_tight_loop_disturb_no_job(node, plugin):
-    node.configure(plugin=plugin)
+    node.configure(plugin=plugin, settings=BRIEFLY_WARM)
     loop = f"until [ -e {WORK}/stop ]; do cgreap sweep; echo exit=$?; done"
     node.run(f"setsid bash -c '{loop}' &>{WORK}/sweeps &")
     node.afterwards(f"touch {WORK}/stop; while pgrep -f '^bash -c until'; do sleep 0.1; done")
@@ -161,7 +161,7 @@ def test_stranded_memory_is_reclaimed_only_on_an_idle_node(node):
 @pytest.mark.thorough
 @pytest.mark.also_on
 def test_every_kind_of_step_is_recorded_with_the_paths_that_the_kernel_shows(node):
-    node.configure(plugin=True, slurm={"LaunchParameters": "use_interactive_step"})
+    node.configure(plugin=True, slurm={"LaunchParameters": "use_interactive_step"}, settings=BRIEFLY_WARM)
     batch = node.start("cat /proc/self/cgroup >batch; srun cat /proc/self/cgroup >0")
     inner = f"cat /proc/self/cgroup >interactive; {PAUSE}"
     node.write(f"{WORK}/shell", f"#!/bin/bash\n{inner}\n", mode="755")

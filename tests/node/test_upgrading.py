@@ -8,7 +8,7 @@ import pytest
 from harness.chroot import in_root
 from harness.faults import StalledFuse
 from harness.guest import SOURCE
-from harness.node import MIB, STATE
+from harness.node import BRIEFLY_WARM, MIB, STATE
 
 FIRST_RELEASE = "b7e503a"
 # Slurm 26.05 names directories by SLUID, so what is stored differs there.
@@ -56,7 +56,7 @@ def test_an_upgrade_loses_no_finished_running_stuck_or_cache_keeping_job(node, r
         assert f"{node.job_dir(running, 'bob')}/{hold}" in node.dirs_of(running)
     finally:
         node.guest.install_cgreap()
-        node.configure(plugin="Timeout=2s", restart=True)
+        node.configure(plugin="Timeout=2s", settings=BRIEFLY_WARM, restart=True)
 
     after = shown(node, finished)
     assert before["oom"] == "job_limit" and {key: after[key] for key in before} == before

@@ -5,7 +5,7 @@ import pytest
 
 from harness.faults import lose_epilog
 from harness.logs import log_entries
-from harness.node import MIB, STATE, WORK, as_user
+from harness.node import BRIEFLY_WARM, MIB, STATE, WORK, as_user
 from harness.slurm_files import EPILOG, PLUGIN
 from harness.waiting import wait_until
 
@@ -18,7 +18,8 @@ def has_hold(node, job):
 def test_the_plugin_exports_only_what_slurm_looks_up(node):
     exported = {line.split()[-1] for line in node.run(f"nm -D --defined-only {PLUGIN}").splitlines()}
     identity = {"plugin_name", "plugin_type", "plugin_version"} | ({"spank_plugin_version"} & exported)
-    callbacks = {f"slurm_spank_{name}" for name in ("init", "task_post_fork", "task_exit", "job_epilog", "slurmd_exit")}
+    names = ("init", "task_post_fork", "task_exit", "exit", "job_epilog", "slurmd_exit")
+    callbacks = {f"slurm_spank_{name}" for name in names}
     assert exported == identity | callbacks
     needed = node.run(f"readelf -d {PLUGIN}")
     assert "libc.so" in needed and "libstdc" not in needed and "libfmt" not in needed
@@ -56,7 +57,7 @@ def test_no_hold_is_placed_that_nothing_would_release(node):
 
 @pytest.mark.thorough
 def test_a_killed_workers_job_is_finished_by_the_next(node):
-    node.configure(plugin=True)
+    node.configure(plugin=True, settings=BRIEFLY_WARM)
     data = node.cold_file("data", 48)
     sibling, job = node.start(), node.start(f"cat {data} >/dev/null")
     node.finish(job)
@@ -85,7 +86,7 @@ def test_two_epilogs_and_a_sweep_at_once_do_the_work_once(node):
 @pytest.mark.thorough
 @pytest.mark.parametrize("upset", ["systemctl restart slurmd", "scontrol reconfigure"])
 def test_slurmd_may_restart_under_a_job(node, upset):
-    node.configure(plugin=True)
+    node.configure(plugin=True, settings=BRIEFLY_WARM)
     data = node.cold_file("data", 20)
     job = node.start(f"cat {data} >/dev/null")
     node.run(upset)

@@ -70,6 +70,7 @@ int main(int argc, char** argv) {
     call(S_CTX_REMOTE, "slurm_spank_init");
     call(S_CTX_REMOTE, "slurm_spank_task_post_fork");
     call(S_CTX_REMOTE, "slurm_spank_task_exit");
+    call(S_CTX_REMOTE, "slurm_spank_exit");
     call(S_CTX_JOB_SCRIPT, "slurm_spank_job_epilog");
     return status;
 }

@@ -52,6 +52,40 @@ void map(const Arguments& arguments) {
     stay_ready();
 }
 
+// FILE: takes page after page until it is killed. The file has the number of bytes that it got.
+void grow(const Arguments& arguments) {
+    const Fd file(::open(arguments.at(0).c_str(), O_WRONLY | O_CREAT, 0644));
+    const std::size_t most = mib(1024).count;
+    auto* const pages =
+        static_cast<volatile char*>(::mmap(nullptr, most, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    ::madvise(const_cast<char*>(pages), most, MADV_NOHUGEPAGE);
+    for (std::size_t got = 0; got < most; got += page_size().count) {
+        pages[got] = 1;
+        const std::string text = got % kib(16).count == 0 ? fmt::format("{:10}", got) : "";
+        if (!text.empty() && ::pwrite(file.get(), text.data(), text.size(), 0) < 0) return;
+    }
+}
+
+// FILE: locks it in memory, and stays.
+void lock(const Arguments& arguments) {
+    const auto pages = map_file(arguments.at(0));
+    if (::mlock(pages.data(), pages.size()) != 0) throw SystemError(errno, "lock", arguments[0]);
+    stay_ready();
+}
+
+// MIB: takes that much in huge pages, gives back all but a page of each, and stays. The kernel then counts the rest
+// nowhere, and frees it when its shrinkers run.
+void shrinkable(const Arguments& arguments) {
+    const std::size_t huge = mib(2).count;
+    auto* const start = static_cast<char*>(std::aligned_alloc(huge, mebibytes(arguments.at(0))));
+    ::madvise(start, mebibytes(arguments[0]), MADV_HUGEPAGE);
+    for (std::size_t at = 0; at < mebibytes(arguments[0]); at += huge) {
+        *static_cast<volatile char*>(start + at) = 1;
+        ::madvise(start + at + page_size().count, huge - page_size().count, MADV_DONTNEED);
+    }
+    stay_ready();
+}
+
 // FILE: prints how many of its bytes are in the page cache.
 void cached(const Arguments& arguments) {
     const auto pages = map_file(arguments.at(0));
@@ -227,6 +261,9 @@ int main(int argc, char** argv) {
         const std::map<std::string, void (*)(const Arguments&)> modes{{"map", map},
                                                                       {"cached", cached},
                                                                       {"use", use},
+                                                                      {"grow", grow},
+                                                                      {"lock", lock},
+                                                                      {"shrinkable", shrinkable},
                                                                       {"sysv", sysv},
                                                                       {"dirty", dirty},
                                                                       {"forkbomb", forkbomb},

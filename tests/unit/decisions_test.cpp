@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cache/reclaim_plan.h"
+#include "common/checks/hung_jobs.h"
 #include "common/node/verdict.h"
 #include "common/reap/counters.h"
+#include "common/record/inheritance.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -9,6 +11,14 @@ namespace cgreap {
 namespace {
 
 Timestamp seconds_after_boot(int seconds) { return {Time(100s), std::chrono::seconds(seconds), false}; }
+
+std::string in_words(const ReclaimPlan& plan) {
+    std::vector<std::string> parts;
+    if (plan.may_reclaim) parts.emplace_back("reclaim");
+    if (plan.obstacle != Reason::none)
+        parts.push_back(fmt::format("{} for {}", plan.waits ? "wait" : "pass over", plan.obstacle));
+    return join(parts, ", ");
+}
 
 }  // namespace
 
@@ -44,68 +54,129 @@ TEST_CASE("is the job over?") {
 }
 
 TEST_CASE("reclaim waits while it would do harm") {
-    using Plan = ReclaimAction;
     MemoryFacts facts{.usage = {.total = mib(100), .cache = mib(100)},
                       .node = {.dirty = mib(50), .writeback = mib(50)}};
     facts.empty_for = 3s;
     const bool v1 = GENERATE(true, false);
     facts.traits = v1 ? kV1Traits : kV2Traits;
-    CHECK(plan_reclaim(facts) == ReclaimPlan{Plan::reclaim});
+    CHECK(in_words(plan_reclaim(facts)) == "reclaim");
 
     SECTION("writeback, for however long") {
         facts.usage.writeback = mib(20);
         facts.waited = 100h;
-        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
+        CHECK(in_words(plan_reclaim(facts)) == (v1 ? "wait for writeback" : "reclaim, wait for writeback"));
     }
     SECTION("pages that were dirty in the job's figures, and are under writeback in the node's") {
         facts.usage.dirty = mib(20);
         facts.node.dirty = {};
-        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim_clean_part));
+        CHECK(in_words(plan_reclaim(facts)) == (v1 ? "wait for writeback" : "reclaim, wait for writeback"));
     }
     SECTION("on v1, until the statistics have caught up") {
         facts.empty_for = 1s;
-        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim));
+        CHECK(in_words(plan_reclaim(facts)) == (v1 ? "wait for statistics" : "reclaim"));
         facts.node = {};
-        CHECK(plan_reclaim(facts).action == Plan::reclaim);
+        CHECK(in_words(plan_reclaim(facts)) == "reclaim");
     }
     SECTION("on v1 where they never do, until the whole node has no writeback") {
         facts.node.cgroup_stats_catch_up = false;
-        CHECK(plan_reclaim(facts).action == (v1 ? Plan::wait : Plan::reclaim));
+        CHECK(in_words(plan_reclaim(facts)) == (v1 ? "wait for writeback" : "reclaim"));
         facts.empty_for = 1min;
-        CHECK(plan_reclaim(facts).action == (v1 ? Plan::skip : Plan::reclaim));
+        CHECK(in_words(plan_reclaim(facts)) == (v1 ? "pass over for writeback" : "reclaim"));
         facts.node.writeback = {};
-        CHECK(plan_reclaim(facts).action == Plan::reclaim);
+        CHECK(in_words(plan_reclaim(facts)) == "reclaim");
     }
     SECTION("v1 does not force-empty what it would swap") {
         facts.usage.shared = mib(1);
         facts.node.swap = mib(1024);
-        CHECK(plan_reclaim(facts).action == (v1 ? Plan::skip : Plan::reclaim));
+        CHECK(in_words(plan_reclaim(facts)) == (v1 ? "pass over for swap" : "reclaim"));
+    }
+    SECTION("while somebody wants the cache") {
+        facts.wanted_for = [] { return Duration(1min); };
+        CHECK(in_words(plan_reclaim(facts)) == "wait for shared_cache");
     }
 }
 
-TEST_CASE("a job waits for its last unwritten pages until the kernel's flush is past, if it may") {
+TEST_CASE("a job waits for its last unwritten pages until the kernel's flush is past") {
     MemoryFacts facts{.usage = {.total = kib(50), .cache = kib(8), .dirty = kib(4)}, .node = {.dirty = mib(1)}};
     const bool v1 = GENERATE(true, false);
     facts.traits = v1 ? kV1Traits : kV2Traits;
-    const ReclaimPlan without_wait{v1 ? ReclaimAction::skip : ReclaimAction::reclaim};
-    CHECK(plan_reclaim(facts) == without_wait);
-
-    facts.may_await_last_pages = [] { return true; };
     facts.waited = 5s;
-    CHECK(plan_reclaim(facts) == ReclaimPlan{ReclaimAction::wait, Reason::writeback, 30s, false, true});
+    const ReclaimPlan plan = plan_reclaim(facts);
+    CHECK(in_words(plan) == (v1 ? "wait for writeback" : "reclaim, wait for writeback"));
+    CHECK(plan.retry_in == Duration(30s));
+    CHECK(plan.is_slight);
+
     SECTION("pages that are dirtied over and over") { facts.waited = 1min; }
     SECTION("a node that flushes late") { facts.node.time_to_flush = 5min; }
     SECTION("a node that never flushes by itself") { facts.node.time_to_flush = 0s; }
-    CHECK(plan_reclaim(facts) == without_wait);
+    CHECK(in_words(plan_reclaim(facts)) == (v1 ? "pass over for writeback" : "reclaim, pass over for writeback"));
 }
 
 TEST_CASE("a charge that the statistics do not explain is waited for, but only for a moment") {
+    const auto plan_for = [](const MemoryUsage& usage, Duration empty_for) {
+        return plan_reclaim({.traits = kV2Traits, .usage = usage, .empty_for = empty_for});
+    };
     const MemoryUsage stale{.total = mib(40), .slab = kib(12)};
-    CHECK(wait_for_statistics(stale, 500ms) == Duration(2s));
-    CHECK_FALSE(wait_for_statistics(stale, 3s));
-    CHECK_FALSE(wait_for_statistics({.total = mib(40), .cache = mib(39)}, 0s));
-    CHECK_FALSE(wait_for_statistics({.total = mib(40), .shared = mib(39)}, 0s));
-    CHECK_FALSE(wait_for_statistics({.total = mib(1)}, 0s));
+    CHECK(in_words(plan_for(stale, 500ms)) == "wait for statistics");
+    CHECK(plan_for(stale, 500ms).retry_in == Duration(2s));
+    CHECK_FALSE(plan_for(stale, 3s).waits);
+    CHECK_FALSE(plan_for({.total = mib(40), .cache = mib(39)}, 0s).waits);
+    CHECK_FALSE(plan_for({.total = mib(40), .shared = mib(39)}, 0s).waits);
+    CHECK_FALSE(plan_for({.total = mib(1)}, 0s).waits);
+}
+
+TEST_CASE("a directory that may not wait gets the true reason") {
+    ReclaimPlan plan{.obstacle = Reason::writeback, .waits = true};
+    MemoryUsage usage{.total = mib(100), .cache = mib(100)};
+    AdmissionFacts facts;
+    facts.count_waiting_jobs = [] { return 250; };
+    const auto refusal = [&] { return refusal_to_wait(plan, usage, facts).value_or(Reason::none); };
+    CHECK(refusal() == Reason::none);
+
+    SECTION("a few pages have fewer places, and a job is admitted only once") {
+        plan.is_slight = true;
+        CHECK(refusal() == Reason::no_room);
+        facts.was_admitted = true;
+        CHECK(refusal() == Reason::none);
+        facts.is_in_hurry = true;
+        CHECK(refusal() == Reason::writeback);
+    }
+    SECTION("a requeued run inherits no shared memory, and none that the statistics may hide") {
+        facts.can_be_inherited = facts.was_admitted = true;
+        CHECK(refusal() == Reason::none);
+        usage.total = mib(180);
+        CHECK(refusal() == Reason::shared_memory);
+        plan.obstacle = Reason::statistics;
+        CHECK(refusal() == Reason::statistics);
+        facts.is_slurm_waiting = true;
+        CHECK(refusal() == Reason::none);
+    }
+    SECTION("without StateDir only the worker can wait") {
+        facts.has_state = false;
+        CHECK(refusal() == Reason::no_state);
+        plan.obstacle = Reason::statistics;
+        CHECK(refusal() == Reason::none);
+    }
+    SECTION("a kept cache needs a place among the kept") {
+        plan.obstacle = Reason::shared_cache;
+        facts.has_place_among_kept = [] { return false; };
+        CHECK(refusal() == Reason::no_room);
+    }
+}
+
+TEST_CASE("what a next step would inherit includes the kernel's memory, but for what a reclaim frees") {
+    const std::string common = "anon 1000\nfile 900000\nshmem 200\nslab_reclaimable 5000\nslab 5030\npercpu 7000\n";
+    CHECK(unreclaimable_memory(common) == Bytes{1230});
+    CHECK(unreclaimable_memory(common + "kernel 12034\n") == Bytes{1234});
+}
+
+TEST_CASE("a job is overdue once it has been completing for longer than Slurm waits for a killed task") {
+    const SlurmConf conf("slurm.conf", parse_conf_lines("killwait=10\r\n", "conf"));
+    const UsersJob job{.state = "COMPLETING", .ended = Time(1000s)};
+    CHECK_FALSE(is_overdue_completing(job, conf, Time(1070s)));
+    CHECK(is_overdue_completing(job, conf, Time(1071s)));
+    CHECK_FALSE(is_overdue_completing({.state = "RUNNING", .ended = Time(1000s)}, conf, Time(2000s)));
+    CHECK_FALSE(is_overdue_completing({.state = "COMPLETING"}, conf, Time(2000s)));
 }
 
 TEST_CASE("a charge that the statistics do not explain may be shared memory") {
@@ -115,7 +186,6 @@ TEST_CASE("a charge that the statistics do not explain may be shared memory") {
     CHECK(may_have_shared_memory({.total = mib(80), .anonymous = mib(80)}));
     CHECK_FALSE(may_have_shared_memory({.total = mib(90), .cache = mib(80), .anonymous = mib(3), .slab = mib(5)}));
     CHECK_FALSE(may_have_shared_memory({.total = mib(30), .most_prepaid = mib(32)}));
-    CHECK_FALSE(directory_may_wait(kV2Traits, {.total = mib(180), .cache = mib(100)}));
 }
 
 TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {

@@ -4,7 +4,6 @@
 #include "common/cache/cache_policy.h"
 #include "common/cache/reclaim_plan.h"
 #include "common/cgroup/reclaim.h"
-#include "common/job_output/explain_oom.h"
 #include "common/memory/kernel_figures.h"
 #include "tests/unit/testing.h"
 
@@ -28,38 +27,31 @@ TEST_CASE("the allowance for prepaid charges follows the page size, and hides li
 
     MemoryUsage usage{.total = mib(1040), .cache = mib(1000), .page_size = kLargePage};
     usage.most_prepaid = allowance_for_prepaid(kLargePage, kManyCpus);
-    CHECK(directory_may_wait(kV2Traits, usage));
+    CHECK_FALSE(may_have_shared_memory(usage));
     usage.total = mib(1100);
-    CHECK_FALSE(directory_may_wait(kV2Traits, usage));
+    CHECK(may_have_shared_memory(usage));
 }
 
 TEST_CASE("shared memory that could harm a job is measured in bytes, however large a page is") {
     const MemoryUsage usage{.total = mib(1), .shared = mib(1), .page_size = kLargePage};
     CHECK(may_have_shared_memory(usage));
-    CHECK(force_empty_would_swap(usage, {.swap = mib(1024)}));
+    CHECK(reclaim_would_swap(usage, {.swap = mib(1024)}));
     // The job's record is on a tmpfs, and takes a page or two.
     CHECK_FALSE(may_have_shared_memory({.total = kib(128), .shared = kib(128), .page_size = kLargePage}));
 }
 
 TEST_CASE("late statistics are awaited, even where the CPUs could have prepaid as much") {
     const Bytes prepaid = allowance_for_prepaid(kLargePage, kManyCpus);
-    CHECK(wait_for_statistics({.total = mib(40), .most_prepaid = prepaid, .page_size = kLargePage}, 0s));
+    CHECK(plan_reclaim({.usage = {.total = mib(40), .most_prepaid = prepaid, .page_size = kLargePage}}).waits);
 }
 
 TEST_CASE("the per-CPU counters of a job's many cgroups are taken neither for shared memory nor for hidden cache") {
     MemoryUsage usage = parse_memory_stat(CgroupVersion::v2, "inactive_file 1048576\npercpu 314572800\n");
     usage.total = mib(302);
     CHECK_FALSE(may_have_shared_memory(usage));
-    CHECK_FALSE(wait_for_statistics(usage, 0s));
+    CHECK_FALSE(plan_reclaim({.usage = usage}).waits);
     usage.total = mib(320);
     CHECK(may_have_shared_memory(usage));
-}
-
-TEST_CASE("a cache that late statistics may only pretend is no room in a full job") {
-    const MemoryUsage full{.total = mib(4096), .cache = mib(1000), .page_size = kLargePage};
-    CHECK(room_under_limit(mib(4096), full, kManyCpus) == Bytes{});
-    CHECK(room_under_limit(mib(4100), full, kManyCpus) == mib(4));
-    CHECK(room_under_limit(mib(4096), full, 2) == mib(992));
 }
 
 TEST_CASE("a job's ten small files are a few pages, whatever their size") {
@@ -79,9 +71,9 @@ TEST_CASE("a job's ten small files are a few pages, whatever their size") {
         MemoryFacts facts{.usage = {.total = ten_files, .cache = ten_files, .dirty = ten_files, .page_size = page}};
         facts.traits = GENERATE(kV1Traits, kV2Traits);
         facts.node.dirty = data;
-        CHECK(plan_reclaim(facts).reason == Reason::none);
+        CHECK(plan_reclaim(facts).is_slight);
         facts.usage = {.total = data, .cache = data, .dirty = data, .page_size = page};
-        CHECK(plan_reclaim(facts).reason == Reason::writeback);
+        CHECK_FALSE(plan_reclaim(facts).is_slight);
     }
 }
 
@@ -89,13 +81,6 @@ TEST_CASE("a peak that is a few pages under the limit has reached it") {
     const Bytes page = GENERATE(kib(4), kLargePage);
     CHECK(has_reached_limit(mib(128) - in_pages(8, page), mib(128), page));
     CHECK_FALSE(has_reached_limit(mib(120), mib(128), page));
-}
-
-TEST_CASE("a child of slurmstepd needs more room in a full job where pages are larger") {
-    CHECK(has_room_for_child({.room_in_job = kib(300)}, kib(4)));
-    CHECK_FALSE(has_room_for_child({.room_in_job = kib(300)}, kLargePage));
-    CHECK(has_room_for_child({.room_in_job = mib(4)}, kLargePage));
-    CHECK(has_room_for_child({}, kLargePage));
 }
 
 TEST_CASE("a reclaim takes at most eight of a large node's CPUs, and only while the next job waits") {

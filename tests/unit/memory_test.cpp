@@ -94,7 +94,6 @@ TEST_CASE("what the kernel would give back includes ZFS's ARC above its minimum"
     CHECK(figures.reclaimable == kib(550));
     CHECK(figures.kernel == kib(55));
     CHECK(figures.huge_pages == kib(4096));
-    CHECK(figures.surplus_huge_pages == kib(2048));
 
     const KernelFigures with_zfs = parse_kernel_figures({meminfo, zoneinfo, arcstats}, kib(4));
     CHECK(with_zfs.reclaimable == kib(550 + 900));
@@ -134,7 +133,37 @@ TEST_CASE("each use of memory goes to its own part") {
     CHECK(account.size_of(MemoryPart::kernel) == mib(200));
     CHECK(account.size_of(MemoryPart::unexplained) == mib(800));
     CHECK(account.size_of(MemoryPart::cache) == mib(550));
-    CHECK(account.shortfall() == mib(50 + 300 + 600 + 500 + 200 + 800));
+    CHECK(account.shortfall() == mib(50 + 300 + 600 + 500 + 200));
+}
+
+TEST_CASE("what nothing explains counts against the node only while no job runs") {
+    AccountFacts facts = idle_node();
+    facts.node.free = facts.node.free - mib(2000);
+    CHECK(contains(memory_finding(facts).text, "2.0G in what nothing explains"));
+    facts.running_jobs = {{"job 1", {.total = mib(1)}}};
+    CHECK_FALSE(judge_memory(draw_up_account(facts), {}));
+}
+
+TEST_CASE("any file on tmpfs may belong to a running job that has no memory cgroup") {
+    AccountFacts facts = idle_node();
+    use_free_memory(facts, &KernelFigures::shared, mib(2000));
+    facts.running_jobs = {{"job 1", {.total = mib(1)}}};
+    CHECK(judge_memory(draw_up_account(facts), {}));
+    facts.has_job_without_memory_cgroup = true;
+    CHECK_FALSE(judge_memory(draw_up_account(facts), {}));
+}
+
+TEST_CASE("the memory of a NUMA node without CPUs neither hides a shortage nor makes one") {
+    const auto shortfall = [](Bytes real_memory, Bytes free_with_cpus, Bytes free_on_gpu) {
+        const std::string meminfo =
+            fmt::format("MemTotal: {} kB\nMemFree: {} kB\n", 1500 * 1024, (free_with_cpus + free_on_gpu).count / 1024);
+        const std::string of_gpu =
+            fmt::format("Node 1 MemTotal: {} kB\nNode 1 MemFree:  {} kB\n", 500 * 1024, free_on_gpu.count / 1024);
+        return draw_up_account({parse_kernel_figures({meminfo, "", "", {of_gpu}}, kib(4)), real_memory}).shortfall();
+    };
+    const Bytes real_memory = GENERATE(mib(1000), mib(1500));
+    CHECK(shortfall(real_memory, mib(1000), Bytes{}) == Bytes{});
+    CHECK(shortfall(real_memory, mib(600), mib(500)) == mib(400));
 }
 
 TEST_CASE("shared memory that no mount shows goes to the unit that is charged for it") {

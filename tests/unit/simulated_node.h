@@ -179,6 +179,8 @@ public:
         return true;
     }
     NodeMemory node_memory() override { return {}; }
+    std::optional<MemoryUsage> memory_at_root() override { return std::nullopt; }
+    void reclaim_at_root(const KeepGoing& /*keep_going*/) override {}
     void start_outcome_sender() override {}
     void start_follower() override { slurm_.follower_is_starting = true; }
 

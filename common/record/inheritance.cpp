@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/record/inheritance.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "common/cgroup/memory.h"
+#include "common/sys/host.h"
+
+namespace cgreap {
+namespace {
+
+std::string statistics_of(const Dir& cgroup) { return read_memory_stat(CgroupVersion::v2, cgroup); }
+
+Bytes figure_in(std::string_view memory_stat, std::string_view key) {
+    return {keyed_number(memory_stat, key).value_or(0)};
+}
+
+void cause_page_faults(unsigned count) {
+    constexpr int kFaultedAtOnce = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+    for (unsigned i = 0; i < count; ++i) {
+        void* const page = ::mmap(nullptr, page_size().count, PROT_READ | PROT_WRITE, kFaultedAtOnce, -1, 0);
+        if (page != MAP_FAILED) ::munmap(page, page_size().count);
+    }
+}
+
+// The figures are up to date if they have come to show this process's own page faults. Some kernels add up their
+// CPUs' counts only after 64 changes for each CPU.
+std::optional<std::string> flushed_statistics(const Dir& job_dir) {
+    // A kernel that has neither of these files adds each CPU's counts by themselves, so one fault would prove nothing.
+    if (!job_dir.has("cgroup.kill") && !job_dir.has("memory.reclaim")) return std::nullopt;
+    const auto faults_before = keyed_number(statistics_of(job_dir), "pgfault");
+    for (const unsigned faults : {1U, 64 * count_cpus()}) {
+        cause_page_faults(faults);
+        std::string statistics = statistics_of(job_dir);
+        if (keyed_number(statistics, "pgfault") != faults_before) return statistics;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Bytes unreclaimable_memory(std::string_view memory_stat) {
+    const auto figure = [&](std::string_view key) { return figure_in(memory_stat, key); };
+    // Before Linux 5.18 there is no sum of the kernel's memory.
+    const Bytes kernel = std::max(figure("kernel") - figure("percpu"), figure("slab"));
+    return figure("anon") + figure("shmem") + figure("unevictable") + (kernel - figure("slab_reclaimable"));
+}
+
+std::optional<Bytes> measure_inheritance(const Dir& job_dir, const Dir& step_dir) {
+    const auto stepd_dir = step_dir.child("slurm");
+    const auto of_job = stepd_dir ? flushed_statistics(job_dir) : std::nullopt;
+    if (!of_job || !stepd_dir) return std::nullopt;
+    const Bytes of_tasks = unreclaimable_memory(*of_job) - unreclaimable_memory(statistics_of(*stepd_dir));
+    const Bytes swapped{job_dir.read_number("memory.swap.current").value_or(0)};
+    // A cache keeps the cgroups of earlier steps in the kernel. This step's directory and the hold are allowed for.
+    const Bytes counters_of_step = figure_in(statistics_of(step_dir), "percpu");
+    const Bytes counters_of_earlier_steps = figure_in(*of_job, "percpu") - counters_of_step - counters_of_step;
+    return of_tasks + swapped + counters_of_earlier_steps;
+}
+
+}  // namespace cgreap
