@@ -11,8 +11,8 @@ namespace cgreap {
 // Whether a job whose task outlives SIGKILL has done so for longer than Slurm's own timeout.
 bool is_overdue_completing(const UsersJob& job, const SlurmConf& conf, Time now);
 
-// From 26.05 on Slurm never gives up on a cancelled job's blocked task. The controller is asked only about a job that
-// has such a task.
+// From 25.11 on, a cancelled job with a blocked task can stay COMPLETING for good. The controller is asked only about
+// a job that has such a task.
 std::vector<Finding> find_jobs_that_cannot_complete(LocalNode& node);
 
 // Prologs and epilogs that have run for longer than Slurm gives a killed task.

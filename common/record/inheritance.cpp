@@ -46,7 +46,8 @@ Bytes unreclaimable_memory(std::string_view memory_stat) {
     const auto figure = [&](std::string_view key) { return figure_in(memory_stat, key); };
     // Before Linux 5.18 there is no sum of the kernel's memory.
     const Bytes kernel = std::max(figure("kernel") - figure("percpu"), figure("slab"));
-    return figure("anon") + figure("shmem") + figure("unevictable") + (kernel - figure("slab_reclaimable"));
+    // Even the slab that is called reclaimable counts, because a name on tmpfs keeps its part of that for good.
+    return figure("anon") + figure("shmem") + figure("unevictable") + kernel;
 }
 
 std::optional<Bytes> measure_inheritance(const Dir& job_dir, const Dir& step_dir) {

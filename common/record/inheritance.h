@@ -9,7 +9,7 @@
 
 namespace cgreap {
 
-// The part of a v2 cgroup's memory.stat that no reclaim frees, without the counters of the cgroups below it.
+// The part of a v2 cgroup's memory.stat that a reclaim may not free, without the counters of the cgroups below it.
 Bytes unreclaimable_memory(std::string_view memory_stat);
 
 // What the next step would inherit and could not reclaim, if the job's v2 directory stayed. Nothing if that cannot be

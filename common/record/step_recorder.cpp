@@ -222,7 +222,7 @@ void StepRecorder::keep_or_give_up_hold() {
     // With Slurm's own lock, no step is halfway through making its cgroups.
     const Dir lock = is_v1 ? Dir::open(root_hints(config_).mount + "/memory") : parent->reopen();
     const bool is_locked = try_lock_until(lock.fd(), Deadline(2s));
-    if (is_v1 && is_locked && set_job_dir_aside(*parent)) return;
+    if (is_v1 && set_job_dir_aside(*parent)) return;
     lift_hold(*job_dir);
     // Slurm may have had its own try at this already.
     if (is_locked) parent->remove_dir(std::string(base_name(job_dir->path())));

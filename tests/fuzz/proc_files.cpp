@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/text.h"
 #include "common/cgroup/memory.h"
 #include "common/job_output/oom_victim.h"
 #include "common/leftovers/user_ids.h"
@@ -16,8 +17,9 @@
 void cgreap::fuzz(std::string_view input) {
     parse_process_status(input);
     parse_meminfo(input);
-    find_oom_victim(input, "/job_7", Uid{1001});
-    parse_kernel_figures({input, input, input}, kib(4));
+    OomReportReader reports("/job_7", Uid{1001});
+    for (const auto record : split(input, "\n")) reports.add(record);
+    parse_kernel_figures({input, input, input, {std::string(input)}}, kib(4));
     parse_memory_stat(CgroupVersion::v1, input);
     parse_memory_stat(CgroupVersion::v2, input);
     parse_ipc_table(IpcKind::shm, input, kRoot);

@@ -8,7 +8,7 @@ from harness.node import STATE, WORK
 from harness.slurm_files import UNKILLABLE
 
 HEALING = {"Timeout": "2s", "Drain": "yes", "Resume": "yes"}
-GIVES_UP_SOON = {"UnkillableStepTimeout": "20", "UnkillableStepProgram": UNKILLABLE}
+GIVES_UP_SOON = {"UnkillableStepTimeout": "10", "UnkillableStepProgram": UNKILLABLE}
 
 
 def cancel_until_slurm_gives_up(node, job):
@@ -75,10 +75,10 @@ def start_job_whose_script_blocks(node, launcher=""):
 @pytest.mark.also_on("26.05")
 def test_a_node_that_an_admin_has_drained_stays_so_when_a_job_sticks(node, program):
     node.configure(plugin=True, slurm=GIVES_UP_SOON | {"UnkillableStepProgram": program}, settings=HEALING)
-    if node.slurm < "26.05":
+    if node.slurm < "25.11":
         job = start_job_whose_script_blocks(node)
     else:
-        # This Slurm gives up only on a task that is not the slurmstepd's own child.
+        # This Slurm runs the epilog only if the task is not the slurmstepd's own child.
         job = LocalDisk(node).start_writing_job(f"fsfreeze --freeze {DISK}")
     node.run(f"scontrol update nodename=node1 state=drain reason='bad DIMM'; scancel {job}")
     node.outcome(job, "stuck", timeout=180)
@@ -100,7 +100,7 @@ def test_a_job_is_stuck_where_slurm_never_gives_up_on_its_blocked_task(node, blo
     node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)
     job = start_job_whose_script_blocks(node, "srun" if blocked == "srun" else "")
     [task] = node.pids("-U alice -r D")
-    node.run(f"scancel {job}; sleep 5")
+    node.run(f"scancel {job}; sleep 3")
     assert node.cgreap("check").returncode == 0, "Slurm's own timeout has not passed"
     node.wait_for("cgreap check; [ $? = 2 ]")
     assert (node.job_field(job, "JobState"), node.node_state()) == ("COMPLETING", "completing")
@@ -123,7 +123,7 @@ def test_a_job_is_stuck_where_slurm_never_gives_up_on_its_blocked_task(node, blo
 def test_on_stock_slurm_a_job_with_a_blocked_script_stays_completing(node):
     node.configure(slurm=GIVES_UP_SOON | {"UnkillableStepProgram": ""})
     job = start_job_whose_script_blocks(node)
-    node.run(f"scancel {job}; sleep 40")
+    node.run(f"scancel {job}; sleep 25")
     assert (node.job_field(job, "JobState"), node.node_state()) == ("COMPLETING", "completing")
     node.run(f"fsfreeze --unfreeze {DISK}")
     assert node.wait_for_end(job) == "CANCELLED"
@@ -131,7 +131,27 @@ def test_on_stock_slurm_a_job_with_a_blocked_script_stays_completing(node):
 
 
 @pytest.mark.thorough
-@pytest.mark.only("20.11", "22.05", "23.11", "24.11", "25.11")
+@pytest.mark.only("25.11")
+@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
+def test_a_job_stays_completing_where_slurm_gives_up_and_runs_no_epilog(node, plugin):
+    node.configure(plugin=plugin, slurm=GIVES_UP_SOON, settings=HEALING if plugin else {})
+    job = start_job_whose_script_blocks(node)
+    cancel_until_slurm_gives_up(node, job)
+    node.run("sleep 10")
+    assert node.job_field(job, "JobState") == "COMPLETING"
+    if plugin:
+        assert f"job {job} is stuck on a frozen filesystem" in node.cgreap("check").stdout
+        node.run("cgreap-health")
+    assert node.node_state().startswith("draining Kill task failed")
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    assert node.wait_for_end(job) == "CANCELLED"
+    if plugin:
+        node.wait_until_clean()
+        node.wait_until_in_service()
+
+
+@pytest.mark.thorough
+@pytest.mark.only("20.11", "22.05", "23.11", "24.11")
 @pytest.mark.also_on("20.11")
 def test_a_job_is_stuck_while_its_slurmstepd_waits_for_the_blocked_script(node):
     node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)

@@ -10,9 +10,13 @@ from harness.node import MIB, PAUSE, WORK, as_user
 from harness.slurm_files import WITHOUT_CONTAIN
 
 KIB = 1 << 10
+MEASURE_TMPFS = "df --output=used,iused /dev/shm"
 FILL_SHARED_MEMORY = "dd if=/dev/zero of=/dev/shm/left bs=1M count=40 status=none"
 # Their inodes are the kernel's memory, and no page of the tmpfs.
 MAKE_SYMLINKS = """python3 -c 'import os; [os.symlink("a", f"/dev/shm/{n}") for n in range(20000)]'"""
+# These have no inodes of their own. The kernel calls their memory reclaimable, and cannot reclaim it.
+MAKE_HARD_LINKS = """python3 -c 'import os; open("/dev/shm/a", "w")
+for n in range(30000): os.link("/dev/shm/a", f"/dev/shm/{n:0240}")'"""
 
 
 def memory_that_a_job_gets(node):
@@ -41,20 +45,27 @@ def run_step_and_await_its_end(node, job, command):
     node.wait_for_no_process("-f '^slurmstepd: '")
 
 
-@pytest.mark.parametrize("plugin", [False, True], ids=["stock", "cgreap"])
-@pytest.mark.parametrize("leave", [FILL_SHARED_MEMORY, MAKE_SYMLINKS], ids=["file", "symlinks"])
-@pytest.mark.also_on("20.11", "22.05-v2", "26.05")
+@pytest.mark.parametrize("plugin", [False, pytest.param(True, marks=pytest.mark.also_on)], ids=["stock", "cgreap"])
+@pytest.mark.parametrize(
+    "leave",
+    [
+        pytest.param(FILL_SHARED_MEMORY, id="file"),
+        pytest.param(MAKE_SYMLINKS, id="symlinks", marks=pytest.mark.thorough("v2")),
+        pytest.param(MAKE_HARD_LINKS, id="hard_links", marks=pytest.mark.thorough("v1")),
+    ],
+)
 def test_what_one_step_leaves_on_tmpfs_is_not_charged_to_the_next(node, plugin, leave):
     node.configure(plugin=plugin, slurm=WITHOUT_CONTAIN)
     job = node.allocate("--mem=64")
+    before = node.run(MEASURE_TMPFS)
     run_step_and_await_its_end(node, job, leave)
-    left = node.run("ls -l /dev/shm | cksum")
+    left = node.run(MEASURE_TMPFS)
     run_step_and_await_its_end(node, job, "workload use 52")
     node.cancel(job)
     # Stock Slurm now and then leaks a directory.
     if plugin:
         node.wait_until_clean()
-    assert node.run("ls -l /dev/shm | cksum") == left != node.run("echo total 0 | cksum")
+    assert node.run(MEASURE_TMPFS) == left != before
 
 
 def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step(node):
@@ -73,11 +84,11 @@ def test_shared_memory_that_late_statistics_hide_is_not_charged_to_the_next_step
 @pytest.mark.also_on
 def test_the_cache_of_each_step_stays_in_reach(node):
     node.configure(plugin=True, slurm=WITHOUT_CONTAIN, settings={"Debug": "yes"})
-    files = [node.cold_file(name, 20) for name in ("first", "second")]
+    files = [node.cold_file(name, 8) for name in ("first", "second")]
     job = node.allocate()
     for file in files:
         run_step_and_await_its_end(node, job, f"dd if={file} of=/dev/null bs=1M status=none")
-    assert [node.cached(file) for file in files] == [20 * MIB] * 2
+    assert [node.cached(file) for file in files] == [8 * MIB] * 2
     node.cancel(job)
     node.outcome(job)
     assert [node.cached(file) for file in files] == [0, 0]

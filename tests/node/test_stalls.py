@@ -96,7 +96,7 @@ def test_an_unkillable_task_is_named_and_its_job_is_cleaned_when_it_lets_go(node
 
 @pytest.mark.thorough
 def test_kill_task_failed_is_explained_and_slurms_drain_stays(node):
-    node.configure(plugin="Timeout=3s Drain=yes", slurm={"UnkillableStepTimeout": "20"})
+    node.configure(plugin="Timeout=3s Drain=yes", slurm={"UnkillableStepTimeout": "10"})
     fuse = StalledFuse(node)
     job = node.start(fuse.TRAP)
     node.run(f"scancel {job}")

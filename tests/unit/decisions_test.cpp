@@ -164,10 +164,10 @@ TEST_CASE("a directory that may not wait gets the true reason") {
     }
 }
 
-TEST_CASE("what a next step would inherit includes the kernel's memory, but for what a reclaim frees") {
+TEST_CASE("what a next step would inherit includes the kernel's memory, and not the page cache") {
     const std::string common = "anon 1000\nfile 900000\nshmem 200\nslab_reclaimable 5000\nslab 5030\npercpu 7000\n";
-    CHECK(unreclaimable_memory(common) == Bytes{1230});
-    CHECK(unreclaimable_memory(common + "kernel 12034\n") == Bytes{1234});
+    CHECK(unreclaimable_memory(common) == Bytes{6230});
+    CHECK(unreclaimable_memory(common + "kernel 12034\n") == Bytes{6234});
 }
 
 TEST_CASE("a job is overdue once it has been completing for longer than Slurm waits for a killed task") {
