@@ -28,6 +28,7 @@ struct ActiveStep {
     StepRecorder recorder;
     Fd kernel_log;  // only with JobOutput
     bool recorded = false;
+    bool finishes_at_exit = false;
     std::uint32_t tasks_running = 0;
 };
 
@@ -47,9 +48,11 @@ int shielded(Hook hook) noexcept {
     return 0;
 }
 
-// The lines go to the job's stderr, and to slurmd's log.
-void tell_job_of_oom(const StepOom& oom, const Fd& kernel_log) {
-    const std::string lines = oom_message(oom, find_oom_victim(kernel_log, oom.step_cgroup, oom.uid));
+// The lines of JobOutput go to the job's stderr, and to slurmd's log.
+void finish_step(ActiveStep& step) {
+    const auto oom = step.recorder.finish();
+    if (!oom) return;
+    const std::string lines = oom_message(*oom, find_oom_victim(step.kernel_log, oom->step_cgroup, oom->uid));
     for (const auto line : split(lines, "\n")) slurm_spank_log("cgreap: %s", std::string(line).c_str());
 }
 
@@ -139,13 +142,17 @@ int slurm_spank_task_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/
     return cgreap::shielded([] {
         auto* step = cgreap::active_step;
         if (step == nullptr || --step->tasks_running > 0) return;
-        if (const auto oom = step->recorder.finish()) cgreap::tell_job_of_oom(*oom, step->kernel_log);
+        step->finishes_at_exit = step->recorder.put_off_finish();
+        if (!step->finishes_at_exit) cgreap::finish_step(*step);
     });
 }
 
 int slurm_spank_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
     return cgreap::shielded([] {
-        if (cgreap::active_step != nullptr) cgreap::active_step->recorder.keep_or_give_up_hold();
+        auto* step = cgreap::active_step;
+        if (step == nullptr) return;
+        if (step->finishes_at_exit) cgreap::finish_step(*step);
+        step->recorder.keep_or_give_up_hold();
     });
 }
 

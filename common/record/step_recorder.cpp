@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/record/step_recorder.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "common/base/error.h"
@@ -9,6 +10,7 @@
 #include "common/proc/sysv_ipc.h"
 #include "common/record/inheritance.h"
 #include "common/record/plugin_claim.h"
+#include "common/record/reserve.h"
 #include "common/record/retry.h"
 #include "common/settings/own_node_name.h"
 #include "common/slurm/stepd.h"
@@ -160,7 +162,8 @@ std::optional<DeviceSet> StepRecorder::allowed_devices() {
 void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
     Step step{.id = step_.step, .forked = Timestamp::now(), .gpus = std::move(gpus), .array = step_.array};
     if (step_.restarts > 0) step.restarts = step_.restarts;
-    for (const auto& [controllers, path] : read_memberships(task.value_or(stepd_pid_))) {
+    const auto memberships = read_memberships(task.value_or(stepd_pid_));
+    for (const auto& [controllers, path] : memberships) {
         // In a hierarchy that Slurm does not use, the task is wherever slurmd is.
         const auto place = parse_job_path(path);
         if (!place || (place->job_dir != job_dir_name(step_.job) && !is_sluid(place->job_dir))) continue;
@@ -179,6 +182,7 @@ void StepRecorder::record(std::optional<Pid> task, std::string gpus) {
         if (version_ == CgroupVersion::v2) inherited_ = read_memory_events(version_, *step_dir);
         // With contain_spank this runs in a clone, whose descriptors are lost.
         if (version_ == CgroupVersion::v1 && own_pid() == stepd_pid_) limit_ooms_ = watch_v1_limit_ooms(*step_dir);
+        if (step.id == "batch") prepare_for_full_job(*step_dir, path_in(memberships, "memory").value_or(""));
     }
 
     hold_job_dir();
@@ -233,16 +237,43 @@ void StepRecorder::keep_or_give_up_hold() {
 void StepRecorder::note_limit(StepOom& oom, const StepEnd& end) const {
     const auto job_dir = open_job_dir();
     const auto job_limit = job_dir ? read_memory_events(version_, *job_dir).limit : std::nullopt;
-    const bool is_limit_of_step = !job_dir || (end.limit && (!job_limit || end.limit < job_limit));
-    oom.limit = is_limit_of_step ? end.limit : job_limit;
+    const bool is_limit_of_step = job_dir && (end.limit && (!job_limit || end.limit < job_limit));
+    oom.limit = is_limit_of_step || !job_dir ? end.limit : job_limit;
     oom.limited_step = is_limit_of_step ? end.step : "";
 }
 
-std::optional<StepOom> StepRecorder::finish() {
-    const Deadline for_retries(500ms);
-    const auto step_dir = retry_on_shortage(for_retries, [&] { return open_step_dir(); });
-    if (!step_dir || !memory_path_) return std::nullopt;
-    MemoryEvents events = retry_on_shortage(for_retries, [&] { return read_memory_events(version_, *step_dir); });
+// v1 forgets a step's kills before its slurmstepd exits. So what the batch script's exit needs is opened now.
+void StepRecorder::prepare_for_full_job(const Dir& step_dir, const std::string& task_path) {
+    keep_memory_reserve();
+    if (version_ == CgroupVersion::v2) {
+        // With any other tracking, the step's directory goes too early.
+        can_finish_later_ = config_.slurm.value("ProctrackType") == "proctrack/cgroup";
+        return;
+    }
+    const auto task_dir = Dir::find(root_hints(config_).mount + "/memory" + task_path);
+    if (!task_dir || !limit_ooms_) return;
+    kill_counter_ = task_dir->open_file("memory.oom_control", O_RDONLY);
+    limit_ = read_memory_events(version_, step_dir).limit;
+    // The first read makes the kernel's buffer.
+    read_kill_counter();
+}
+
+bool StepRecorder::read_kill_counter() {
+    return ::pread(kill_counter_.get(), kills_text_.data(), kills_text_.size() - 1, 0) > 0;
+}
+
+bool StepRecorder::put_off_finish() {
+    release_memory_reserve();
+    if (!kill_counter_) return can_finish_later_;
+    return read_kill_counter() && ::eventfd_read(limit_ooms_.get(), &limit_ooms_at_exit_) == 0;
+}
+
+std::optional<MemoryEvents> StepRecorder::read_events_of_step() const {
+    if (limit_ooms_at_exit_ > 0)
+        return MemoryEvents{keyed_number(kills_text_.data(), "oom_kill"), limit_ooms_at_exit_, limit_, limit_};
+    const auto step_dir = open_step_dir();
+    if (!step_dir) return std::nullopt;
+    MemoryEvents events = read_memory_events(version_, *step_dir);
     if (events.oom_kills) *events.oom_kills -= inherited_.oom_kills.value_or(0);
     events.limit_ooms -= inherited_.limit_ooms;
     if (events.peak <= inherited_.peak) events.peak.reset();
@@ -256,15 +287,23 @@ std::optional<StepOom> StepRecorder::finish() {
         const auto at_job = job_dir ? read_memory_events(version_, *job_dir).limit_ooms : 0;
         events.limit_ooms = at_job - std::min(at_job, record ? record->run.inherited_limit_ooms : 0);
     }
-    StepEnd end{memory_path_->step, judge_oom(events), events.peak, events.limit};
-    if (config_.settings.dry_run) end.cache = read_memory_usage(version_, *step_dir).value_or(MemoryUsage{}).cache;
+    return events;
+}
+
+std::optional<StepOom> StepRecorder::finish() {
+    const Deadline for_retries(500ms);
+    const auto events = retry_on_shortage(for_retries, [&] { return read_events_of_step(); });
+    if (!events || !memory_path_) return std::nullopt;
+    StepEnd end{memory_path_->step, judge_oom(*events), events->peak, events->limit};
+    if (const auto step_dir = config_.settings.dry_run ? open_step_dir() : std::nullopt)
+        end.cache = read_memory_usage(version_, *step_dir).value_or(MemoryUsage{}).cache;
     const auto weight = end.oom > Oom::none ? JobStore::Weight::essential : JobStore::Weight::routine;
     retry_on_shortage(for_retries, [&] { store_.extend_record(job_name_, encode(end), weight); });
 
     // The extern step has no output.
     if (!config_.settings.job_output || config_.settings.dry_run || end.oom <= Oom::none || end.step == "extern")
         return std::nullopt;
-    StepOom oom{end.oom, events.oom_kills.value_or(0), step_.uid, memory_path_->to_step};
+    StepOom oom{end.oom, events->oom_kills.value_or(0), step_.uid, memory_path_->to_step};
     // The message can do without the limit.
     failure_of([&] { retry_on_shortage(for_retries, [&] { note_limit(oom, end); }); });
     return oom;

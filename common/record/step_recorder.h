@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -37,8 +38,12 @@ public:
     // Once a task is in its cgroups: records them, and places the hold. The extern step has no task.
     void record(std::optional<Pid> task, std::string gpus);
 
-    // After the last task, while the step's directories are still there.
-    // With JobOutput, it returns the OOM kill that the step has had.
+    // After the last task. True if `finish` is to wait until the step's other processes are dead.
+    // A job that fills its memory with files on tmpfs goes on writing after its script is killed. So the plugin takes
+    // neither time nor memory here, and leaves its reserve to slurmstepd.
+    bool put_off_finish();
+
+    // Records the step's end. With JobOutput, it returns the OOM kill that the step has had.
     std::optional<StepOom> finish();
 
     // Once the step's other processes are dead too: sees to it that the job's next step inherits nothing.
@@ -53,6 +58,9 @@ private:
     void hold_job_dir();
     bool set_job_dir_aside(const Dir& user_dir) const;
     bool leaves_nothing_to_inherit(const Dir& job_dir);
+    void prepare_for_full_job(const Dir& step_dir, const std::string& task_path);
+    bool read_kill_counter();
+    std::optional<MemoryEvents> read_events_of_step() const;
     void note_limit(StepOom& oom, const StepEnd& end) const;
     std::optional<Dir> open_user_dir() const;
     std::optional<Dir> open_job_dir() const;
@@ -69,6 +77,12 @@ private:
     Pid stepd_pid_;
     Fd limit_ooms_;
     MemoryEvents inherited_;  // by a step directory that a stuck task of an earlier run has kept
+    // These are only for a batch step.
+    bool can_finish_later_ = false;
+    Fd kill_counter_;
+    std::optional<Bytes> limit_;
+    std::array<char, 128> kills_text_{};
+    std::uint64_t limit_ooms_at_exit_ = 0;
 };
 
 }  // namespace cgreap

@@ -42,9 +42,9 @@ def test_a_job_that_filled_a_tmpfs_is_told_so_and_why_still_names_the_removed_fi
 @pytest.mark.only("20.11", "22.05", "23.11", "24.11")
 @pytest.mark.also_on("20.11")
 def test_a_job_ends_although_a_file_still_fills_its_memory_when_its_processes_are_dead(node):
-    """Without the plugin's reserve, one such job in three loses its slurmstepd and stays RUNNING.
+    """Without the plugin's reserve, one such job in six loses its slurmstepd and stays RUNNING.
 
-    From Slurm 25.11 on, the OOM killer can take slurmstepd before any plugin is called, so no reserve helps.
+    From Slurm 25.11 on, the OOM killer can take slurmstepd before any plugin is called.
     """
     node.configure(plugin=True)
     for _ in range(10):

@@ -119,5 +119,5 @@ def test_no_cgroup_plugin_at_all(node):
     # Without a root, as on v1 after a boot, cgreap must not call the node clean.
     node.configure(slurm=setup)
     other = node.submit("true", "--hold")
-    node.run(f"unshare -m sh -c 'mount -t tmpfs none {node.root}/..; {node.epilog_command(other)}'")
+    node.run(f"unshare -m sh -c 'mount -t tmpfs none /sys/fs/cgroup; {node.epilog_command(other)}'")
     node.outcome(other, "failed")
