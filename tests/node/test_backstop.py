@@ -11,7 +11,7 @@ pytestmark = pytest.mark.thorough
 
 
 def cache_of_files(node, pattern):
-    return int(node.run(f"fincore --bytes --noheadings --output RES {pattern} | awk '{{sum += $1}} END {{print sum}}'"))
+    return sum(map(int, node.run(f"for file in {pattern}; do workload cached $file; done").split()))
 
 
 def make_dead_jobs(node, count):
