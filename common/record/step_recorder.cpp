@@ -236,9 +236,13 @@ void StepRecorder::keep_or_give_up_hold() {
 
 void StepRecorder::note_limit(StepOom& oom, const StepEnd& end) const {
     const auto job_dir = open_job_dir();
-    const auto job_limit = job_dir ? read_memory_events(version_, *job_dir).limit : std::nullopt;
-    const bool is_limit_of_step = job_dir && (end.limit && (!job_limit || end.limit < job_limit));
-    oom.limit = is_limit_of_step || !job_dir ? end.limit : job_limit;
+    if (!job_dir) {
+        oom.limit = end.limit;
+        return;
+    }
+    const auto job_limit = read_memory_events(version_, *job_dir).limit;
+    const bool is_limit_of_step = end.limit && (!job_limit || end.limit < job_limit);
+    oom.limit = is_limit_of_step ? end.limit : job_limit;
     oom.limited_step = is_limit_of_step ? end.step : "";
 }
 

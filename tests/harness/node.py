@@ -362,6 +362,9 @@ class Node:
     def cached(self, path: str) -> int:
         return int(self.run(f"workload cached {path}"))
 
+    def cached_of_each(self, pattern: str) -> list[int]:
+        return [int(size) for size in self.run(f"for file in {pattern}; do workload cached $file; done").split()]
+
     def cold_file(self, name: str, mebibytes: int) -> str:
         """A file that is on disk and not in the cache."""
         path = f"{WORK}/{name}"

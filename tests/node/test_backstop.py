@@ -10,10 +10,6 @@ from harness.node import BRIEFLY_WARM, MIB, STATE, WORK, as_user
 pytestmark = pytest.mark.thorough
 
 
-def cache_of_files(node, pattern):
-    return sum(map(int, node.run(f"for file in {pattern}; do workload cached $file; done").split()))
-
-
 def make_dead_jobs(node, count):
     """Each has written a file that is still dirty. Four of five files have 512 KiB, and the others have one line."""
     parent = f"{node.root}/uid_1001" if node.v1 else node.root
@@ -36,13 +32,13 @@ def test_a_burst_of_250_dead_jobs_within_one_flush_interval_leaves_no_cache(node
     node.afterwards("sysctl -q vm.dirty_expire_centisecs=200")
     node.run("sysctl -q vm.dirty_expire_centisecs=60000")
     make_dead_jobs(node, 250)
-    assert cache_of_files(node, f"{WORK}/data.*") >= 100 * MIB
+    assert sum(node.cached_of_each(f"{WORK}/data.*")) >= 100 * MIB
     node.attempt("cgreap sweep", timeout=300)
 
     node.run("sysctl -q vm.dirty_expire_centisecs=200")
     node.wait_until_clean(timeout=240)
     node.wait_for_workers(timeout=120)
-    assert cache_of_files(node, f"{WORK}/data.*") < MIB
+    assert sum(node.cached_of_each(f"{WORK}/data.*")) < MIB
     assert count_once_settled(node) - dying <= 10
 
 

@@ -123,8 +123,7 @@ def test_a_burst_of_jobs_from_two_users(node, plugin):
     log = node.log()
     assert "oom-kill" not in log and "oom_kill" not in log
     jobs = [line.split()[0] for line in ended]
-    cached = [int(size) for size in node.run(f"for file in {WORK}/data.*; do workload cached $file; done").split()]
-    assert cached == [0 if plugin else MIB] * 40
+    assert node.cached_of_each(f"{WORK}/data.*") == [0 if plugin else MIB] * 40
     if plugin:
         results = [[(entry["result"], entry["oom"]) for entry in log_entries(log, job)] for job in jobs]
         assert results == [[("removed", "none")]] * 40

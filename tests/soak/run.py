@@ -103,9 +103,9 @@ def find_faults(node: Node, expected: dict[int, str]) -> list[str]:
     left = [*node.leftovers(), *node.processes("alice"), *node.processes("bob")]
     left += node.run("ls /dev/shm; ipcs | awk '/alice|bob/'; pgrep -a '^cgreap' || true").splitlines()
     faults += [f"left: {thing}" for thing in left]
-    cached = node.run(f"for file in {WORK}/data.*; do workload cached $file; done").split()
-    if set(cached) != {"0"}:
-        faults.append(f"{len(cached) - cached.count('0')} files are still cached")
+    cached = node.cached_of_each(f"{WORK}/data.*")
+    if set(cached) != {0}:
+        faults.append(f"{len(cached) - cached.count(0)} files are still cached")
     if node.node_state() != "idle":
         faults.append(f"the node is {node.node_state()}")
     return faults
