@@ -14,7 +14,7 @@ endif()
 install(TARGETS cgreap RUNTIME DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)
 
 # Slurm passes no arguments to these, so the name selects what the binary does.
-foreach(link cgreap-epilog cgreap-health cgreap-unkillable)
+foreach(link cgreap-prolog cgreap-epilog cgreap-health cgreap-unkillable)
     add_custom_command(TARGET cgreap POST_BUILD
                        COMMAND "${CMAKE_COMMAND}" -E create_symlink cgreap "${PROJECT_BINARY_DIR}/${link}")
     install(FILES "${PROJECT_BINARY_DIR}/${link}" DESTINATION "${CMAKE_INSTALL_SBINDIR}" COMPONENT companion)

@@ -16,7 +16,7 @@ namespace {
 constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand, &kWhyCommand,
                                &kCheckCommand,  &kGresCommand,  &kReportCommand,  &kDoctorCommand};
 constexpr std::array kInternalCommands{&kSendOutcomesCommand};
-constexpr std::array kHooks{&kEpilogCommand, &kHealthCommand, &kUnkillableCommand};
+constexpr std::array kHooks{&kPrologCommand, &kEpilogCommand, &kHealthCommand, &kUnkillableCommand};
 
 constexpr std::string_view kCommonHelp = R"(
 Options of every command:

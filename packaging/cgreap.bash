@@ -30,7 +30,7 @@ _cgreap() {
                 Debug= StateDir= ControllerTimeout= CgroupIdWarning= MemoryWarning= DeviceDaemons= CgroupRoot=
                 SpoolDir= NodeName= LogFile= SlurmBinDir= SlurmConf='
             ;;
-        --only | --ignore) words='stuck escape device_holder leak unrecorded leftovers cgroup_ids memory overdue_script incomplete' ;;
+        --only | --ignore) words='stuck escape device_holder leak unrecorded leftovers cgroup_ids memory overdue_script spare_users incomplete' ;;
         --since) words='1d 7d 30d' files=() ;;
         -j | --jobs | =) words= ;;
     esac

@@ -64,6 +64,7 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
     StepIdentity step{.job = JobId{job}};
     step.step = step_name(number_item(spank, S_JOB_STEPID));
     step.uid = Uid{number_item(spank, S_JOB_UID)};
+    step.gid = Gid{number_item(spank, S_JOB_GID)};
 
     const std::uint32_t array = number_item(spank, S_JOB_ARRAY_ID);
     const std::uint32_t task = number_item(spank, S_JOB_ARRAY_TASK_ID);

@@ -81,22 +81,39 @@ void start_in_slurmd(const std::vector<std::string>& arguments) {
         start_in_background(config, fmt::format("{}/cgreap", dir_name(CGREAP_EPILOG)), {"sweep", "--follow"});
 }
 
+// The companion has five seconds to list what the user has, and only then can a task change any of it.
+void run_prolog(const Config& config, const StepIdentity& step, const std::vector<std::string>& arguments) {
+    std::vector<std::string> command{fmt::format("{}/cgreap-prolog", dir_name(CGREAP_EPILOG))};
+    for (const auto& argument : arguments) command.push_back("--option=" + argument);
+    command.push_back("--option=SpoolDir=" + config.settings.spool_dir);
+    const std::vector<std::string> environment{
+        "SLURM_JOB_ID=" + to_string(step.job), "SLURM_JOB_UID=" + to_string(step.uid),
+        "SLURM_JOB_GID=" + to_string(step.gid), "SLURMD_NODENAME=" + config.settings.node_name,
+        "SLURM_CONF=" + config.slurm.path()};
+    run_command(command, environment, 7s);
+}
+
 void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {
     Invocation invocation{.overrides = arguments};
-    auto step = identify_step(spank, invocation);
+    const auto step = identify_step(spank, invocation);
     if (!step) return;
+
     Config config;
-    try {
-        config = load_config(invocation);
-    } catch (const Error&) {
-        // The step goes unrecorded, but the mark of an earlier run would make the job look dead later.
-        StepRecorder recorder(load_usable_config(invocation), std::move(*step));
-        if (recorder.has_ended_mark()) recorder.prepare();
-        throw;
+    const auto wrong_setting = failure_of([&] { config = load_config(invocation); });
+    // Such a job gets no hold. But its run is noted, so that it can be cleaned once the setting is right.
+    if (wrong_setting) {
+        log_trouble(wrong_setting->c_str());
+        config = load_usable_config(invocation);
+        const bool is_first = StepRecorder(config, *step).prepare();
+        if (is_first && config.settings.removes_files_or_ipc()) run_prolog(config, *step, arguments);
+        return;
     }
+
+    const auto for_prolog = config.settings.removes_files_or_ipc() ? std::optional(config) : std::nullopt;
     Fd kernel_log = config.settings.job_output ? watch_kernel_log() : Fd();
-    active_step = new ActiveStep{StepRecorder(std::move(config), std::move(*step)), std::move(kernel_log)};
-    active_step->recorder.prepare();
+    active_step = new ActiveStep{StepRecorder(std::move(config), *step), std::move(kernel_log)};
+    const bool is_first = active_step->recorder.prepare();
+    if (is_first && for_prolog) run_prolog(*for_prolog, *step, arguments);
 }
 
 void run_companion(const std::vector<std::string>& arguments) {

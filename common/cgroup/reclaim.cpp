@@ -91,7 +91,8 @@ void reclaim_amount(const Dir& cgroup, const MemoryUsage& usage, Bytes amount, c
         // The ways around that set limits, and one writer's error may hide that another was refused.
         if (!keep_going()) return;
         std::optional<Override> no_swap;
-        if (reclaim_would_swap(usage, read_node_memory())) no_swap.emplace(cgroup, "memory.swap.max", Bytes{});
+        const bool could_swap = usage.shared + usage.anonymous > Bytes{} && read_node_memory().swap > Bytes{};
+        if (could_swap) no_swap.emplace(cgroup, "memory.swap.max", Bytes{});
         if (code == ENOENT) {
             const Override squeeze(cgroup, "memory.high", usage.total - std::min(amount, kChunk));
             return;

@@ -5,9 +5,10 @@
 
 #include "common/base/error.h"
 #include "common/base/format.h"
+#include "common/checks/device_holders.h"
 #include "common/checks/escapes.h"
 #include "common/checks/hung_jobs.h"
-#include "common/leftovers/device_holders.h"
+#include "common/checks/site_habits.h"
 #include "common/leftovers/staying_things.h"
 #include "common/memory/measure.h"
 #include "common/memory/shortage.h"
@@ -106,10 +107,25 @@ CheckResult check_processes(LocalNode& node) {
     };
     auto findings = seen_twice(look);
     std::ranges::move(find_overdue_scripts(node.config().slurm), std::back_inserter(findings));
+    const auto unknown_name = node.settings().removes_leftovers() ? examine_spare_users(node.settings()) : std::nullopt;
+    if (unknown_name) findings.push_back(*unknown_name);
     return {findings};
 }
 
 CheckResult check_completing_jobs(LocalNode& node) { return {find_jobs_that_cannot_complete(node)}; }
+
+// Says why each job's leftovers stay, if the inventory can be taken in the time that is left.
+void explain_leftovers(CheckResult& check, const Invocation& invocation, Deadline deadline) {
+    const auto look = [&] { return find_staying_things(load_config(invocation), nullptr, deadline.left() / 2); };
+    std::optional<std::vector<Finding>> answer;
+    failure_of([&] { answer = call_in_child(deadline, look); });
+    const auto things = answer.value_or(std::vector<Finding>{});
+    for (auto& finding : check.findings) {
+        const auto thing = std::ranges::find(things, finding.job, &Finding::job);
+        if (finding.kind != FindingKind::leftovers || thing == things.end()) continue;
+        finding.advice = fmt::format("{}, and {}; cgreap why {} names all", thing->text, thing->advice, finding.job);
+    }
+}
 
 // On a crowded node there may be no time left for the names. The quick account and its verdict then stand.
 void name_memory_holders(CheckResult& check, const Invocation& invocation, Deadline deadline) {
@@ -176,6 +192,8 @@ CheckResult check_node(const Invocation& invocation) {
         run_part(check, invocation, deadline, "the tasks that outlive SIGKILL", check_completing_jobs);
         run_part(check, invocation, deadline, "the processes", check_processes);
         if (!deadline.passed()) name_memory_holders(check, invocation, deadline);
+        if (!deadline.passed() && check.count(FindingKind::leftovers) > 0)
+            explain_leftovers(check, invocation, deadline);
     }
     if (check.count(FindingKind::escape) > 0 && slurmd_lacks_delegation(deadline.left())) {
         for (auto& finding : check.findings) {

@@ -5,8 +5,7 @@
 #include "common/leftovers/clean_dirs.h"
 #include "common/leftovers/spared_users.h"
 #include "common/slurm/hooks.h"
-#include "common/sys/child.h"
-#include "common/sys/file_status.h"
+#include "common/slurm/slurmd.h"
 
 namespace cgreap {
 namespace {
@@ -15,9 +14,17 @@ Finding habit(FindingKind kind, Severity severity, std::string text, std::string
     return {.kind = kind, .severity = severity, .text = std::move(text), .advice = std::move(advice)};
 }
 
-bool logind_removes_ipc() {
-    return trim(answer_of({"/bin/loginctl", "show-session", "-pRemoveIPC"}, 5s)) == "RemoveIPC=yes";
+std::optional<Finding> examine_clean_dir(const std::string& folder, const std::set<std::string>& homes,
+                                         const std::vector<Mount>& mounts) {
+    std::string reason = reason_against_folder(resolve_local_links(folder, mounts), homes, mounts);
+    if (reason.empty() && !path_exists(folder)) reason = "it does not exist";
+    if (reason.empty()) return std::nullopt;
+    return habit(FindingKind::clean_dirs, Severity::warning,
+                 fmt::format("{} is not cleaned, because {}", escape(folder), reason),
+                 "name only scratch folders on this node's own disks or memory in CleanDirs");
 }
+
+}  // namespace
 
 std::optional<Finding> examine_spare_users(const Settings& settings) {
     std::vector<std::string> unknown;
@@ -29,26 +36,6 @@ std::optional<Finding> examine_spare_users(const Settings& settings) {
                  fmt::format("SpareUsers may mean anybody, so nothing outside a job's cgroup is cleaned: {}", trouble),
                  "correct or delete the name, or write the uid; a group is written as @name");
 }
-
-std::optional<Finding> examine_clean_dir(const std::string& folder, const std::set<std::string>& homes,
-                                         const std::vector<Mount>& mounts) {
-    std::string reason = reason_against_folder(resolve_local_links(folder, mounts), homes, mounts);
-    if (reason.empty() && !path_exists(folder)) reason = "it does not exist";
-    if (!reason.empty()) {
-        return habit(FindingKind::clean_dirs, Severity::warning,
-                     fmt::format("{} is not cleaned, because {}", escape(folder), reason),
-                     "name only scratch folders on this node's own disks or memory in CleanDirs");
-    }
-    const auto status = local_status(Dir::open("/"), folder, Links::follow);
-    if (!status || status->born) return std::nullopt;
-    return habit(FindingKind::no_birth_times, Severity::warning,
-                 fmt::format("{} keeps no birth times, so an older file that a job moves, or both reads and writes, "
-                             "can be taken for the job's and removed",
-                             escape(folder)),
-                 "take that folder out of CleanDirs if users keep data there from one job to the next");
-}
-
-}  // namespace
 
 std::vector<Finding> examine_site_habits(const Config& config) {
     std::vector<Finding> findings;
@@ -62,7 +49,7 @@ std::vector<Finding> examine_site_habits(const Config& config) {
                   "KillStrays=job"));
     }
     // It is systemd's default, and harms only where users log in to nodes.
-    if (logind_removes_ipc()) {
+    if (logind_removes_ipc().value_or(false)) {
         findings.push_back(
             habit(FindingKind::remove_ipc, Severity::note,
                   "logind has RemoveIPC=yes, so when a user logs out it deletes the shared memory of that user's "
@@ -74,6 +61,13 @@ std::vector<Finding> examine_site_habits(const Config& config) {
     for (const auto folder : split(config.settings.clean_dirs, ",")) {
         if (auto finding = examine_clean_dir(std::string(folder), homes, mounts))
             findings.push_back(std::move(*finding));
+    }
+    if (config.settings.removes_files_or_ipc() && !config.plugin &&
+        !hook_runs(config.slurm, "Prolog", "cgreap-prolog")) {
+        findings.push_back(
+            habit(FindingKind::no_prolog, Severity::warning,
+                  "CleanDirs and CleanIPC remove nothing, because nothing lists what a user had before a job",
+                  "enable the plugin, or run cgreap-prolog from Prolog= in slurm.conf"));
     }
     if (auto finding = examine_spare_users(config.settings)) findings.push_back(std::move(*finding));
     for (const auto& line : epilog_script_lines(config.slurm)) {

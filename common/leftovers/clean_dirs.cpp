@@ -71,7 +71,7 @@ std::string reason_against_folder(const std::string& folder, const std::set<std:
     return "";
 }
 
-std::vector<std::string> folders_to_clean(std::string_view clean_dirs, Uid uid) {
+std::set<std::string> folders_to_clean(std::string_view clean_dirs, Uid uid) {
     if (clean_dirs.empty()) return {};
     const auto mounts = read_mounts(own_pid());
     auto accounts = parse_accounts(read_file("/etc/passwd").value_or(""));
@@ -79,11 +79,11 @@ std::vector<std::string> folders_to_clean(std::string_view clean_dirs, Uid uid) 
         std::ranges::count(accounts, uid, &Account::uid) == 0 ? find_account(to_string(uid)) : std::nullopt;
     if (own) accounts.push_back(*own);
     const auto homes = homes_of(accounts, mounts);
-    std::vector<std::string> folders;
+    std::set<std::string> folders;
     for (const auto listed : split(clean_dirs, ",")) {
         // Only the admin can have made a link on the way.
         std::string folder = resolve_local_links(std::string(listed), mounts);
-        if (reason_against_folder(folder, homes, mounts).empty()) folders.push_back(std::move(folder));
+        if (reason_against_folder(folder, homes, mounts).empty()) folders.insert(std::move(folder));
     }
     return folders;
 }

@@ -20,6 +20,6 @@ std::string reason_against_folder(const std::string& folder, const std::set<std:
                                   const std::vector<Mount>& mounts);
 
 // The folders of CleanDirs that are cleaned of this user's files, without links. Throws if the name service is silent.
-std::vector<std::string> folders_to_clean(std::string_view clean_dirs, Uid uid);
+std::set<std::string> folders_to_clean(std::string_view clean_dirs, Uid uid);
 
 }  // namespace cgreap

@@ -13,7 +13,7 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/leftovers/rules.h"
+#include "common/proc/process.h"
 #include "common/sys/child.h"
 
 namespace cgreap {
@@ -37,16 +37,16 @@ std::optional<Time> time_of_mounting(const Mount& mount) {
 }
 
 // Users own the folders on the way, so the mount's id has to show that the path has led to it.
-Fd open_mount(const Mount& mount) {
-    Fd root(::open(mount.point.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+Fd open_mount(int id, const std::string& point) {
+    Fd root(::open(point.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (!root) return {};
     const std::string about = read_proc_file(own_pid(), fmt::format("fdinfo/{}", root.get()));
-    return keyed_number(about, "mnt_id:") == static_cast<std::uint64_t>(mount.id) ? std::move(root) : Fd();
+    return keyed_number(about, "mnt_id:") == static_cast<std::uint64_t>(id) ? std::move(root) : Fd();
 }
 
 bool has_lost_server(const Mount& mount, Uid uid) {
     const auto ask_server = [&] {
-        const Fd root = open_mount(mount);
+        const Fd root = open_mount(mount.id, mount.point);
         // The kernel answers for the server unless each of the caller's ids is that of the mount's maker.
         const gid_t gid = raw(id_in_options<Gid>(mount, "group_id").value_or(Gid{}));
         const bool is_maker = ::setgroups(0, nullptr) == 0 && ::setresgid(gid, gid, gid) == 0 &&
@@ -66,18 +66,19 @@ std::vector<FuseMount> find_fuse_mounts(Uid uid, std::span<const Period> periods
         const bool is_users =
             split_once(mount.type, '.').first == "fuse" && id_in_options<Uid>(mount, "user_id") == uid;
         const auto made = is_users && is_wanted(mount) ? time_of_mounting(mount) : std::nullopt;
-        if (made && is_in_periods(*made, periods)) mounts.push_back({mount, *made, has_lost_server(mount, uid)});
+        if (made && is_in_periods(*made, periods))
+            mounts.push_back({mount.id, mount.point, *made, has_lost_server(mount, uid)});
     }
-    std::ranges::sort(mounts, std::greater{}, [](const FuseMount& found) { return found.mount.point; });
+    std::ranges::sort(mounts, std::greater{}, &FuseMount::point);
     return mounts;
 }
 
-bool unmount(const Mount& mount) {
+bool unmount(const FuseMount& mount) {
     const auto lies_below = [&](const Mount& other) {
         return other.point != mount.point && is_within(other.point, mount.point);
     };
     if (std::ranges::any_of(read_mounts(own_pid()), lies_below)) return false;
-    const Fd root = open_mount(mount);
+    const Fd root = open_mount(mount.id, mount.point);
     return root && ::umount2(fmt::format("/proc/self/fd/{}", root.get()).c_str(), MNT_DETACH) == 0;
 }
 

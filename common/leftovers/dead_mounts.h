@@ -10,7 +10,8 @@
 namespace cgreap {
 
 struct FuseMount {
-    Mount mount;
+    int id = 0;
+    std::string point;
     Time made;
     bool is_dead = false;  // its server is gone
 };
@@ -20,6 +21,6 @@ std::vector<FuseMount> find_fuse_mounts(Uid uid, std::span<const Period> periods
                                         const std::function<bool(const Mount&)>& is_wanted);
 
 // False if it is gone, or if another mount lies below it. It can block, so call it in a child.
-bool unmount(const Mount& mount);
+bool unmount(const FuseMount& mount);
 
 }  // namespace cgreap

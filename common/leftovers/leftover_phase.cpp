@@ -3,12 +3,13 @@
 
 #include <algorithm>
 
-#include "common/leftovers/leftover_lines.h"
 #include "common/leftovers/leftover_store.h"
 #include "common/leftovers/shared_memory.h"
 #include "common/leftovers/spared_users.h"
-#include "common/leftovers/strays.h"
+#include "common/leftovers/stray_rules.h"
 #include "common/leftovers/user_cleanup.h"
+#include "common/outcome/log_lines.h"
+#include "common/slurm/slurmd.h"
 
 namespace cgreap {
 namespace {
@@ -16,6 +17,29 @@ namespace {
 constexpr std::size_t kMostNamedStrays = 64;
 // For a node that is short of processes or memory. After this, the job's own cgroups go all the same.
 constexpr Duration kLongestRetry = 1min;
+
+// Stores which files and segments hold the job's memory, beside those of its listed processes that are still there.
+void store_shared_memory(Pass& pass, Uid uid, LeftoverCounts& counts) {
+    const LeftoverStore store(pass.node.state());
+    LeftoverList list = counts.has_any() ? still_there(store.of_job(pass.job.name)) : LeftoverList{};
+    std::erase_if(list.items, [](const Leftover& item) { return !item.pid; });
+    if (list.counts.is_cleaned) counts.strays = list.counts.strays;
+
+    LeftoverList files;
+    const auto error = failure_of([&] {
+        const MemoryUsage usage = pass.tree.memory().value_or(MemoryUsage{});
+        if (may_have_shared_memory(usage))
+            files = find_shared_memory({uid, pass.outcome.user}, pass.tree.memory_cgroups(), usage);
+    });
+    if (error)
+        pass.node.log().error(fmt::format("the files of job {} are not named, because {}", pass.job.name, *error));
+    counts.files = files.counts.files;
+    counts.bytes = files.counts.bytes;
+    list.items.insert(list.items.begin(), files.items.begin(), files.items.end());
+    list.counts = counts;
+    list.counts.is_cleaned = true;
+    if (counts.has_any()) pass.node.try_to_store([&] { store.save(pass.job.name, list); });
+}
 
 // The leftovers of one job, in one pass.
 class JobLeftovers {
@@ -34,30 +58,27 @@ public:
         const bool is_wanted = node_.settings().removes_leftovers() && !is_system_account(uid_);
         const auto started = start_of_run(is_wanted);
         if (!started) return;
-        if (!pass_.outcome.run_started) pass_.outcome.run_started = started;
+        pass_.outcome.run_started = start_of_allocation(*started, is_wanted);
         spared_ = is_wanted ? ask_whether_spared() : Spared::yes;
         if (dry_run_) {
             for (const Pid pid : pass_.tree.processes()) would_be_killed_.insert(pid);
         }
-        std::optional<UserCleanup> of_user;
+
+        const auto id = job_id();
         try {
-            if (const auto id = job_id()) handle_processes(*id, *started);
-            if (may_clean_after_user()) of_user.emplace(node_, ids_, pass_.job.id, would_be_killed_);
-            // The look comes after the watch for new steps has begun, so that no job slips in between.
-            if (of_user && has_other_job(node_, uid_, pass_.job.id)) of_user.reset();
-            if (of_user) note_kills(of_user->kill_strays(latest_end()));
+            if (id) handle_processes(*id, *started);
         } catch (const Error&) {
             // Without the period the follower would have nothing to take up.
-            store_period(*started);
+            store_period(id);
             throw;
         }
         // The period ends only now, because the strays could write until they were killed.
-        const bool is_stored = store_period(*started);
-        if (!of_user) return;
-        const auto unstored_period = is_stored ? std::nullopt : std::optional(period_of_run(*started));
-        const Removal removal = of_user->remove_things(unstored_period);
-        counts_.add_changes_of(removal.removed.counts);
-        std::ranges::copy(removal.removed.items, std::back_inserter(pass_.outcome.would_go));
+        const Period period = store_period(id);
+        // A sweep cleans up after the users when it has been through all their jobs.
+        if (spared_ != Spared::no || !(dry_run_ || pass_.job.is_own())) return;
+        const auto store_proofs = [&] { store_shared_memory(pass_, uid_, counts_); };
+        note_changes(
+            clean_up_after_user(node_, uid_, EndedJob{pass_.job.id, period, would_be_killed_, store_proofs}).removed);
     }
 
 private:
@@ -66,21 +87,29 @@ private:
 
     Spared ask_whether_spared() {
         Spared spared = Spared::unknown;
-        const auto error =
-            failure_of([&] { spared = is_spared(uid_, node_.settings().spare_users) ? Spared::yes : Spared::no; });
+        const auto error = failure_of(
+            [&] { spared = is_spared(uid_, pass_.outcome.user, node_.config()) ? Spared::yes : Spared::no; });
         if (error) node_.log().error(fmt::format("the leftovers of job {} wait, because {}", pass_.job.name, *error));
         return spared;
     }
 
-    bool may_clean_after_user() const {
-        if (spared_ != Spared::no) return false;
-        // A sweep cleans up after the users when it has been through all their jobs.
-        return dry_run_ || pass_.job.is_own();
+    Period store_period(std::optional<JobId> id) {
+        const Time start = pass_.outcome.run_started.value_or(pass_.outcome.began).wall;
+        Time end = std::min(node_.now(), latest_end()).wall;
+        // Without an epilog the job may have ended long ago.
+        if (!mark_ && spared_ != Spared::yes) end = std::min(end, last_sign_of_life());
+        Period period{start, std::max(start, end), pass_.job.name, pass_.outcome.user};
+
+        const UserStore store(node_.state(), uid_);
+        if (spared_ != Spared::yes) node_.try_to_store([&] { store.add_period(period); });
+        const bool may_write = !dry_run_ || pass_.job.is_own();
+        if (id && may_write && node_.settings().removes_files_or_ipc()) store.forget_arrival(*id);
+        return period;
     }
 
-    bool store_period(Timestamp started) {
-        if (spared_ == Spared::yes) return false;
-        return node_.try_to_store([&] { UserStore(node_.state()).add_period(uid_, period_of_run(started)); });
+    void note_changes(const LeftoverList& removed) {
+        counts_.add_changes_of(removed.counts);
+        std::ranges::copy(removed.items, std::back_inserter(pass_.outcome.would_go));
     }
 
     std::optional<UsersJob> job_at_controller() const { return node_.job_at_controller(pass_.job, uid_); }
@@ -106,26 +135,27 @@ private:
         return Timestamp::estimate(*started);
     }
 
+    // Without a step that lasts as long as the job, sbcast can send files before the run's first step.
+    Timestamp start_of_allocation(Timestamp run_started, bool may_ask_controller) const {
+        if (!record_ || record_->steps.empty() || record_->has_lasting_step()) return run_started;
+        Time started = run_started.wall;
+        if (mark_ && mark_->job_started) {
+            started = *mark_->job_started;
+        } else if (may_ask_controller) {
+            failure_of([&] { started = job_at_controller().value_or(UsersJob{}).started.value_or(started); });
+        }
+        return started < run_started.wall ? Timestamp::estimate(started) : run_started;
+    }
+
     // The job's tasks and strays go on for a moment after its epilog has begun, and fork while they are killed.
     Timestamp latest_end() const {
         const Timestamp end = mark_ ? std::min(node_.now(), mark_->at + node_.settings().timeout) : node_.now();
         return end + kTimeForStraysToDie;
     }
 
-    Period period_of_run(Timestamp started) const {
-        Time end = std::min(node_.now(), latest_end()).wall;
-        // Without an epilog the job may have ended long ago.
-        if (!mark_) end = std::min(end, last_sign_of_life());
-        return {started.wall,
-                std::max(started.wall, end),
-                record_ ? record_->run.older_ipc : "",
-                mark_ ? mark_->gid : std::nullopt,
-                pass_.job.name,
-                pass_.outcome.user};
-    }
-
     // The files of the job's GPUs, but for those that another job may use too, as with shards and MIG.
-    std::map<dev_t, std::string> devices_of_job_alone() const {
+    // Those of the node's other GPUs are put into `other_gpus`.
+    std::map<dev_t, std::string> devices_of_job_alone(DeviceSet& other_gpus) const {
         const auto allowed = record_ ? record_->allowed_devices() : std::nullopt;
         if (!record_ || !allowed || allowed->empty()) return {};
         // What slurmd tells the epilog is complete, and no user can change it.
@@ -139,29 +169,15 @@ private:
             if (!of_other) return {};
             for (const dev_t shared : *of_other) own.erase(shared);
         }
+        for (const auto& gpu : devices.gpus)
+            std::ranges::set_difference(gpu, own, std::inserter(other_gpus, other_gpus.end()));
         std::erase_if(devices.paths, [&](const auto& device) { return !own.contains(device.first); });
         return devices.paths;
     }
 
-    void note_kills(const std::vector<Stray>& strays) {
-        RemovalRecord record(uid_, {Period{.job = pass_.job.name}});
-        for (const auto& stray : strays) {
-            if (!(dry_run_ ? stray.must_go : stray.was_killed)) continue;
-            ++counts_.killed_strays;
-            if (dry_run_) {
-                would_be_killed_.insert(stray.process.pid);
-                pass_.outcome.would_go.push_back(leftover_of(stray));
-            } else {
-                node_.log().info(killed_stray_line(pass_.outcome, stray.process, stray.is_proven));
-                record.add_stray(stray);
-            }
-        }
-        node_.try_to_store([&] { record.store(node_.state()); });
-    }
-
     void handle_processes(JobId job, Timestamp started) {
-        const auto devices = devices_of_job_alone();
         JobTraces traces{.job = job, .began = started.uptime, .ended = latest_end().uptime};
+        const auto devices = devices_of_job_alone(traces.other_gpus);
         // Without an epilog the job may have ended long ago, and others may have had its GPUs since.
         if (!mark_ && !devices.empty())
             traces.ended = std::min(traces.ended, Timestamp::estimate(last_sign_of_life()).uptime);
@@ -180,6 +196,13 @@ private:
         if (counts_.has_any()) node_.try_to_store([&] { LeftoverStore(node_.state()).save(pass_.job.name, list); });
     }
 
+    // When a user's last session ends, logind can delete the shared memory of that user's jobs.
+    bool would_logout_harm_job(UserWatch& watch) {
+        if (!path_exists(fmt::format("/run/systemd/users/{}", uid_)) || !logind_removes_ipc().value_or(true))
+            return false;
+        return has_other_job(node_, uid_, pass_.job.id) || !watch.has_no_job();
+    }
+
     void handle_strays(JobTraces traces) {
         // The watch begins before the probe, so a new run of the job shows in one of the two.
         UserWatch watch(node_.config(), uid_, pass_.job.id);
@@ -188,13 +211,24 @@ private:
         // Without PrologFlags=Contain only the controller knows of an allocation that has no step yet.
         const auto may_have_unseen_job = [&] { return !node_.config().slurm.contains_jobs() && !watch.has_no_job(); };
         if (kills && !traces.devices.empty() && may_have_unseen_job()) traces.devices.clear();
-        StraySearch search{.ids = ids_, .traces = traces};
+        const bool spares_sessions = kills && would_logout_harm_job(watch);
+
+        StraySearch search{.ids = ids_, .settings = node_.settings(), .traces = traces};
+        // One that the user's other jobs may depend on waits for the last of them.
         search.must_go = [&](const Stray& stray) {
-            return kills && stray.is_proven && !may_serve_other_containers(stray.process.pid);
+            const Pid pid = stray.process.pid;
+            if (!kills || !stray.is_proven || may_serve_other_containers(pid)) return false;
+            if (spares_sessions && is_in_login_session(read_memberships(pid))) return false;
+            return !has_id_from_daemon(stray.process, ids_, traces.job);
         };
         search.may_kill = [&] { return !dry_run_ && !watch.has_started_step_of(traces.job); };
         std::vector<Stray> strays = search_strays(search);
-        note_kills(strays);
+
+        LeftoverList killed;
+        const Period always{.end = Time::max(), .job = pass_.job.name};
+        note_kills(node_, always, uid_, Makers(node_.state(), {always}), strays, killed);
+        note_changes(killed);
+        for (const auto& item : killed.items) would_be_killed_.insert(item.pid.value_or(Pid{}));
         std::erase_if(strays, [](const Stray& stray) { return !stray.is_proven || stray.was_killed; });
         counts_.strays = strays.size();
         strays.resize(std::min(strays.size(), kMostNamedStrays));
@@ -267,25 +301,8 @@ PhaseResult name_leftovers(Pass& pass) {
     if (!uid || !outcome.leftovers || !outcome.leftovers->is_cleaned || outcome.leftovers->is_done) return std::nullopt;
     // What a dry run would have removed is still there, and would pass for what stays.
     if (pass.is_dry_run) return std::nullopt;
-    LeftoverCounts& counts = *outcome.leftovers;
-    counts.is_done = true;
-    // Some of the strays may have gone with their user since they were listed.
-    LeftoverList list =
-        counts.has_any() ? still_there(LeftoverStore(pass.node.state()).of_job(pass.job.name)) : LeftoverList{};
-    if (list.counts.is_cleaned) counts.strays = list.counts.strays;
-    LeftoverList files;
-    const auto error = failure_of([&] {
-        const MemoryUsage usage = pass.tree.memory().value_or(MemoryUsage{});
-        if (may_have_shared_memory(usage))
-            files = find_shared_memory({*uid, outcome.user}, pass.tree.memory_cgroups(), usage);
-    });
-    if (error)
-        pass.node.log().error(fmt::format("the files of job {} are not named, because {}", pass.job.name, *error));
-    counts.files = files.counts.files;
-    counts.bytes = files.counts.bytes;
-    list.items.insert(list.items.begin(), files.items.begin(), files.items.end());
-    list.counts = counts;
-    if (counts.has_any()) pass.node.try_to_store([&] { LeftoverStore(pass.node.state()).save(pass.job.name, list); });
+    outcome.leftovers->is_done = true;
+    store_shared_memory(pass, *uid, *outcome.leftovers);
     return std::nullopt;
 }
 

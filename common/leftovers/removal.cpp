@@ -4,42 +4,41 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/cgroup/hold.h"
-#include "common/leftovers/clean_dirs.h"
-#include "common/leftovers/dead_mounts.h"
-#include "common/leftovers/rules.h"
-#include "common/leftovers/strays.h"
 #include "common/leftovers/tree_removal.h"
 
 namespace cgreap {
 namespace {
 
-constexpr Gid kNoGroup{65534};
 constexpr std::size_t kMostNamedInDryRun = 10'000;
 constexpr Duration kBetweenLooksForUser = 10ms;
 
 class UsersRemoval {
 public:
-    UsersRemoval(const RemovalTask& task, const Settings& settings, UserWatch& watch, RemovalRecord& record)
-        : task_(task),
-          settings_(settings),
-          watch_(watch),
-          record_(record),
-          folders_(folders_to_clean(settings.clean_dirs, task.ids.uid())) {}
+    UsersRemoval(const InventoryRequest& request, UserWatch& watch, const Makers& makers)
+        : request_(request), watch_(watch), makers_(makers), record_(request.ids.uid()) {}
 
-    Removal run(const std::function<void()>& on_all_gone) {
-        remove_dead_mounts();
-        if (settings_.clean_ipc) folders_.emplace_back(kPosixQueues);
-        const Gid gid = task_.periods.back().gid.value_or(kNoGroup);
-        std::deque<Tree> trees = trees_that_may_go(gid);
-        TreeRemover& remover = remover_.emplace(task_.ids, gid);
-        const auto set_aside = take_trees_away(trees, remover);
+    Removal run(const std::function<void(const RemovalRecord&)>& on_all_gone) {
+        Inventory inventory = take_inventory(request_);
+        // What a mount has covered shows only when that is gone.
+        if (remove_mounts(inventory)) inventory = take_inventory(request_);
+        if (!inventory.is_complete) result_.something_waits = true;
+
+        // A marker is made after the data that it stands for. So a job that starts meanwhile may find the data without
+        // the marker, but never the marker alone.
+        std::ranges::sort(inventory.things, std::greater{}, [](const Thing& thing) {
+            const auto* const tree = std::get_if<Tree>(&thing.what);
+            return std::pair(thing.made, tree != nullptr ? tree->entry.inode : 0);
+        });
+        TreeRemover& remover = remover_.emplace(request_.ids, inventory.gid);
+        for (const Thing& thing : inventory.things) {
+            if (!std::holds_alternative<FuseMount>(thing.what) && may_go(thing)) remove(thing, remover);
+        }
         remover.pause();
-        if (settings_.clean_ipc) remove_sysv_objects();
-        on_all_gone();
+        on_all_gone(record_);
+
         // No job can find these any more, so a new one is no reason to stop.
-        for (const Tree* tree : set_aside) {
-            if (!remover.delete_folder(*tree)) result_.something_waits = true;
+        for (const auto& [tree, owner] : set_aside_) {
+            if (!remover.delete_folder(tree, owner)) result_.something_waits = true;
         }
         remover_.reset();
         // What looked like a part from outside the user's jobs may be the work of a job that has begun meanwhile.
@@ -50,110 +49,77 @@ public:
 private:
     // The controller is asked at the first thing that could go, so that a user who leaves nothing costs no request.
     bool has_user_left() {
-        if (has_user_come_) return false;
+        if (must_stop_) return false;
         if (!next_look_.passed()) return true;
         if (remover_) remover_->pause();
-        has_user_come_ =
-            !watch_.has_no_job() || watch_.has_started_step() || find_login(task_.ids, task_.would_be_killed);
+        must_stop_ = !watch_.has_no_job() || watch_.has_started_step() ||
+                     find_login(request_.ids, request_.settings, request_.ignored_processes);
         next_look_ = Deadline(kBetweenLooksForUser);
-        if (has_user_come_) result_.something_waits = true;
-        return !has_user_come_;
+        if (must_stop_) result_.something_waits = true;
+        return !must_stop_;
     }
 
-    void note_removal(RemovedThing thing, const std::function<std::string()>& name) {
-        auto& items = result_.removed.items;
-        if (!task_.dry_run) return record_.add(std::move(thing), name);
-        if (items.size() < kMostNamedInDryRun) items.push_back({thing.kind, name()});
+    bool may_go(const Thing& thing) {
+        if (thing.obstacle == Obstacle::none) return has_user_left();
+        if (!lasts(thing.obstacle)) result_.something_waits = true;
+        if (thing.obstacle == Obstacle::in_use && thing.used_by != Pid{}) result_.awaited = thing.used_by;
+        if (!lasts(thing.obstacle) && thing.shared_with != JobId{}) result_.awaited_job = thing.shared_with;
+        return false;
     }
 
-    void remove_dead_mounts() {
-        const auto is_in_folders = [&](const Mount& mount) {
-            return std::ranges::any_of(folders_, [&](const auto& folder) { return is_within(mount.point, folder); });
-        };
-        for (const auto& fuse : find_fuse_mounts(task_.ids.uid(), task_.periods, is_in_folders)) {
-            if (!fuse.is_dead) {
-                result_.something_waits = true;
-                continue;
-            }
-            if (!has_user_left()) return;
-            if (!task_.dry_run && !unmount(fuse.mount)) {
-                result_.something_waits = true;
-                continue;
-            }
-            note_removal({.owner = task_.ids.uid(), .files = 0, .made = fuse.made}, [&] { return fuse.mount.point; });
+    void note_removal(const Thing& thing) {
+        auto& [counts, items] = result_.removed;
+        (thing.is_ipc() ? counts.removed_ipc : counts.removed_files) += thing.files;
+        if (!request_.settings.dry_run) return record_.add(thing, makers_.job_of(thing));
+        if (items.size() < kMostNamedInDryRun)
+            items.push_back({thing.is_ipc() ? LeftoverKind::ipc : LeftoverKind::file, thing.name()});
+    }
+
+    // Returns whether any has gone.
+    bool remove_mounts(const Inventory& inventory) {
+        bool has_any_gone = false;
+        for (const Thing& thing : inventory.things) {
+            const auto* const mount = std::get_if<FuseMount>(&thing.what);
+            if (mount == nullptr || !may_go(thing)) continue;
+            const bool has_gone = !request_.settings.dry_run && unmount(*mount);
+            if (has_gone || request_.settings.dry_run) note_removal(thing);
+            (has_gone ? has_any_gone : result_.something_waits) = true;
         }
+        return has_any_gone;
     }
 
-    std::deque<Tree> trees_that_may_go(Gid gid) {
-        FoundTrees found =
-            find_trees(folders_, {task_.ids, task_.periods, gid, task_.would_be_killed, task_.kept_folders});
-        if (!found.is_complete) result_.something_waits = true;
-        std::erase_if(found.trees, [&](const Tree& tree) {
-            if (is_passing(tree.obstacle)) result_.something_waits = true;
-            if (tree.obstacle == Obstacle::in_use) result_.awaited = tree.used_by;
-            const bool stays = tree.obstacle != Obstacle::none && !is_passing(tree.obstacle);
-            if (stays && tree.is_folder) result_.kept_folders.insert(tree.entry.inode);
-            return tree.obstacle != Obstacle::none;
-        });
-        // A marker is made after the data that it stands for. So a job that starts meanwhile may find the data without
-        // the marker, but never the marker alone.
-        std::ranges::sort(found.trees, std::greater{},
-                          [](const Tree& tree) { return std::pair(tree.made, tree.entry.inode); });
-        return std::move(found.trees);
-    }
-
-    // Returns the folders, which are only renamed aside.
-    std::vector<const Tree*> take_trees_away(std::deque<Tree>& trees, TreeRemover& remover) {
-        std::vector<const Tree*> set_aside;
-        for (Tree& tree : trees) {
-            if (!has_user_left()) break;
-            // take_away renames a folder, and the log needs the name that the user knows.
-            const std::string name = tree.entry.name;
-            const int code = task_.dry_run ? 0 : remover.take_away(tree);
-            if (code == ENOENT || code == EACCES || code == EPERM) continue;
-            if (code != 0) {
-                result_.something_waits = true;
-                break;
-            }
-            const LeftoverKind kind = tree.is_posix_queue() ? LeftoverKind::ipc : LeftoverKind::file;
-            note_removal({.kind = kind, .owner = tree.owner, .size = tree.size, .files = tree.files, .made = tree.made},
-                         [&] { return tree.parent->path + "/" + name; });
-            LeftoverCounts& counts = result_.removed.counts;
-            (tree.is_posix_queue() ? counts.removed_ipc : counts.removed_files) += tree.files;
-            if (!task_.dry_run && tree.is_folder) set_aside.push_back(&tree);
+    void remove(const Thing& thing, TreeRemover& remover) {
+        if (request_.settings.dry_run) return note_removal(thing);
+        if (const auto* const object = std::get_if<IpcObject>(&thing.what)) {
+            if (remove_ipc_object(*object)) note_removal(thing);
+            return;
         }
-        return set_aside;
+
+        Tree tree = std::get<Tree>(thing.what);
+        const int code = remover.take_away(tree, thing.owner);
+        if (code == 0) note_removal(thing);
+        if (code == 0 && tree.is_folder) set_aside_.emplace_back(std::move(tree), thing.owner);
+        const bool is_settled = code == 0 || code == ENOENT || code == EACCES || code == EPERM;
+        // The older things stay with this one, which may be their marker.
+        if (!is_settled) result_.something_waits = must_stop_ = true;
     }
 
-    void remove_sysv_objects() {
-        for (const auto& object : ipc_objects_of(task_.ids.uid())) {
-            if (!was_made_within(object, task_.periods)) continue;
-            if (object.is_attached) result_.something_waits = true;
-            if (object.is_attached || !has_user_left()) continue;
-            if (!task_.dry_run && !remove_ipc_object(object)) continue;
-            ++result_.removed.counts.removed_ipc;
-            note_removal(
-                {.kind = LeftoverKind::ipc, .owner = task_.ids.uid(), .size = object.resident, .made = object.changed},
-                [&] { return ipc_object_in_words(object); });
-        }
-    }
-
-    const RemovalTask& task_;
-    const Settings& settings_;
+    const InventoryRequest& request_;
     UserWatch& watch_;
-    RemovalRecord& record_;
-    std::vector<std::string> folders_;
+    const Makers& makers_;
+    RemovalRecord record_;
     std::optional<TreeRemover> remover_;
+    std::vector<std::pair<Tree, Uid>> set_aside_;
     Deadline next_look_{0ms};
-    bool has_user_come_ = false;
+    bool must_stop_ = false;
     Removal result_;
 };
 
 }  // namespace
 
-Removal remove_things_of_user(const RemovalTask& task, const Settings& settings, UserWatch& watch,
-                              RemovalRecord& record, const std::function<void()>& on_all_gone) {
-    return UsersRemoval(task, settings, watch, record).run(on_all_gone);
+Removal remove_things_of_user(const InventoryRequest& request, UserWatch& watch, const Makers& makers,
+                              const std::function<void(const RemovalRecord&)>& on_all_gone) {
+    return UsersRemoval(request, watch, makers).run(on_all_gone);
 }
 
 }  // namespace cgreap

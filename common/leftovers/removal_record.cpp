@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "common/leftovers/leftover_lines.h"
+#include "common/leftovers/leftover_store.h"
+#include "common/outcome/log_lines.h"
 
 namespace cgreap {
 namespace {
@@ -14,43 +15,70 @@ constexpr std::size_t kLongestName = 1024;
 
 }  // namespace
 
-RemovalRecord::RemovalRecord(Uid user, std::vector<Period> periods) : user_(user), periods_(std::move(periods)) {
-    std::ranges::stable_sort(periods_, {}, &Period::start);
-}
-
-// Of jobs that overlap, the one that started last.
-const Period& RemovalRecord::period_of(Time made) const {
-    auto period = std::ranges::upper_bound(periods_, made, {}, &Period::start);
-    while (period != periods_.begin()) {
-        --period;
-        if (made <= period->end) return *period;
+Makers::Makers(const StateDir& state, std::vector<Period> periods) : periods_(std::move(periods)) {
+    for (const auto& [job, list] : LeftoverStore(state).all()) {
+        const bool is_among_periods = std::ranges::count(periods_, job, &Period::job) > 0;
+        for (const auto& item : list.items) {
+            if (item.kind == LeftoverKind::process && item.pid) by_process_[{*item.pid, Duration(item.identity)}] = job;
+            if (item.pid || !is_among_periods) continue;
+            // A file that has the memory of two jobs proves nothing.
+            const auto [known, is_new] = by_name_.emplace(item.name, job);
+            if (!is_new) known->second.clear();
+        }
     }
-    return periods_.back();
 }
 
-void RemovalRecord::add(RemovedThing thing, const std::function<std::string()>& name) {
-    if (thing.kind == LeftoverKind::file) totals_.removed_files += thing.files;
-    if (thing.kind == LeftoverKind::process) ++totals_.killed_strays;
-    const std::string& job = period_of(thing.made).job;
-    auto& [named, unnamed] = jobs_[job];
+std::string Makers::job_of(const Thing& thing) const {
+    std::string job = only_job_at(thing.made, periods_);
+    if (!job.empty() || by_name_.empty()) return job;
+    const std::string name = thing.name();
+    std::set<std::string> jobs;
+    for (auto at = by_name_.lower_bound(name); at != by_name_.end() && at->first.starts_with(name); ++at) {
+        if (is_within(at->first, name)) jobs.insert(at->second);
+    }
+    return jobs.size() == 1 ? *jobs.begin() : "";
+}
+
+std::string Makers::job_of(const Stray& stray) const {
+    const auto proven = by_process_.find({stray.process.pid, stray.started});
+    return proven != by_process_.end() ? proven->second : only_job_at(start_of(stray), periods_);
+}
+
+std::set<ProcessKey> Makers::proven_strays() const {
+    std::set<ProcessKey> strays;
+    for (const auto& [stray, job] : by_process_) strays.insert(stray);
+    return strays;
+}
+
+Time start_of(const Stray& stray) {
+    const Timestamp now = Timestamp::now();
+    return now.wall - (now.uptime - stray.started);
+}
+
+void RemovalRecord::add_if_among_largest(RemovedThing thing) {
+    auto& [named, unnamed] = jobs_[thing.job];
     if (named.size() == kMostNamedRemovals) {
         ++unnamed;
         if (thing.size <= named.back().size) return;
         named.pop_back();
     }
-    thing.job = job;
-    thing.user = user_;
-    thing.name = name().substr(0, kLongestName);
+    thing.name.resize(std::min(thing.name.size(), kLongestName));
     thing.removed = wall_clock();
     const auto place = std::ranges::upper_bound(named, thing.size, std::greater{}, &RemovedThing::size);
     named.insert(place, std::move(thing));
 }
 
-void RemovalRecord::add_stray(const Stray& stray) {
-    const Timestamp now = Timestamp::now();
-    const Time started = now.wall - (now.uptime - stray.started);
-    add({.kind = LeftoverKind::process, .pid = stray.process.pid, .owner = stray.process.uid, .made = started},
-        [&] { return stray.process.command; });
+void RemovalRecord::add(const Thing& thing, const std::string& job) {
+    if (!thing.is_ipc()) totals_.removed_files += thing.files;
+    const LeftoverKind kind = thing.is_ipc() ? LeftoverKind::ipc : LeftoverKind::file;
+    add_if_among_largest({job, user_, kind, thing.name(), {}, thing.owner, thing.size, thing.files, thing.made});
+}
+
+void RemovalRecord::add(const Stray& stray, const std::string& job) {
+    ++totals_.killed_strays;
+    const Process& process = stray.process;
+    add_if_among_largest(
+        {job, user_, LeftoverKind::process, process.command, process.pid, process.uid, {}, 1, start_of(stray)});
 }
 
 std::vector<RemovedThing> RemovalRecord::named_things() const {
@@ -62,8 +90,8 @@ std::vector<RemovedThing> RemovalRecord::named_things() const {
     return things;
 }
 
-void RemovalRecord::log(Log& log) const {
-    for (const auto& thing : named_things()) log.info(removed_line(periods_.back().user, thing));
+void RemovalRecord::log(Log& log, std::string_view user) const {
+    for (const auto& thing : named_things()) log.info(removed_line(user, thing));
 }
 
 void RemovalRecord::store(const StateDir& state) const {

@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
+#include "common/leftovers/user_ids.h"
 #include "common/sys/name_service.h"
 
 namespace cgreap {
@@ -16,6 +17,14 @@ template <class Find>
 auto find_in_either_case(Find find, std::string_view name) {
     const auto found = find(std::string(name));
     return found || lower(name) == name ? found : find(lower(name));
+}
+
+// Debian gives Slurm's own account a uid like a user's.
+bool is_slurm_user(Uid uid, const std::string& known_name, const SlurmConf& conf) {
+    const std::string slurm_user = conf.value("SlurmUser", "root");
+    if (slurm_user == known_name || slurm_user == to_string(uid)) return true;
+    if (slurm_user == "root" || is_real_name(known_name)) return false;
+    return find_account(slurm_user).value_or(Account{}).uid == uid;
 }
 
 }  // namespace
@@ -38,9 +47,9 @@ SparedUsers look_up_spared_users(std::string_view spare_users) {
     return spared;
 }
 
-bool is_spared(Uid uid, std::string_view spare_users) {
-    if (is_system_account(uid)) return true;
-    const SparedUsers spared = look_up_spared_users(spare_users);
+bool is_spared(Uid uid, const std::string& known_name, const Config& config) {
+    if (is_system_account(uid) || is_slurm_user(uid, known_name, config.slurm)) return true;
+    const SparedUsers spared = look_up_spared_users(config.settings.spare_users);
     if (spared.users.contains(uid)) return true;
     if (!spared.unknown_names.empty())
         throw Error(

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/base/ids.h"
+#include "common/settings/config.h"
 
 namespace cgreap {
 
@@ -22,6 +22,6 @@ SparedUsers look_up_spared_users(std::string_view spare_users);
 
 // Whether nothing of this user's may be removed or killed. Throws if that cannot be told. A name in the list that
 // nobody has is such a case, because it may be this user's, misspelt.
-bool is_spared(Uid uid, std::string_view spare_users);
+bool is_spared(Uid uid, const std::string& known_name, const Config& config);
 
 }  // namespace cgreap

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/staying_things.h"
 
-#include <algorithm>
-
 #include "common/leftovers/clean_dirs.h"
-#include "common/leftovers/dead_mounts.h"
 #include "common/leftovers/leftover_store.h"
-#include "common/leftovers/rules.h"
 #include "common/leftovers/shared_memory.h"
 #include "common/leftovers/spared_users.h"
-#include "common/leftovers/staying_reasons.h"
+#include "common/leftovers/stray_rules.h"
 #include "common/leftovers/user_cleanup.h"
 #include "common/node/local_node.h"
 #include "common/pass/progress.h"
@@ -20,169 +16,179 @@
 namespace cgreap {
 namespace {
 
-constexpr Duration kTimeToSearchForThings = 5s;
 constexpr std::size_t kMostNamedOfEachKind = 64;
 // A job's strays go on for a moment after its tasks have gone.
 constexpr Duration kSlackAfterJob = 2s;
 
-struct EndedRun {
-    std::string job;
-    Timestamp started;
-    Timestamp ended;
-};
-
-std::optional<EndedRun> run_of(const Outcome& outcome) {
-    if (!outcome.run_started) return std::nullopt;
-    return EndedRun{outcome.job, *outcome.run_started, outcome.emptied.value_or(outcome.began) + kSlackAfterJob};
+std::string obstacle_in_words(const Thing& thing) {
+    switch (thing.obstacle) {
+        case Obstacle::shared: return fmt::format("job {} of another user may write to it", thing.shared_with);
+        case Obstacle::other_user: return "it has files of another user in it, who has yet to leave the node";
+        case Obstacle::in_use:
+            return thing.used_by == Pid{} ? "a process uses it" : fmt::format("process {} uses it", thing.used_by);
+        case Obstacle::mount: return "something is mounted in it";
+        case Obstacle::changing: return "the search could not see all that bears on it";
+        case Obstacle::other_owner: return "it has files of another user in it";
+        case Obstacle::outside_jobs: return "a part of it was made or written while its user had no job here";
+        case Obstacle::vanished_file:
+            return fmt::format("it may have the data of the older file {}, which has vanished",
+                               excerpt(*thing.vanished_file, 200));
+        case Obstacle::holds_older_file: return "it holds a file that its user had before the jobs";
+        case Obstacle::older_name: return "its name was there before the first step of its user's latest jobs";
+        case Obstacle::workplace: return "its user had files in that folder before the jobs";
+        case Obstacle::unlisted: return "there is no list of what its user had before that job";
+        case Obstacle::no_setting: return thing.is_ipc() ? "CleanIPC is off" : "CleanDirs does not cover that place";
+        default: return "";
+    }
 }
 
-// The latest of the runs that were under way at that time. Empty if there is none.
-std::string job_at(std::span<const EndedRun> runs, Time time, Duration precision = 0ms) {
-    std::string job;
-    for (const auto& run : runs) {
-        if (run.started.wall <= time + precision && time <= run.ended.wall) job = run.job;
+std::set<std::string> usual_places_of_leftovers() {
+    const auto mounts = read_mounts(own_pid());
+    std::set<std::string> folders;
+    for (const char* usual : {"/dev/shm", "/tmp", "/var/tmp", kPosixQueues}) {
+        std::string folder = resolve_local_links(usual, mounts);
+        if (reason_against_folder(folder, {}, mounts).empty()) folders.insert(std::move(folder));
     }
-    return job;
+    for (const auto& mount : mounts) {
+        if (mount.type == "hugetlbfs") folders.insert(mount.point);
+    }
+    return folders;
 }
 
-std::string job_at_start_of(std::span<const EndedRun> runs, Pid pid) {
-    const auto started = read_start_time(pid);
-    std::string job;
-    for (const auto& run : runs) {
-        if (started && run.started.uptime <= *started && *started <= run.ended.uptime) job = run.job;
-    }
-    return job;
+std::vector<Period> with_slack(std::vector<Period> periods) {
+    for (auto& period : periods) period.end += kSlackAfterJob;
+    return joined(std::move(periods));
 }
 
 // The things of one user.
 class StayingSearch {
 public:
-    StayingSearch(LocalNode& node, Uid uid, std::span<const EndedRun> all_runs, std::span<const EndedRun> wanted_runs,
-                  Deadline deadline)
-        : settings_(node.settings()), ids_(uid, ""), runs_(wanted_runs), deadline_(deadline) {
-        std::vector<Period> periods = UserStore(node.state()).periods(uid);
-        user_.has_stored_periods = !periods.empty();
-        for (const auto& run : all_runs) periods.push_back({run.started.wall, run.ended.wall});
-        periods_ = joined(std::move(periods));
-        user_.has_job = has_other_job(node, uid, std::nullopt);
-        user_.is_dry_run = settings_.dry_run;
-        proven_strays_ = strays_of_ended_jobs(node);
-        if (const auto login = user_.has_job ? std::nullopt : find_login(ids_)) user_.login = read_process(*login);
-        const auto error = failure_of([&] {
-            cleaned_folders_ = folders_to_clean(settings_.clean_dirs, uid);
-            user_.is_spared = is_spared(uid, settings_.spare_users);
-        });
-        user_.doubt = error.value_or("");
+    // `ended` are the user's runs that the node remembers, and `wanted` those of them that are asked about.
+    StayingSearch(LocalNode& node, Uid uid, const std::vector<Period>& ended, const std::vector<Period>& wanted)
+        : node_(node),
+          ids_(uid, ended.back().user),
+          stay_(UserStore(node.state(), uid).stay()),
+          watch_(node.config(), uid, std::nullopt),
+          has_job_(has_other_job(node, uid, std::nullopt)),
+          periods_(stay_.periods),
+          wanted_periods_(with_slack(wanted)) {
+        periods_.insert(periods_.end(), ended.begin(), ended.end());
+        for (const auto& period : wanted) wanted_jobs_.insert(period.job);
+        if (const auto pid = has_job_ ? std::nullopt : find_login(ids_, node.settings())) login_ = read_process(*pid);
+
+        bool is_user_spared = false;
+        reason_for_all_ =
+            failure_of([&] { is_user_spared = is_spared(uid, ended.back().user, node.config()); }).value_or("");
+        if (reason_for_all_.empty() && node.settings().dry_run) reason_for_all_ = "DryRun is on";
+        if (is_user_spared) reason_for_all_ = "its user is SlurmUser or is in SpareUsers";
     }
 
-    std::vector<Finding> run() {
-        if (user_.login) add_processes();
-        add_dead_mounts();
-        add_sysv_objects();
-        add_trees();
+    std::vector<Finding> run(Deadline deadline) {
+        std::vector<Period> with_running = periods_;
+        for (const auto& job : node_.stored_jobs()) {
+            const bool is_running = job.record && job.record->run.uid == ids_.uid() && !job.files.has_cleanup();
+            if (is_running) with_running.push_back({job.record->run.started.wall, Time::max(), job.name});
+        }
+        const Makers makers(node_.state(), with_running);
+        if (login_ || has_job_) add_processes(makers);
+
+        const Neighbours neighbours(node_, ids_.uid());
+        InventoryRequest request{node_.settings(), node_.state(),        ids_,
+                                 neighbours,       with_slack(periods_), stay_.left.value_or(wall_clock())};
+        request.other_folders = usual_places_of_leftovers();
+        request.keep_going = [&] { return !deadline.passed(); };
+        Inventory inventory = take_inventory(request);
+        std::ranges::stable_sort(inventory.things, std::greater{}, &Thing::size);
+        for (const auto& thing : inventory.things) add_thing(thing, makers.job_of(thing));
         return std::move(findings_);
     }
 
 private:
-    void add(FindingKind kind, const std::string& job, std::string_view thing, const StayingReason& reason,
+    struct Explained {
+        std::string text;  // to follow "it stays because"
+        bool ends_by_itself = false;
+    };
+
+    bool is_wanted(FindingKind kind, const std::string& job, Time made) {
+        const bool is_of_wanted_job = job.empty() ? is_in_periods(made, wanted_periods_) : wanted_jobs_.contains(job);
+        return is_of_wanted_job && ++counts_[kind] <= kMostNamedOfEachKind;
+    }
+
+    void add(FindingKind kind, const std::string& job, std::string_view thing, const Explained& reason,
              std::optional<Pid> pid = {}) {
-        if (job.empty() || ++counts_[kind] > kMostNamedOfEachKind) return;
+        const std::string origin = job.empty()
+                                       ? fmt::format("the time of the jobs of {}", escape(user_name(ids_.uid())))
+                                       : fmt::format("the time of job {}", job);
         // While the user has a job here, the thing may well be that job's.
-        const Severity severity = reason.ends_by_itself || user_.has_job ? Severity::note : Severity::warning;
-        findings_.push_back({kind, severity, job, pid, fmt::format("{} is from the time of job {}", thing, job),
-                             "it stays because " + reason.text});
+        const Severity severity = reason.ends_by_itself || has_job_ ? Severity::note : Severity::warning;
+        findings_.push_back(
+            {kind, severity, job, pid, fmt::format("{} is from {}", thing, origin), "it stays because " + reason.text});
     }
 
-    std::string_view missing_setting_for(std::string_view path) const {
-        if (is_within(path, kPosixQueues)) return missing_setting_for_ipc();
-        const auto has_path = [&](const std::string& folder) { return is_within(path, folder); };
-        return std::ranges::any_of(cleaned_folders_, has_path) ? "" : "CleanDirs does not cover that place";
+    // What keeps all the user's things, and otherwise the thing's own passing obstacle.
+    Explained why_it_waits(const std::string& obstacle, bool waits_for_login) {
+        if (!reason_for_all_.empty()) return {reason_for_all_};
+        if (has_job_) return {"its user has another job on this node", true};
+        if (login_ && waits_for_login)
+            return {fmt::format("its user still has process {} ({}) here", login_->pid, escape(login_->command)), true};
+        if (!obstacle.empty()) return {obstacle, true};
+        if (stay_.periods.empty()) return {"it was changed just after the job, or its user has no right to remove it"};
+        return {watch_.job_in_the_way().empty() ? "cgreap is still at work" : watch_.job_in_the_way(), true};
     }
 
-    std::string_view missing_setting_for_ipc() const { return settings_.clean_ipc ? "" : "CleanIPC is off"; }
-
-    // Empty if KillStrays ends the process when its time has come.
-    std::string_view missing_setting_for_stray(const Stray& stray) const {
-        if (settings_.kill_strays == StrayPolicy::no) return "KillStrays is off";
-        if (!can_signal_pinned()) return "KillStrays cannot work on this kernel; see cgreap doctor";
+    Explained why_stray_stays(const Stray& stray) {
+        const Settings& settings = node_.settings();
+        if (settings.kill_strays == StrayPolicy::no) return {"KillStrays is off"};
+        if (!can_signal_pinned()) return {"KillStrays cannot work on this kernel; see cgreap doctor"};
         // A dry run does not store which strays it has proven.
-        if (settings_.kill_strays == StrayPolicy::user || stray.is_proven || settings_.dry_run) return "";
-        return "it has no trace of the job, and only KillStrays=user ends such a process";
+        if (settings.kill_strays == StrayPolicy::job && !stray.is_proven && !settings.dry_run)
+            return {"it has no trace of the job, and only KillStrays=user ends such a process"};
+        return why_it_waits("", false);
     }
 
-    void add_processes() {
-        UserFacts user = user_;
-        user.login.reset();
-        for (const auto& stray : search_strays({.ids = ids_, .proven_before = proven_strays_})) {
-            const Pid pid = stray.process.pid;
-            add(FindingKind::left_process, job_at_start_of(runs_, pid), process_in_words(stray.process),
-                why_it_stays(user, missing_setting_for_stray(stray)), pid);
+    void add_processes(const Makers& makers) {
+        for (const auto& stray : search_strays({ids_, node_.settings(), std::nullopt, makers.proven_strays()})) {
+            const std::string job = makers.job_of(stray);
+            if ((has_job_ && !stray.is_proven) || !is_wanted(FindingKind::left_process, job, start_of(stray))) continue;
+            add(FindingKind::left_process, job, process_in_words(stray.process), why_stray_stays(stray),
+                stray.process.pid);
         }
     }
 
-    void add_dead_mounts() {
-        const auto has_time = [&](const Mount&) { return !deadline_.passed(); };
-        for (const auto& [mount, made, is_dead] : find_fuse_mounts(ids_.uid(), periods_, has_time)) {
-            if (!is_dead) continue;
-            add(FindingKind::left_mount, job_at(runs_, made),
-                fmt::format("the FUSE mount {}, whose server is gone,", excerpt(mount.point, 200)),
-                why_it_stays(user_, missing_setting_for(mount.point)));
+    void add_thing(const Thing& thing, const std::string& job) {
+        const auto* const mount = std::get_if<FuseMount>(&thing.what);
+        const FindingKind of_file = thing.is_ipc() ? FindingKind::left_ipc : FindingKind::left_file;
+        const FindingKind kind = mount != nullptr ? FindingKind::left_mount : of_file;
+        if ((mount != nullptr && !mount->is_dead) || !is_wanted(kind, job, thing.made)) return;
+
+        std::string text = excerpt(thing.name(), 200);
+        if (mount != nullptr) text = fmt::format("the FUSE mount {}, whose server is gone,", text);
+        if (std::holds_alternative<Tree>(thing.what)) {
+            const std::string count = thing.files > 1 ? " in " + counted(thing.files, "file") : "";
+            text += fmt::format(" ({}{})", thing.size, count);
         }
+        const std::string obstacle = obstacle_in_words(thing);
+        const bool is_own_reason =
+            thing.obstacle == Obstacle::no_setting || (lasts(thing.obstacle) && reason_for_all_.empty() && !has_job_);
+        add(kind, job, text, is_own_reason ? Explained{obstacle} : why_it_waits(obstacle, true));
     }
 
-    void add_sysv_objects() {
-        for (const auto& object : ipc_objects_of(ids_.uid())) {
-            add(FindingKind::left_ipc, job_at(runs_, object.changed, 1s), ipc_object_in_words(object),
-                why_it_stays(user_, missing_setting_for_ipc()));
-        }
-    }
-
-    std::vector<std::string> folders_to_search() const {
-        const auto mounts = read_mounts(own_pid());
-        std::set<std::string> folders(cleaned_folders_.begin(), cleaned_folders_.end());
-        for (const char* usual : {"/dev/shm", "/tmp", "/var/tmp", kPosixQueues}) {
-            std::string folder = resolve_local_links(usual, mounts);
-            if (reason_against_folder(folder, {}, mounts).empty()) folders.insert(std::move(folder));
-        }
-        for (const auto& mount : mounts) {
-            if (mount.type == "hugetlbfs") folders.insert(mount.point);
-        }
-        return {folders.begin(), folders.end()};
-    }
-
-    void add_trees() {
-        const auto has_time = [&] { return !deadline_.passed(); };
-        auto trees = find_trees(folders_to_search(),
-                                {.ids = ids_, .periods = periods_, .gid = primary_group(), .keep_going = has_time})
-                         .trees;
-        std::ranges::stable_sort(trees, std::greater{}, &Tree::size);
-        for (const auto& tree : trees) {
-            if (counts_[FindingKind::left_file] >= kMostNamedOfEachKind) break;
-            const std::string content =
-                tree.files > 1 ? fmt::format("{} in {}", tree.size, counted(tree.files, "file")) : to_string(tree.size);
-            add(tree.is_posix_queue() ? FindingKind::left_ipc : FindingKind::left_file,
-                job_at(runs_, tree.made, tree.is_posix_queue() ? 1s : 0s),
-                fmt::format("{} ({})", excerpt(tree.path(), 200), content),
-                why_it_stays(user_, missing_setting_for(tree.path()), tree.obstacle, tree.used_by));
-        }
-    }
-
-    Gid primary_group() const { return find_account(to_string(ids_.uid())).value_or(Account{.gid = Gid{65534}}).gid; }
-
-    const Settings& settings_;
+    LocalNode& node_;
     UserIds ids_;
-    std::span<const EndedRun> runs_;
-    Deadline deadline_;
+    Stay stay_;
+    UserWatch watch_;
+    bool has_job_;
     std::vector<Period> periods_;
-    UserFacts user_;
-    std::set<ProcessKey> proven_strays_;
-    std::vector<std::string> cleaned_folders_;
+    std::vector<Period> wanted_periods_;
+    std::set<std::string> wanted_jobs_;
+    std::optional<Process> login_;
+    std::string reason_for_all_;
     std::map<FindingKind, std::size_t> counts_;
     std::vector<Finding> findings_;
 };
 
 // Nothing says which user has asked a root daemon for a container, so all that can be told is when it started.
-std::vector<Finding> find_staying_containers(std::span<const EndedRun> runs) {
+std::vector<Finding> find_staying_containers(const std::vector<Period>& runs) {
     std::map<std::string, std::map<Duration, Process>> containers;
     for (const auto& [pid, process] : running_processes()) {
         const auto memberships = read_memberships(pid);
@@ -191,24 +197,26 @@ std::vector<Finding> find_staying_containers(std::span<const EndedRun> runs) {
     }
     std::vector<Finding> findings;
     for (const auto& [id, by_start] : containers) {
-        const Process& first = by_start.begin()->second;
-        const std::string job = job_at_start_of(runs, first.pid);
-        if (job.empty()) continue;
+        const Stray first{by_start.begin()->second, by_start.begin()->first};
+        if (!is_in_periods(start_of(first), with_slack(runs))) continue;
+        const std::string job = only_job_at(start_of(first), runs);
         findings.push_back(
-            {FindingKind::left_container, Severity::warning, job, first.pid,
-             fmt::format("container {}, with {}, was started in the time of job {}", id, process_in_words(first), job),
+            {FindingKind::left_container, Severity::warning, job, first.process.pid,
+             fmt::format("container {}, with {}, was started in the time of {}", id, process_in_words(first.process),
+                         job.empty() ? "jobs that have ended" : "job " + job),
              fmt::format("it stays because a root daemon runs it; if nobody needs it, run docker rm --force {}", id)});
     }
     return findings;
 }
 
-std::map<Uid, std::vector<EndedRun>> ended_runs_by_user(LocalNode& node) {
+std::map<Uid, std::vector<Period>> ended_runs_by_user(LocalNode& node) {
     std::vector<Outcome> outcomes = node.history().all();
     std::ranges::move(unfinished_outcomes(node), std::back_inserter(outcomes));
-    std::map<Uid, std::vector<EndedRun>> by_user;
+    std::map<Uid, std::vector<Period>> by_user;
     for (const auto& outcome : outcomes) {
-        const auto run = run_of(outcome);
-        if (run && outcome.uid) by_user[*outcome.uid].push_back(*run);
+        if (!outcome.run_started || !outcome.uid) continue;
+        const Time end = outcome.emptied.value_or(outcome.began).wall;
+        by_user[*outcome.uid].push_back({outcome.run_started->wall, end, outcome.job, outcome.user});
     }
     return by_user;
 }
@@ -216,22 +224,21 @@ std::map<Uid, std::vector<EndedRun>> ended_runs_by_user(LocalNode& node) {
 Finding unfinished_search() {
     return {.kind = FindingKind::left_file,
             .severity = Severity::note,
-            .text = fmt::format("the search for what jobs have left was stopped after {}, so there may be more",
-                                format_duration(kTimeToSearchForThings))};
+            .text = "the search for what jobs have left ran out of time, so there may be more"};
 }
 
-std::vector<Finding> search_for_staying_things(const Config& config, const Outcome* only_job) {
-    const Deadline deadline(kTimeToSearchForThings);
-    LocalNode node(config);
+std::vector<Finding> search_for_staying_things(Config config, const Outcome* only_job, Deadline deadline) {
+    config.settings.controller_timeout = std::min<Duration>(config.settings.controller_timeout, 3s);
+    LocalNode node(std::move(config));
     std::vector<Finding> findings;
-    std::vector<EndedRun> wanted_runs;
+    std::vector<Period> wanted_runs;
     for (const auto& [uid, runs] : ended_runs_by_user(node)) {
         if (only_job != nullptr && only_job->uid != uid) continue;
-        std::vector<EndedRun> wanted = runs;
-        if (only_job != nullptr) std::erase_if(wanted, [&](const EndedRun& run) { return run.job != only_job->job; });
+        std::vector<Period> wanted = runs;
+        if (only_job != nullptr) std::erase_if(wanted, [&](const Period& run) { return run.job != only_job->job; });
         wanted_runs.insert(wanted_runs.end(), wanted.begin(), wanted.end());
         if (is_system_account(uid) || deadline.passed()) continue;
-        std::ranges::move(StayingSearch(node, uid, runs, wanted, deadline).run(), std::back_inserter(findings));
+        std::ranges::move(StayingSearch(node, uid, runs, wanted).run(deadline), std::back_inserter(findings));
     }
     if (deadline.passed()) findings.insert(findings.begin(), unfinished_search());
     if (!wanted_runs.empty()) std::ranges::move(find_staying_containers(wanted_runs), std::back_inserter(findings));
@@ -240,10 +247,10 @@ std::vector<Finding> search_for_staying_things(const Config& config, const Outco
 
 }  // namespace
 
-std::vector<Finding> find_staying_things(const Config& config, const Outcome* only_job) {
-    const auto search = [&] { return search_for_staying_things(config, only_job); };
+std::vector<Finding> find_staying_things(const Config& config, const Outcome* only_job, Duration longest) {
+    const auto search = [&] { return search_for_staying_things(config, only_job, Deadline(longest)); };
     std::optional<std::vector<Finding>> findings;
-    const auto error = failure_of([&] { findings = call_in_child(Deadline(kTimeToSearchForThings + 3s), search); });
+    const auto error = failure_of([&] { findings = call_in_child(Deadline(longest + 3s), search); });
     if (!error) return findings.value_or(std::vector{unfinished_search()});
     const std::string text = fmt::format("what jobs have left is unknown, because {}", *error);
     return {{.kind = FindingKind::left_file, .severity = Severity::note, .text = text}};

@@ -9,10 +9,11 @@
 #include "common/base/error.h"
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/leftovers/rules.h"
+#include "common/leftovers/stray_rules.h"
 #include "common/proc/open_files.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/gres_devices.h"
+#include "common/slurm/slurmd.h"
 #include "common/slurm/stepd.h"
 #include "common/sys/child.h"
 #include "common/sys/pidfd.h"
@@ -63,6 +64,14 @@ bool is_inside_job(const Process& process) {
     return false;
 }
 
+// One of the job's devices, unless the process has no such or also has another GPU.
+std::optional<dev_t> device_as_trace(Pid pid, const JobTraces& traces) {
+    const DeviceSet held = traces.devices.empty() ? DeviceSet{} : open_devices(pid);
+    const auto of_job = std::ranges::find_first_of(held, traces.devices);
+    if (of_job == held.end() || std::ranges::find_first_of(held, traces.other_gpus) != held.end()) return std::nullopt;
+    return *of_job;
+}
+
 class StrayFinder {
 public:
     explicit StrayFinder(const StraySearch& search) : search_(search) {}
@@ -111,6 +120,14 @@ private:
         if (stray->was_killed) dying_.push_back(pid);
     }
 
+    // A service's account can have a uid like a user's, and can run jobs too.
+    bool is_own_service(const std::string& unit) {
+        if (unit.empty() || search_.settings.kill_strays == StrayPolicy::no) return false;
+        const auto [known, is_new] = is_own_service_.try_emplace(unit);
+        if (is_new) known->second = is_service_of_account(unit);
+        return known->second;
+    }
+
     // Returns whether the process is a proven stray.
     // NOLINTNEXTLINE(misc-no-recursion): each process is examined once
     bool examine(Pid pid) {
@@ -122,7 +139,8 @@ private:
         const auto started = read_start_time(pid);
         const auto memberships = read_memberships(pid);
         if (!started || is_user_manager(*process, memberships) || !container_of(memberships).empty()) return false;
-        if (is_inside_job(*process)) return false;
+        if (is_inside_job(*process) || is_device_daemon(*process, search_.settings.device_daemons)) return false;
+        if (is_own_service(system_service_of(memberships))) return false;
         stray = Stray{*process, *started};
         const bool was_proven_before = search_.proven_before.contains({pid, *started});
         const Pid session{::getsid(raw(pid))};
@@ -145,9 +163,7 @@ private:
         facts.may_name_another_job = !id || (!id->empty() && !facts.names_this_job);
         facts.is_in_jobs_session = traces.session == session;
         facts.has_proven_parent = has_proven_parent;
-        for (const dev_t device : traces.devices.empty() ? DeviceSet{} : open_devices(pid)) {
-            if (traces.devices.contains(device)) facts.holds_jobs_device = true;
-        }
+        facts.holds_jobs_device = device_as_trace(pid, traces).has_value();
         return facts;
     }
 
@@ -155,6 +171,7 @@ private:
     Deadline environments_deadline_{kTimeForAllEnvironments};
     std::map<Pid, std::optional<Stray>> examined_;  // nothing for a process that is no stray
     std::vector<Pid> dying_;
+    std::map<std::string, bool> is_own_service_;
 };
 
 }  // namespace
@@ -176,7 +193,7 @@ std::vector<Stray> search_strays(const StraySearch& search) {
     return *strays;
 }
 
-std::optional<Pid> find_login(const UserIds& ids, const std::set<Pid>& ignored) {
+std::optional<Pid> find_login(const UserIds& ids, const Settings& settings, const std::set<Pid>& ignored) {
     if (!ids.may_have_process()) return std::nullopt;
     std::set<Pid> seen = ignored;
     std::map<Duration, Pid> by_start;
@@ -186,12 +203,27 @@ std::optional<Pid> find_login(const UserIds& ids, const std::set<Pid>& ignored) 
         for (const Pid pid : all_pids()) {
             const auto process = seen.insert(pid).second ? read_process(pid) : std::nullopt;
             if (!process || process->has_ended() || !ids.includes(process->uid)) continue;
+            if (is_device_daemon(*process, settings.device_daemons)) continue;
             if (!is_user_manager(*process, read_memberships(pid)))
                 by_start.emplace(read_start_time(pid).value_or(0ms), pid);
         }
         if (seen.size() == seen_before) break;
     }
     return by_start.empty() ? std::nullopt : std::optional(by_start.begin()->second);
+}
+
+bool is_device_daemon(const Process& process, std::string_view device_daemons) {
+    if (is_allowed_daemon(process, device_daemons)) return true;
+    const auto parent = read_process(process.parent);
+    // What Slurm's own daemons start is a job's.
+    return parent && !parent->command.starts_with("slurm") && is_allowed_daemon(*parent, device_daemons);
+}
+
+bool has_id_from_daemon(const Process& process, const UserIds& ids, JobId job) {
+    auto ancestor = read_process(process.parent);
+    while (ancestor && ids.includes(ancestor->uid)) ancestor = read_process(ancestor->parent);
+    if (!ancestor || ancestor->pid == Pid{1}) return false;
+    return job_id_in_environment(ancestor->pid, Deadline(kTimeForOneEnvironment)) == to_string(job);
 }
 
 // A container's own processes have a pid namespace too.
@@ -203,12 +235,10 @@ std::vector<DeviceHolder> find_holders_of(const JobTraces& traces, std::string_v
     if (traces.devices.empty()) return {};
     std::vector<DeviceHolder> holders;
     for (const auto& [pid, process] : running_processes()) {
-        if (is_allowed_daemon(process, device_daemons)) continue;
-        const auto held = open_devices(pid);
-        const auto found = std::ranges::find_first_of(held, traces.devices);
-        if (found == held.end() || is_inside_job(process)) continue;
+        const auto device = device_as_trace(pid, traces);
+        if (!device || is_device_daemon(process, device_daemons) || is_inside_job(process)) continue;
         const Duration started = read_start_time(pid).value_or(0ms);
-        if (traces.began <= started && started <= traces.ended) holders.push_back({{process, started}, *found});
+        if (traces.began <= started && started <= traces.ended) holders.push_back({{process, started}, *device});
     }
     return holders;
 }

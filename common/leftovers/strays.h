@@ -8,6 +8,7 @@
 #include "common/leftovers/user_ids.h"
 #include "common/outcome/leftover.h"
 #include "common/proc/process.h"
+#include "common/settings/settings.h"
 
 namespace cgreap {
 
@@ -21,6 +22,7 @@ struct JobTraces {
     Duration ended{};
     std::optional<Pid> session;
     std::set<dev_t> devices;  // those that no other job has
+    std::set<dev_t> other_gpus;
 };
 
 struct Stray {
@@ -46,6 +48,7 @@ Leftover leftover_of(const Stray& stray);
 
 struct StraySearch {
     const UserIds& ids;
+    const Settings& settings;
     std::optional<JobTraces> traces;     // of a job that has just ended
     std::set<ProcessKey> proven_before;  // at the end of an earlier one
     std::function<bool(const Stray&)> must_go = [](const Stray&) { return false; };
@@ -57,8 +60,14 @@ struct StraySearch {
 // It works from a child process, so that none of them can hold it up for long.
 std::vector<Stray> search_strays(const StraySearch& search);
 
-// The oldest process of the user's, in a job or not, that is neither an idle systemd --user nor ignored.
-std::optional<Pid> find_login(const UserIds& ids, const std::set<Pid>& ignored = {});
+// The oldest process of the user's, in a job or not, but for an idle systemd --user, a device daemon and those ignored.
+std::optional<Pid> find_login(const UserIds& ids, const Settings& settings, const std::set<Pid>& ignored = {});
+
+// Whether DeviceDaemons lists the process, or the daemon that runs it for a user, as with NVIDIA's MPS server.
+bool is_device_daemon(const Process& process, std::string_view device_daemons);
+
+// Whether it has the job's id from another account's daemon, which a prolog has started for all the user's jobs.
+bool has_id_from_daemon(const Process& process, const UserIds& ids, JobId job);
 
 // Whether it is a helper that a user's rootless containers share, such as the one that keeps their namespace.
 bool may_serve_other_containers(Pid pid);

@@ -6,7 +6,8 @@
 #include <cerrno>
 
 #include "common/base/format.h"
-#include "common/leftovers/folder_walk.h"
+#include "common/leftovers/older_things.h"
+#include "common/proc/folder_walk.h"
 
 namespace cgreap {
 
@@ -20,7 +21,7 @@ const std::optional<Dir>& TreeRemover::parent_of(const Tree& tree) {
     return last_folder_;
 }
 
-int TreeRemover::take_away(Tree& tree) {
+int TreeRemover::take_away(Tree& tree, Uid owner) {
     const auto& parent = parent_of(tree);
     if (!parent) return ENOENT;
     const std::string aside =
@@ -35,7 +36,7 @@ int TreeRemover::take_away(Tree& tree) {
         if (!enter_folder(*parent, tree.entry)) return ENOENT;
     }
     // In a folder such as /tmp only an entry's owner can remove it. In the user's own, only the folder's owner can.
-    int code = try_as(tree.owner);
+    int code = try_as(owner);
     if (code == EACCES || code == EPERM) {
         const Uid of_parent{parent->status().st_uid};
         if (ids_.includes(of_parent)) code = try_as(of_parent);
@@ -52,7 +53,7 @@ void TreeRemover::become_owner_of(const Dir& folder) {
     if ((status.st_mode & S_IRWXU) != S_IRWXU) ::fchmod(folder.fd().get(), S_IRWXU);
 }
 
-bool TreeRemover::delete_folder(const Tree& tree) {
+bool TreeRemover::delete_folder(const Tree& tree, Uid owner) {
     const auto& parent = parent_of(tree);
     rights_.become(kRoot);
     const auto top = parent ? enter_folder(*parent, tree.entry) : std::nullopt;
@@ -70,7 +71,7 @@ bool TreeRemover::delete_folder(const Tree& tree) {
     };
     walk_folder(*top, visitor);
     const Uid of_parent{parent->status().st_uid};
-    rights_.become(ids_.includes(of_parent) ? of_parent : tree.owner);
+    rights_.become(ids_.includes(of_parent) ? of_parent : owner);
     return parent->remove_dir(tree.entry.name) == 0;
 }
 

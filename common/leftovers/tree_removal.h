@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/leftovers/trees.h"
+#include "common/leftovers/inventory.h"
 #include "common/sys/file_rights.h"
 
 namespace cgreap {
@@ -14,10 +14,10 @@ public:
 
     // Removes a file, or renames a folder aside. Either way the whole tree vanishes in one step.
     // Returns 0 or errno, which is ENOENT if the tree has gone or been replaced since it was found.
-    int take_away(Tree& tree);
+    int take_away(Tree& tree, Uid owner);
 
     // Deletes a folder that was renamed aside. False if a part of it stays.
-    bool delete_folder(const Tree& tree);
+    bool delete_folder(const Tree& tree, Uid owner);
 
     // Gives the process root's rights back, for what it does between two trees.
     void pause() { rights_.become(kRoot); }

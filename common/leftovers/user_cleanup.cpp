@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/user_cleanup.h"
 
-#include <algorithm>
-
-#include "common/leftovers/leftover_lines.h"
 #include "common/leftovers/leftover_store.h"
+#include "common/leftovers/older_things.h"
 #include "common/leftovers/shared_memory.h"
 #include "common/leftovers/spared_users.h"
-#include "common/pass/progress.h"
+#include "common/outcome/log_lines.h"
 #include "common/sys/child.h"
 #include "common/sys/name_service.h"
 
@@ -18,17 +16,166 @@ namespace {
 constexpr Duration kLongestWaitForRemoval = 10s;
 constexpr Duration kLongestWaitForOtherRemoval = 2s;
 
-}  // namespace
+// What is done for a user who has no job on the node, as far as the node itself shows.
+class UserCleanup {
+public:
+    UserCleanup(Node& node, Uid uid, const std::string& name, const std::optional<EndedJob>& ended_job)
+        : node_(node),
+          ids_(uid, name),
+          name_(name),
+          ended_job_(ended_job.value_or(EndedJob{})),
+          is_part_of_job_(ended_job.has_value()),
+          store_(node.state(), uid),
+          watch_(node.config(), uid, ended_job_.id) {}
 
-std::set<ProcessKey> strays_of_ended_jobs(const Node& node) {
-    std::set<ProcessKey> strays;
-    for (const auto& [job, list] : LeftoverStore(node.state()).all()) {
-        for (const auto& item : list.items) {
-            if (item.kind == LeftoverKind::process && item.pid) strays.emplace(*item.pid, Duration(item.identity));
+    Removal run() {
+        // The look comes after the watch for new steps has begun, so that no job slips in between.
+        if (has_other_job(node_, ids_.uid(), ended_job_.id)) return {.something_waits = true};
+        read_stay();
+        kill_strays();
+        if (has_unfinished_run()) {
+            result_.something_waits = true;
+        } else if (node_.settings().removes_files_or_ipc()) {
+            remove_things();
+        } else if (!result_.something_waits) {
+            node_.try_to_store([&] { store_.drop_stay(stored_periods_); });
         }
+        return result_;
     }
-    return strays;
-}
+
+private:
+    void read_stay() {
+        stay_ = store_.stay();
+        stored_periods_ = stay_.periods.size();
+        // Neither a dry run nor a node without StateDir has stored this one.
+        if (is_part_of_job_) stay_.periods.push_back(ended_job_.period);
+    }
+
+    void kill_strays() {
+        const Settings& settings = node_.settings();
+        if (settings.kill_strays == StrayPolicy::no || !ids_.may_have_process()) return;
+        const bool kills_all = settings.kill_strays == StrayPolicy::user;
+        const Makers makers(node_.state(), stay_.periods);
+        StraySearch search{.ids = ids_, .settings = settings, .proven_before = makers.proven_strays()};
+        if (!kills_all && search.proven_before.empty()) return;
+
+        // A stray forks while it is killed.
+        const Timestamp latest_start =
+            Timestamp::estimate(stay_.last_end()) + (is_part_of_job_ ? kTimeForStraysToDie : 0ms);
+        std::set<Pid>& would_be_killed = ended_job_.would_be_killed;
+        search.must_go = [&](const Stray& stray) {
+            if (would_be_killed.contains(stray.process.pid)) return false;
+            // A login may be using the helpers that the jobs' containers have left.
+            if (result_.awaited && may_serve_other_containers(stray.process.pid)) return false;
+            return stray.started <= latest_start.uptime && (stray.is_proven || kills_all);
+        };
+        // The first search kills nothing, so that the controller is asked only if its answer matters.
+        const std::vector<Stray> found = search_strays(search);
+        if (std::ranges::none_of(found, &Stray::must_go)) return;
+        for (const auto& stray : found) {
+            const bool is_login = !stray.must_go && !would_be_killed.contains(stray.process.pid);
+            if (is_login && !kills_all) result_.awaited = stray.process.pid;
+        }
+        result_.something_waits = result_.awaited || !watch_.has_no_job();
+        if (!watch_.has_no_job()) return;
+
+        search.may_kill = [&] { return !settings.dry_run && !watch_.has_started_step(); };
+        note_kills(node_, {.job = ended_job_.period.job, .user = name_}, ids_.uid(), makers, search_strays(search),
+                   result_.removed);
+        for (const auto& item : result_.removed.items) would_be_killed.insert(item.pid.value_or(Pid{}));
+        if (watch_.has_started_step()) result_.something_waits = true;
+        if (is_part_of_job_) extend_period();
+    }
+
+    // The strays could write until they were killed.
+    void extend_period() {
+        Period period = ended_job_.period;
+        period.start = period.end;
+        period.end = std::min(node_.now().wall, period.start + node_.settings().timeout);
+        if (node_.try_to_store([&] { store_.add_period(period); })) ++stored_periods_;
+        stay_.periods.push_back(period);
+    }
+
+    // Until a job has stored its period, its files would look like a login's, and keep the trees that they are in.
+    bool has_unfinished_run() {
+        for (const JobId job : node_.settings().dry_run ? std::vector<JobId>{} : store_.arrived_jobs()) {
+            if (node_.store().files_of(to_string(job)).has_cleanup() || !watch_.has_no_job()) return true;
+            store_.forget_arrival(job);
+        }
+        return store_.stay().periods.size() != stored_periods_;
+    }
+
+    // Runs in a child, which may outlast its parent's wait.
+    Removal remove_and_drop_stay(const InventoryRequest& request, Deadline deadline) {
+        const bool dry_run = node_.settings().dry_run;
+        // A child that is stuck on a stalled disk keeps its turn, so that no more of them pile up behind it.
+        const std::string lock_name = fmt::format("{}.removal", ids_.uid());
+        const auto turn = dry_run ? Fd() : wait_for_turn(node_.state(), lock_name, kLongestWaitForOtherRemoval);
+        if (!turn) return {.something_waits = true};
+        const bool has_state = static_cast<bool>(*turn);
+
+        Log log = open_log(node_.config());
+        const auto log_and_store = [&](const RemovalRecord& record) {
+            record.log(log, name_);
+            if (has_state) failure_of([&] { record.store(node_.state()); });
+        };
+        Removal removal = remove_things_of_user(request, watch_, Makers(node_.state(), stay_.periods), log_and_store);
+        if (result_.something_waits) removal.something_waits = true;
+        if (has_state && removal.awaited_job && !stay_.left) store_.note_leaving(request.left);
+        if (has_state && !removal.something_waits) removal.something_waits = !store_.drop_stay(stored_periods_);
+
+        const bool is_in_line_of_job = is_part_of_job_ && !deadline.passed();
+        if (!is_in_line_of_job && !dry_run && removal.removed.counts.has_changed_any())
+            log.info(late_removal_line(name_, removal.removed.counts));
+        return removal;
+    }
+
+    void remove_things() {
+        const Settings& settings = node_.settings();
+        if (const auto login = find_login(ids_, settings, ended_job_.would_be_killed)) {
+            result_.something_waits = true;
+            result_.awaited = login;
+            return;
+        }
+        if (stay_.periods.empty()) return;
+        if (settings.dry_run && is_part_of_job_) {
+            // A dry run has not stored the periods of the jobs that ran beside this one.
+            const auto searches = read_older_things(node_.state(), ids_.uid()).times;
+            Time& start = stay_.periods.back().start;
+            if (!searches.empty()) start = std::min(start, searches.back());
+        }
+        const auto is_of_other_job = [&](const Period& period) { return period.job != ended_job_.period.job; };
+        if (!settings.dry_run && std::ranges::any_of(stay_.periods, is_of_other_job)) ended_job_.store_proofs();
+
+        const Neighbours neighbours(node_, ids_.uid());
+        const InventoryRequest request{settings,
+                                       node_.state(),
+                                       ids_,
+                                       neighbours,
+                                       joined(stay_.periods),
+                                       stay_.left.value_or(wall_clock()),
+                                       ended_job_.would_be_killed};
+        const Deadline deadline(kLongestWaitForRemoval);
+        const auto remove = [&] { return remove_and_drop_stay(request, deadline); };
+        const LateChild late = settings.dry_run ? LateChild::is_killed : LateChild::goes_on;
+        Removal removal = call_in_child(deadline, remove, late).value_or(Removal{.something_waits = true});
+        removal.removed.add(result_.removed);
+        result_ = std::move(removal);
+    }
+
+    Node& node_;
+    UserIds ids_;
+    std::string name_;
+    EndedJob ended_job_;
+    bool is_part_of_job_;
+    UserStore store_;
+    UserWatch watch_;
+    Stay stay_;
+    std::size_t stored_periods_ = 0;
+    Removal result_;
+};
+
+}  // namespace
 
 bool has_other_job(Node& node, Uid uid, std::optional<JobId> job) {
     const auto may_be_users = [&](const PresentJob& other) {
@@ -37,140 +184,40 @@ bool has_other_job(Node& node, Uid uid, std::optional<JobId> job) {
     return std::ranges::any_of(node.present_jobs(0ms), may_be_users);
 }
 
-UserCleanup::UserCleanup(Node& node, const UserIds& ids, std::optional<JobId> ended_job, std::set<Pid> would_be_killed)
-    : node_(node),
-      ids_(ids),
-      ended_job_(ended_job),
-      dry_run_(node.settings().dry_run),
-      would_be_killed_(std::move(would_be_killed)),
-      watch_(node.config(), ids.uid(), ended_job) {}
-
-std::vector<Stray> UserCleanup::kill_strays(Timestamp last_end) {
-    const StrayPolicy policy = node_.settings().kill_strays;
-    if (policy == StrayPolicy::no || !ids_.may_have_process()) return {};
-    StraySearch search{.ids = ids_, .proven_before = strays_of_ended_jobs(node_)};
-    if (policy == StrayPolicy::job && search.proven_before.empty()) return {};
-    search.must_go = [&](const Stray& stray) {
-        if (would_be_killed_.contains(stray.process.pid)) return false;
-        return stray.started <= last_end.uptime && (stray.is_proven || policy == StrayPolicy::user);
-    };
-    // The first search kills nothing, so that the controller is asked only if its answer matters.
-    std::vector<Stray> strays = search_strays(search);
-    std::optional<Pid> login;
-    for (const auto& stray : strays) {
-        if (!stray.must_go && !would_be_killed_.contains(stray.process.pid)) login = stray.process.pid;
-    }
-    std::erase_if(strays, [](const Stray& stray) { return !stray.must_go; });
-    if (strays.empty()) return {};
-    // A login may be using the helpers that the jobs' containers have left.
-    if (policy == StrayPolicy::job) awaited_by_strays_ = login;
-    strays_wait_ = awaited_by_strays_ || !watch_.has_no_job();
-    if (strays_wait_) return {};
-    if (dry_run_) {
-        for (const auto& stray : strays) would_be_killed_.insert(stray.process.pid);
-        return strays;
-    }
-    search.may_kill = [&] { return !watch_.has_started_step(); };
-    strays = search_strays(search);
-    strays_wait_ = watch_.has_started_step();
-    std::erase_if(strays, [](const Stray& stray) { return !stray.was_killed; });
-    return strays;
-}
-
-// Until a job has stored its period, its files would look like a login's, and keep the trees that they are in.
-bool UserCleanup::has_unfinished_job(std::span<const Period> periods) const {
-    return std::ranges::any_of(node_.stored_jobs(), [&](const Job& job) {
-        if (!job.files.has_cleanup() || (ended_job_ && job.id == ended_job_)) return false;
-        const Outcome outcome = current_progress(node_, job).value_or(new_progress(node_, job)).outcome;
-        if (outcome.uid != ids_.uid() || (outcome.leftovers && outcome.leftovers->is_cleaned)) return false;
-        return std::ranges::none_of(
-            periods, [&](const Period& period) { return period.job == job.name && period.end >= outcome.began.wall; });
-    });
-}
-
-// Runs in a child, which may outlast its parent's wait.
-Removal UserCleanup::remove_and_drop_periods(const RemovalTask& task, RemovalRecord& record, std::size_t stored_periods,
-                                             Deadline deadline) {
-    // A child that is stuck on a stalled disk keeps its turn, so that no more of them pile up behind it.
-    const std::string lock_name = fmt::format("{}.removal", ids_.uid());
-    const auto turn = dry_run_ ? Fd() : wait_for_turn(node_.state(), lock_name, kLongestWaitForOtherRemoval);
-    if (!turn) return {.something_waits = true};
-    const bool has_state = static_cast<bool>(*turn);
-    Log log = open_log(node_.config());
-    const auto log_and_store = [&] {
-        record.log(log);
-        if (has_state) failure_of([&] { record.store(node_.state()); });
-    };
-    Removal removal = remove_things_of_user(task, node_.settings(), watch_, record, log_and_store);
-    if (strays_wait_) removal.something_waits = true;
-    if (has_state && !removal.something_waits) {
-        if (removal.kept_folders != task.kept_folders)
-            UserStore(node_.state()).save_kept_folders(ids_.uid(), removal.kept_folders);
-        UserStore(node_.state()).drop_periods(ids_.uid(), stored_periods);
-    }
-    if (deadline.passed() && !dry_run_ && removal.removed.counts.has_changed_any())
-        log.info(late_removal_line(user_name(ids_.uid()), removal.removed.counts));
-    return removal;
-}
-
-Removal UserCleanup::remove_things(const std::optional<Period>& unstored) {
-    if (awaited_by_strays_) return {.something_waits = true, .awaited = awaited_by_strays_};
-    if (node_.settings().removes_files_or_ipc()) {
-        if (const auto login = find_login(ids_, would_be_killed_)) return {.something_waits = true, .awaited = login};
-    }
-    std::vector<Period> periods = UserStore(node_.state()).periods(ids_.uid());
-    const std::size_t stored_periods = periods.size();
-    if (!dry_run_ && has_unfinished_job(periods)) return {.something_waits = true};
-    if (unstored) periods.push_back(*unstored);
-    if (periods.empty() || !node_.settings().removes_files_or_ipc()) {
-        if (!strays_wait_)
-            node_.try_to_store([&] { UserStore(node_.state()).drop_periods(ids_.uid(), stored_periods); });
-        return {.something_waits = strays_wait_};
-    }
-    RemovalRecord record(ids_.uid(), periods);
-    const RemovalTask task{ids_, joined(std::move(periods)), dry_run_, would_be_killed_,
-                           UserStore(node_.state()).kept_folders(ids_.uid())};
-    const Deadline deadline(kLongestWaitForRemoval);
-    const auto remove = [&] { return remove_and_drop_periods(task, record, stored_periods, deadline); };
-    const auto removal = call_in_child(deadline, remove, dry_run_ ? LateChild::is_killed : LateChild::goes_on);
-    return removal.value_or(Removal{.something_waits = true});
-}
-
-std::vector<Uid> waiting_users(Node& node) {
-    if (!node.settings().removes_leftovers()) return {};
-    std::vector<Uid> users = UserStore(node.state()).users_with_periods();
-    if (users.empty()) return users;
-    for (const auto& job : node.present_jobs(0ms)) {
-        std::erase_if(users, [&](Uid uid) { return job.uid.value_or(uid) == uid; });
-    }
-    return users;
-}
-
-Removal clean_up_after_user(Node& node, Uid uid) {
-    const bool dry_run = node.settings().dry_run;
-    const std::vector<Period> periods = UserStore(node.state()).periods(uid);
-    if (periods.empty() || is_spared(uid, node.settings().spare_users)) {
-        node.try_to_store([&] { UserStore(node.state()).drop_periods(uid, periods.size()); });
+Removal clean_up_after_user(Node& node, Uid uid, const std::optional<EndedJob>& ended_job) {
+    const UserStore store(node.state(), uid);
+    const std::vector<Period> periods = ended_job ? std::vector{ended_job->period} : store.stay().periods;
+    if (periods.empty() || is_spared(uid, periods.back().user, node.config())) {
+        node.try_to_store([&] { store.drop_stay(periods.size()); });
         return {};
     }
     const std::string name = periods.back().user.empty() ? user_name(uid) : periods.back().user;
-    const UserIds ids(uid, name);
-    UserCleanup cleanup(node, ids, std::nullopt);
-    // The look comes after the watch for new steps has begun, so that no job slips in between.
-    if (has_other_job(node, uid, std::nullopt)) return {.something_waits = true};
-    const auto strays = cleanup.kill_strays(Timestamp::estimate(std::ranges::max(periods, {}, &Period::end).end));
-    RemovalRecord record(uid, periods);
-    for (const auto& stray : dry_run ? std::vector<Stray>{} : strays) {
-        node.log().info(late_stray_line(name, stray.process, stray.is_proven));
-        record.add_stray(stray);
+    return UserCleanup(node, uid, name, ended_job).run();
+}
+
+void note_kills(Node& node, const Period& job, Uid uid, const Makers& makers, std::span<const Stray> strays,
+                LeftoverList& list) {
+    const bool dry_run = node.settings().dry_run;
+    RemovalRecord record(uid);
+    for (const auto& stray : strays) {
+        if (!(dry_run ? stray.must_go : stray.was_killed)) continue;
+        ++list.counts.killed_strays;
+        if (dry_run) {
+            list.items.push_back(leftover_of(stray));
+        } else {
+            node.log().info(killed_stray_line(job.job, job.user, stray.process, stray.is_proven));
+            record.add(stray, makers.job_of(stray));
+        }
     }
     node.try_to_store([&] { record.store(node.state()); });
-    Removal removal = cleanup.remove_things();
-    if (!dry_run && removal.removed.counts.has_changed_any())
-        node.log().info(late_removal_line(name, removal.removed.counts));
-    removal.removed.counts.killed_strays = strays.size();
-    if (dry_run) std::ranges::transform(strays, std::back_inserter(removal.removed.items), leftover_of);
-    return removal;
+}
+
+std::vector<Uid> waiting_users(Node& node) {
+    std::set<Uid> users =
+        node.settings().removes_leftovers() ? users_with_file(node.state(), ".periods") : std::set<Uid>{};
+    for (const auto& job : users.empty() ? std::vector<PresentJob>{} : node.present_jobs(0ms))
+        std::erase_if(users, [&](Uid uid) { return job.uid.value_or(uid) == uid; });
+    return {users.begin(), users.end()};
 }
 
 void forget_gone_leftovers(const Node& node) {

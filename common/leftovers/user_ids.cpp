@@ -30,12 +30,15 @@ std::vector<IdRange> parse_subordinate_ids(std::string_view text, Uid uid, std::
     return own;
 }
 
-UserIds::UserIds(Uid uid, const std::string& known_name) : uid_(uid) {
-    const std::string text = read_file("/etc/subuid").value_or("");
-    if (text.empty()) return;
-    // Slurm before 23.11 gives the name "nobody" when its look-up fails.
-    const bool needs_name = known_name.empty() || known_name == "nobody";
-    subordinate_ = parse_subordinate_ids(text, uid, needs_name ? user_name(uid) : known_name);
+const std::vector<IdRange>& UserIds::subordinate() const {
+    if (subordinate_) return *subordinate_;
+    const bool is_in_directory = has_subordinate_ids_in_directory();
+    std::string text = is_in_directory ? "" : read_file("/etc/subuid").value_or("");
+    if (text.empty() && !is_in_directory) return subordinate_.emplace();
+
+    const std::string name = is_real_name(known_name_) ? known_name_ : user_name(uid_);
+    if (is_in_directory) text = subordinate_ids_from_directory(name);
+    return subordinate_.emplace(parse_subordinate_ids(text, uid_, name));
 }
 
 bool UserIds::includes(Uid id) const {
@@ -43,11 +46,11 @@ bool UserIds::includes(Uid id) const {
     const auto has_id = [&](const IdRange& range) {
         return range.first <= raw(id) && raw(id) < range.first + range.count;
     };
-    if (is_system_account(id) || std::ranges::none_of(subordinate_, has_id)) return false;
+    if (is_system_account(id) || std::ranges::none_of(subordinate(), has_id)) return false;
     if (!is_account_.contains(id)) is_account_.emplace(id, find_account(to_string(id)).has_value());
     return !is_account_.at(id);
 }
 
-bool UserIds::may_have_process() const { return !subordinate_.empty() || cgreap::may_have_process(uid_); }
+bool UserIds::may_have_process() const { return cgreap::may_have_process(uid_) || !subordinate().empty(); }
 
 }  // namespace cgreap

@@ -20,11 +20,14 @@ struct IdRange {
 // The user's ranges in the text of /etc/subuid, but for those that overlap somebody else's.
 std::vector<IdRange> parse_subordinate_ids(std::string_view text, Uid uid, std::string_view name);
 
+// Slurm before 23.11 gives the name "nobody" when its look-up fails.
+inline bool is_real_name(std::string_view name) { return !name.empty() && name != "nobody"; }
+
 // A user's own uid, and the subordinate ones under which that user's containers run.
 class UserIds {
 public:
     // The name is looked up if it is empty and is needed.
-    UserIds(Uid uid, const std::string& known_name);
+    UserIds(Uid uid, std::string known_name) : uid_(uid), known_name_(std::move(known_name)) {}
 
     Uid uid() const { return uid_; }
 
@@ -35,8 +38,11 @@ public:
     bool may_have_process() const;
 
 private:
+    const std::vector<IdRange>& subordinate() const;
+
     Uid uid_;
-    std::vector<IdRange> subordinate_;
+    std::string known_name_;
+    mutable std::optional<std::vector<IdRange>> subordinate_;
     mutable std::map<Uid, bool> is_account_;
 };
 

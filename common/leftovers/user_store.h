@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
 #include <set>
-#include <vector>
+#include <span>
 
 #include "common/base/clock.h"
 #include "common/base/ids.h"
@@ -15,16 +14,12 @@ namespace cgreap {
 struct Period {
     Time start;
     Time end;
-    std::string older_ipc;  // the SysV objects that the user had before it
-    std::optional<Gid> gid;
     std::string job;
     std::string user;  // the name that Slurm gave, which the name service may not know later
 
     static void each_field(auto& period, auto visit) {
         visit("start", period.start);
         visit("end", period.end);
-        visit("older_ipc", period.older_ipc);
-        visit("gid", period.gid);
         visit("job", period.job);
         visit("user", period.user);
     }
@@ -32,25 +27,43 @@ struct Period {
 
 // In order, and with those that overlap made into one.
 std::vector<Period> joined(std::vector<Period> periods);
+// The periods are joined. IPC objects and some filesystems have times in whole seconds, which stand for all that
+// second.
+bool is_in_periods(Time time, std::span<const Period> periods);
+// The only job that ran at that time. Empty if there were several, or none.
+std::string only_job_at(Time time, std::span<const Period> periods);
 
-// UID.periods has the periods whose leftovers still wait.
+// The jobs of one user whose leftovers still wait. None is forgotten, however long the user stays.
+struct Stay {
+    std::vector<Period> periods;
+    std::optional<Time> left;  // when the user was first seen to be gone after them, if that has mattered
+
+    Time last_end() const { return periods.empty() ? Time{} : std::ranges::max(periods, {}, &Period::end).end; }
+};
+
+// UID.periods has the stay. UID.JOB.arrived stands for a run that has begun, and whose period is not stored yet.
 class UserStore {
 public:
-    explicit UserStore(StateDir state) : state_(std::move(state)) {}
+    UserStore(StateDir state, Uid uid) : state_(std::move(state)), uid_(uid) {}
 
-    std::vector<Uid> users_with_periods() const;
-    // As they were added. None is forgotten, however long the user stays.
-    std::vector<Period> periods(Uid uid) const;
-    void add_period(Uid uid, const Period& period) const;
-    // Does nothing if more have been added, because a later one may be needed together with these.
-    void drop_periods(Uid uid, std::size_t count) const;
+    Stay stay() const;
+    void add_period(const Period& period) const;
+    void note_leaving(Time left) const;
+    // Does nothing, and returns false, if another run has begun or ended since that many periods were read.
+    bool drop_stay(std::size_t periods) const;
 
-    // UID.kept has the inodes of the folders that had to stay whole. A later job's files in them stay too.
-    std::set<std::uint64_t> kept_folders(Uid uid) const;
-    void save_kept_folders(Uid uid, const std::set<std::uint64_t>& inodes) const;
+    std::vector<JobId> arrived_jobs() const;
+    void note_arrival(JobId job) const;
+    void forget_arrival(JobId job) const;
+    // An arrival and the end of a stay take turns.
+    std::optional<Fd> take_turn(Duration longest) const;
 
 private:
     StateDir state_;
+    Uid uid_;
 };
+
+// The users who have a file with this ending in StateDir.
+std::set<Uid> users_with_file(const StateDir& state, std::string_view ending);
 
 }  // namespace cgreap

@@ -10,6 +10,11 @@
 
 namespace cgreap {
 
+bool may_wait_to_run(const UsersJob& job, const SlurmConf& conf) {
+    if (job.state != "COMPLETING") return !job.has_ended() && !job.has_nodes;
+    return job.was_restarted || !conf.value("RequeueExit").empty() || !conf.value("RequeueExitHold").empty();
+}
+
 UserWatch::UserWatch(const Config& config, Uid uid, std::optional<JobId> ended_job)
     : config_(config),
       uid_(uid),
@@ -29,21 +34,46 @@ UserWatch::Sockets UserWatch::list_sockets() const {
 
 // Two jobs that end together are both COMPLETING, and each would leave everything to the other.
 bool UserWatch::holds_node(const UsersJob& job) const {
+    if (!job.is_here) return false;
     if (job.state != "COMPLETING") return !job.has_ended();
     if (job.id == ended_job_ || JobStore(state_).files_of(to_string(job.id)).mark) return false;
     const auto outcome = History(state_).find(to_string(job.id));
     return !outcome || !outcome->is_finished() || !job.started || outcome->began.wall < *job.started;
 }
 
+std::string UserWatch::ask_for_job_in_the_way() const {
+    const Controller controller = controller_of(config_);
+    const std::string& node = config_.settings.node_name;
+    const std::vector<UsersJob> jobs = controller.all_jobs_of_user(uid_, node);
+    if (std::ranges::any_of(jobs, [&](const UsersJob& job) { return holds_node(job); }))
+        return "its user has another job on this node";
+
+    std::optional<std::set<std::string, std::less<>>> partitions;
+    const auto has_no_other_node = [&](std::string_view partition) {
+        if (!partitions) partitions = controller.partitions_of_only(node);
+        return partitions->contains(partition);
+    };
+    for (const auto& job : jobs) {
+        if (!may_wait_to_run(job, config_.slurm)) continue;
+        const auto of_job = split(job.partitions, ",");
+        if (job.asks_for_node || (!of_job.empty() && std::ranges::all_of(of_job, has_no_other_node)))
+            return fmt::format("job {} of its user waits for this node", job.id);
+    }
+    return "";
+}
+
+const std::string& UserWatch::job_in_the_way() {
+    if (job_in_the_way_) return *job_in_the_way_;
+    std::string answer;
+    unlogged_error_ = failure_of([&] { answer = ask_for_job_in_the_way(); });
+    return job_in_the_way_.emplace(unlogged_error_.value_or(answer));
+}
+
 bool UserWatch::has_no_job() {
-    if (has_no_job_) return *has_no_job_;
-    has_no_job_ = false;
-    std::vector<UsersJob> jobs;
-    const auto error =
-        failure_of([&] { jobs = controller_of(config_).jobs_of_user(uid_, config_.settings.node_name); });
-    if (error) open_log(config_).error(fmt::format("the leftovers of uid {} wait, because {}", uid_, *error));
-    has_no_job_ = !error && std::ranges::none_of(jobs, [&](const UsersJob& job) { return holds_node(job); });
-    return *has_no_job_;
+    const bool has_none = job_in_the_way().empty();
+    if (const auto error = std::exchange(unlogged_error_, std::nullopt))
+        open_log(config_).error(fmt::format("the leftovers of uid {} wait, because {}", uid_, *error));
+    return has_none;
 }
 
 std::set<JobId> UserWatch::jobs_with_new_steps() const {

@@ -8,15 +8,20 @@
 
 namespace cgreap {
 
+// Whether a job may run again or for the first time. Slurm shows a requeued job as COMPLETING until its epilog is over.
+bool may_wait_to_run(const UsersJob& job, const SlurmConf& conf);
+
 // Whether a user has a job on the node. It keeps no descriptor open, so a child process can go on using it.
 class UserWatch {
 public:
     // `ended_job` is the one that is being cleaned, which the controller may still list.
     UserWatch(const Config& config, Uid uid, std::optional<JobId> ended_job);
 
-    // Only the controller knows an allocation without a step, so it is asked, once. False if it cannot say.
+    // Only the controller knows an allocation without a step, and a job that waits for this node. It is asked once.
+    // This says, in words that follow "because", which job is in the way or why that is unknown. Empty if none is.
+    const std::string& job_in_the_way();
+    // The same, and it logs a controller that cannot say.
     bool has_no_job();
-
     // Whether a step that may be the user's has started since this object was made.
     bool has_started_step() const;
     bool has_started_step_of(JobId job) const;
@@ -27,13 +32,15 @@ private:
     Sockets list_sockets() const;
     std::set<JobId> jobs_with_new_steps() const;
     bool holds_node(const UsersJob& job) const;
+    std::string ask_for_job_in_the_way() const;
 
     const Config& config_;
     Uid uid_;
     std::optional<JobId> ended_job_;
     StateDir state_;
     Sockets earlier_sockets_;
-    std::optional<bool> has_no_job_;
+    std::optional<std::string> job_in_the_way_;
+    std::optional<std::string> unlogged_error_;
 };
 
 }  // namespace cgreap

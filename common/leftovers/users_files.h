@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/leftovers/folder_walk.h"
 #include "common/leftovers/user_ids.h"
+#include "common/proc/folder_walk.h"
 
 namespace cgreap {
 

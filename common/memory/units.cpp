@@ -3,7 +3,7 @@
 
 #include "common/base/format.h"
 #include "common/base/text.h"
-#include "common/leftovers/rules.h"
+#include "common/leftovers/stray_rules.h"
 #include "common/slurm/cgroup_names.h"
 
 namespace cgreap {

@@ -73,7 +73,8 @@ std::vector<RemovedThing> History::removed_after(const Outcome& job) const {
     std::erase_if(things, [&](const RemovedThing& thing) {
         const bool is_of_its_time =
             job.run_started && job.run_started->wall <= thing.made && thing.made <= job.began.wall;
-        return thing.job != job.job && !(thing.user == job.uid && is_of_its_time);
+        if (thing.job.empty()) return thing.user != job.uid || !is_of_its_time;
+        return thing.job != job.job;
     });
     return things;
 }

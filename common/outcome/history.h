@@ -25,7 +25,7 @@ public:
     // These two give the oldest first.
     std::vector<Outcome> runs_of(std::string_view job) const;
     std::vector<Outcome> all() const;
-    // What was made in the job's time. Where jobs of a user overlap, each of them may have made it.
+    // What the job has made, and what it or another job of its user has.
     std::vector<RemovedThing> removed_after(const Outcome& job) const;
     Totals totals() const;
 

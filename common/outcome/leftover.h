@@ -70,6 +70,11 @@ struct LeftoverList {
     LeftoverCounts counts;
     std::vector<Leftover> items;
 
+    void add(const LeftoverList& removed) {
+        counts.add_changes_of(removed.counts);
+        items.insert(items.end(), removed.items.begin(), removed.items.end());
+    }
+
     static void each_field(auto& list, auto visit) {
         visit("counts", list.counts);
         visit("items", list.items);

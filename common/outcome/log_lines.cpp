@@ -80,4 +80,31 @@ std::string stuck_task_line(const Outcome& outcome, const StuckTask& task) {
                        field_value(join(task.stack, "<")));
 }
 
+std::string killed_stray_line(std::string_view job, std::string_view user, const Process& stray, bool is_proven) {
+    const std::string subject = job.empty() ? "user=" + field_value(user) : fmt::format("job={}", job);
+    return fmt::format("{} killed_stray={} as={}", subject, pid_and_command(stray), is_proven ? "job" : "user");
+}
+
+std::string device_holder_line(const Outcome& outcome, const Process& holder, std::string_view device) {
+    return fmt::format("job={} device_holder={} uid={} device={}", outcome.job, pid_and_command(holder), holder.uid,
+                       field_value(device));
+}
+
+std::string would_go_line(const Outcome& outcome, const Leftover& leftover) {
+    if (leftover.pid)
+        return fmt::format("job={} would_kill={}:{}", outcome.job, *leftover.pid, field_value(leftover.name));
+    return fmt::format("job={} would_remove={}", outcome.job, field_value(leftover.name));
+}
+
+std::string late_removal_line(std::string_view user, const LeftoverCounts& counts) {
+    return fmt::format("user={}{}", field_value(user), leftover_fields(counts));
+}
+
+std::string removed_line(std::string_view user, const RemovedThing& thing) {
+    std::string line = thing.job.empty() ? "" : fmt::format("job={} ", field_value(thing.job));
+    line += fmt::format("user={} removed={} owner={} size={} entries={}", field_value(user), field_value(thing.name),
+                        thing.owner, thing.size, thing.files);
+    return thing.unnamed == 0 ? line : fmt::format("{} more={}", line, thing.unnamed);
+}
+
 }  // namespace cgreap

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/outcome/outcome.h"
+#include "common/outcome/removed_thing.h"
 
 namespace cgreap {
 
@@ -32,5 +33,13 @@ std::string stuck_task_line(const Outcome& outcome, const StuckTask& task);
 
 // For a job whose result line comes only when its wait is over. It has none of the fields that a tally adds up.
 std::string end_line(const Outcome& outcome);
+
+// With an empty job, the stray was killed after the epilog.
+std::string killed_stray_line(std::string_view job, std::string_view user, const Process& stray, bool is_proven);
+std::string device_holder_line(const Outcome& outcome, const Process& holder, std::string_view device);
+std::string would_go_line(const Outcome& outcome, const Leftover& leftover);
+// For what was removed after the epilog.
+std::string late_removal_line(std::string_view user, const LeftoverCounts& counts);
+std::string removed_line(std::string_view user, const RemovedThing& thing);
 
 }  // namespace cgreap

@@ -11,7 +11,7 @@ inline constexpr std::size_t kMostNamedRemovals = 32;
 
 // A tree, a mount or an IPC object that was removed, or a stray that was killed.
 struct RemovedThing {
-    std::string job;  // the one in whose time it was made
+    std::string job;  // empty if several of its user's jobs may have made it
     Uid user{};
     LeftoverKind kind = LeftoverKind::file;
     std::string name;

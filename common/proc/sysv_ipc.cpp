@@ -13,8 +13,6 @@
 
 namespace cgreap {
 
-std::string key_of(const IpcObject& object) { return fmt::format("{}:{}", object.kind, object.id); }
-
 std::string ipc_object_in_words(const IpcObject& object) {
     constexpr std::array kWords{"segment", "semaphore set", "queue"};
     return fmt::format("SysV {} {}", kWords.at(static_cast<std::size_t>(object.kind)), object.id);
@@ -27,15 +25,15 @@ std::vector<IpcObject> parse_ipc_table(IpcKind kind, std::string_view text, Uid 
     for (const auto row : split(rows, "\n")) {
         const auto columns = split(row);
         if (columns.size() != titles.size() || columns.size() < 2) continue;
-        const auto number = [&](std::string_view title) -> std::uint64_t {
+        const auto number = [&](std::string_view title, int base = 10) -> std::uint64_t {
             const auto index = static_cast<std::size_t>(std::ranges::find(titles, title) - titles.begin());
-            return index < columns.size() ? parse_number<std::uint64_t>(columns[index]).value_or(0) : 0;
+            return index < columns.size() ? parse_number<std::uint64_t>(columns[index], base).value_or(0) : 0;
         };
         const auto id = parse_number<int>(columns[1]);
         if (!id || number("uid") != raw(user) || number("cuid") != raw(user)) continue;
         const std::chrono::seconds changed(static_cast<std::uint32_t>(number("ctime")));
-        objects.push_back(
-            {kind, *id, Time(changed), Bytes{number("size")}, Bytes{number("rss")}, number("nattch") > 0});
+        objects.push_back({kind, *id, Time(changed), Bytes{number("size")}, Bytes{number("rss")}, number("nattch") > 0,
+                           static_cast<mode_t>(number("perms", 8)), static_cast<Gid>(number("gid"))});
     }
     return objects;
 }

@@ -21,14 +21,13 @@ struct IpcObject {
     Bytes size;
     Bytes resident;
     bool is_attached = false;
+    mode_t mode = 0;
+    Gid group{};
 };
 
-// "shm:42"
-std::string key_of(const IpcObject& object);
-
-// The same for a POSIX queue, which is a file in this folder and whose times are also whole seconds.
+// A POSIX queue is a file in this folder. Its times are whole seconds too.
 inline constexpr const char* kPosixQueues = "/dev/mqueue";
-inline std::string key_of_posix_queue(std::uint64_t inode) { return "mq:" + std::to_string(inode); }
+
 // "SysV segment 42"
 std::string ipc_object_in_words(const IpcObject& object);
 

@@ -7,10 +7,10 @@
 #include "common/drain/drain.h"
 #include "common/drain/node_state_watch.h"
 #include "common/leftovers/user_cleanup.h"
-#include "common/leftovers/user_waits.h"
 #include "common/reap/cleanup.h"
 #include "common/reap/give_up.h"
 #include "common/reap/lost_epilogs.h"
+#include "common/reap/user_waits.h"
 
 namespace cgreap {
 namespace {

@@ -4,7 +4,6 @@
 #include "common/base/error.h"
 #include "common/cache/job_stream.h"
 #include "common/drain/drain.h"
-#include "common/leftovers/leftover_lines.h"
 #include "common/outcome/log_lines.h"
 #include "common/pass/progress.h"
 #include "common/reap/cleanup.h"

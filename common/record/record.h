@@ -26,7 +26,6 @@ struct Run {
     std::uint32_t restarts = 0;
     std::optional<Bytes> allocated_memory;
     std::optional<std::uint64_t> allocated_cores;
-    std::string older_ipc;  // with CleanIPC, the SysV objects that the user had before the run
     // What an earlier run left in the counters of a v2 directory.
     std::uint64_t inherited_oom_kills = 0;
     std::uint64_t inherited_limit_ooms = 0;
@@ -39,7 +38,6 @@ struct Run {
         visit("restarts", run.restarts);
         visit("allocated_memory", run.allocated_memory);
         visit("allocated_cores", run.allocated_cores);
-        visit("older_ipc", run.older_ipc);
         visit("inherited_oom_kills", run.inherited_oom_kills);
         visit("inherited_limit_ooms", run.inherited_limit_ooms);
         visit("inherited_peak", run.inherited_peak);
@@ -102,7 +100,6 @@ struct EndedMark {
     std::optional<Uid> uid;
     std::string user;
     std::string sluid;
-    std::optional<Gid> gid;
     std::optional<Time> job_started;  // Slurm tells it from 23.02 on
     std::string gpus;
     std::optional<bool> follows_users_job;  // the user had a job end here at most KeepWarm before this one started
@@ -114,7 +111,6 @@ struct EndedMark {
         visit("uid", mark.uid);
         visit("user", mark.user);
         visit("sluid", mark.sluid);
-        visit("gid", mark.gid);
         visit("job_started", mark.job_started);
         visit("gpus", mark.gpus);
         visit("follows_users_job", mark.follows_users_job);

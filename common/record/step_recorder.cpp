@@ -7,7 +7,6 @@
 #include "common/base/error.h"
 #include "common/cgroup/hold.h"
 #include "common/cgroup/reclaim.h"
-#include "common/proc/sysv_ipc.h"
 #include "common/record/inheritance.h"
 #include "common/record/plugin_claim.h"
 #include "common/record/reserve.h"
@@ -16,24 +15,6 @@
 #include "common/slurm/stepd.h"
 
 namespace cgreap {
-namespace {
-
-// The kernel has their age to a second only, and renews it when an object is reconfigured.
-std::string list_ipc_objects(Uid uid) {
-    constexpr std::size_t kMostListed = 1000;
-    std::vector<std::string> keys;
-    for (const auto& object : ipc_objects_of(uid)) {
-        if (keys.size() < kMostListed) keys.push_back(key_of(object));
-    }
-    const auto queues = Dir::find(kPosixQueues);
-    for (const auto& entry : queues ? queues->entries() : std::vector<DirEntry>{}) {
-        const auto status = queues->status_of(entry.name);
-        if (status && status->st_uid == raw(uid)) keys.push_back(key_of_posix_queue(entry.inode));
-    }
-    return join(keys, ",");
-}
-
-}  // namespace
 
 StepRecorder::StepRecorder(Config config, StepIdentity step)
     : config_(std::move(config)),
@@ -69,16 +50,21 @@ bool StepRecorder::is_only_step() const {
                .listening == Presence::absent;
 }
 
-void StepRecorder::prepare() {
+bool StepRecorder::prepare() {
+    bool is_first = false;
     try {
-        store_.note_starting_step(job_name_,
-                                  [&](const auto& record, const auto& mark) { return begin_run_if_new(record, mark); });
+        store_.note_starting_step(job_name_, [&](const auto& record, const auto& mark) {
+            auto run = begin_run_if_new(record, mark);
+            is_first = run || !record || record->steps.empty();
+            return run;
+        });
     } catch (const Error&) {
         // Without its state the run still must not inherit an earlier one's directory.
         if (!state_.find_if_usable()) begin_run_if_new(std::nullopt, std::nullopt);
         throw;
     }
     if (config_.node_name_is_from_slurmd) state_.create_stamp(kNamedBySlurmdStamp);
+    return is_first;
 }
 
 // Whether the step shows a requeue of which no epilog has told.
@@ -105,7 +91,6 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
             .allocated_memory = step_.allocated_memory,
             .allocated_cores = step_.allocated_cores};
 
-    if (config_.settings.clean_ipc) run.older_ipc = list_ipc_objects(step_.uid);
     // A directory may also be this run's own, made by a step that began before the plugin was installed.
     const auto old_dir = open_job_dir();
     if (!old_dir || (!certain && !is_only_step())) return run;

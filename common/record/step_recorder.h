@@ -17,6 +17,7 @@ struct StepIdentity {
     JobId job{};
     std::string step;  // "batch", "extern", "interactive" or a number
     Uid uid{};
+    Gid gid{};
     std::string array;
     std::uint32_t restarts = 0;  // from the job's environment, which its user can set
     std::optional<Bytes> allocated_memory;
@@ -29,11 +30,9 @@ class StepRecorder {
 public:
     StepRecorder(Config config, StepIdentity step);
 
-    // Whether an epilog has marked an earlier run of this job as ended.
-    bool has_ended_mark() const { return store_.files_of(job_name_).mark; }
-
     // Before Slurm sets up the step's memory cgroup: begins a new run if this is one.
-    void prepare();
+    // Returns whether no task of the run has started yet.
+    bool prepare();
 
     // Once a task is in its cgroups: records them, and places the hold. The extern step has no task.
     void record(std::optional<Pid> task, std::string gpus);

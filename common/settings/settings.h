@@ -55,7 +55,8 @@ struct Settings {
     SizeOrShare memory_warning{"10%", {}, 0.1};
     std::string device_daemons =
         "nvidia-persistenced,nvidia-powerd,nv-fabricmanager,nv-hostengine,dcgm-exporter,nvidia-smi,"
-        "nvidia-cuda-mps-control,nvidia-cuda-mps-server,rocm-smi,amd-smi,rdcd,xpumd,slurmd,slurmstepd";
+        "nvidia-cuda-mps-control,nvidia-cuda-mps-server,nvidia-imex,nvsm,Xorg,rocm-smi,amd-smi,rdcd,xpumd,slurmd,"
+        "slurmstepd";
 
     // Empty until Slurm's configuration fills them in.
     std::string cgroup_root;

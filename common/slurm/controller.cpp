@@ -22,7 +22,7 @@ std::vector<std::string_view> lines_of_whole_answer(std::string_view text, std::
     if (!text.starts_with(header) || !text.ends_with("|\n")) {
         throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
     }
-    return split(text.substr(header.size()), "\n");
+    return split(split_once(text, '\n').second, "\n");
 }
 
 }  // namespace
@@ -53,27 +53,58 @@ bool UsersJob::has_ended() const {
 }
 
 std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node, bool with_sluids) {
-    const std::string header =
-        fmt::format("JOBID|STATE|START_TIME|END_TIME|NODELIST|{}\n", with_sluids ? "SLUID|" : "");
     std::vector<UsersJob> jobs;
-    for (const auto line : lines_of_whole_answer(text, header)) {
-        // Empty fields are left out, such as the nodes of a job that has none.
-        const auto fields = split(line, "|");
-        const auto id = fields.size() >= 4 ? parse_number<JobId>(fields[0]) : std::nullopt;
-        if (!id) throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
-        const bool is_whole = fields.size() >= (with_sluids ? 6U : 5U);
-        if (!is_whole || !position_in_hostlist(fields[4], node)) continue;
-        UsersJob job{*id, std::string(fields[1]), parse_epoch_seconds(fields[2]), parse_epoch_seconds(fields[3])};
-        if (with_sluids) job.sluid = fields[5];
-        jobs.push_back(std::move(job));
+    for (const auto line : lines_of_whole_answer(text, "JOBID|STATE|START_TIME|END_TIME|NODELIST|")) {
+        std::string_view rest = line;
+        const auto next_field = [&] {
+            const auto [field, after] = split_once(rest, '|');
+            rest = after;
+            return field;
+        };
+        const auto id = parse_number<JobId>(next_field());
+        const auto state = next_field();
+        if (!id || state.empty())
+            throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
+
+        UsersJob& job = jobs.emplace_back(UsersJob{*id, std::string(state)});
+        job.started = parse_epoch_seconds(next_field());
+        job.ended = parse_epoch_seconds(next_field());
+        const auto nodes = next_field();
+        job.is_here = position_in_hostlist(nodes, node).has_value();
+        job.has_nodes = !nodes.empty();
+        if (with_sluids) job.sluid = next_field();
+        job.was_restarted = parse_number<std::uint32_t>(next_field()) > 0U;
+        job.asks_for_node = position_in_hostlist(next_field(), node).has_value();
+        job.partitions = next_field();
     }
     return jobs;
 }
 
-std::vector<UsersJob> Controller::jobs_of_user(Uid uid, std::string_view node, bool with_sluids) const {
+std::set<std::string, std::less<>> parse_partitions_of_only(std::string_view text, std::string_view node) {
+    std::set<std::string, std::less<>> partitions;
+    for (const auto line : split(text, "\n")) {
+        const auto name = split_once(split_once(line, ' ').first, '=').second;
+        if (contains(line, fmt::format(" Nodes={} ", node))) partitions.emplace(name);
+    }
+    return partitions;
+}
+
+std::vector<UsersJob> Controller::all_jobs_of_user(Uid uid, std::string_view node, bool with_sluids) const {
     const std::string user = fmt::format("--user={}", uid);
-    const char* const format = with_sluids ? "--format=%A|%T|%S|%e|%N|%s|" : "--format=%A|%T|%S|%e|%N|";
+    const std::string format =
+        fmt::format("--Format=JobID:|,State:|,StartTime:|,EndTime:|,NodeList:|,{}RestartCnt:|,ReqNodes:|,Partition:|",
+                    with_sluids ? "SLUID:|," : "");
     return parse_users_jobs(run({"squeue", "--all", "--local", "--states=all", user, format}), node, with_sluids);
+}
+
+std::vector<UsersJob> Controller::jobs_of_user(Uid uid, std::string_view node, bool with_sluids) const {
+    std::vector<UsersJob> jobs = all_jobs_of_user(uid, node, with_sluids);
+    std::erase_if(jobs, [](const UsersJob& job) { return !job.is_here; });
+    return jobs;
+}
+
+std::set<std::string, std::less<>> Controller::partitions_of_only(std::string_view node) const {
+    return parse_partitions_of_only(run({"scontrol", "--all", "--oneliner", "show", "partition"}), node);
 }
 
 std::string Controller::run(std::vector<std::string> command) const { return run_within(std::move(command), timeout_); }

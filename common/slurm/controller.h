@@ -21,19 +21,27 @@ struct Allocations {
 // Throws unless the text is a whole answer: a job missing from it is taken for dead.
 Allocations parse_squeue(std::string_view text, std::string_view node, bool with_sluids);
 
-// One of a user's jobs that has or had this node.
+// One of a user's jobs.
 struct UsersJob {
     JobId id{};
     std::string state;
     std::optional<Time> started;
     std::optional<Time> ended;
-    std::string sluid;  // only where it was asked for
+    std::string sluid;    // only where it was asked for
+    bool is_here = true;  // it has or had this node
+    bool has_nodes = true;
+    bool was_restarted = false;
+    bool asks_for_node = false;  // by --nodelist
+    std::string partitions;      // separated by commas
 
     bool has_ended() const;
 };
 
 // Throws unless the text is a whole answer.
 std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view node, bool with_sluids = false);
+
+// The partitions that have no node but this one, from `scontrol --oneliner show partition`.
+std::set<std::string, std::less<>> parse_partitions_of_only(std::string_view text, std::string_view node);
 
 // slurmctld, reached through Slurm's own commands so that this binary outlives Slurm upgrades.
 class Controller {
@@ -50,8 +58,10 @@ public:
     // Asks about each job by itself, because squeue loads the whole table for a list of two or more.
     Allocations allocations_of(std::span<const JobId> jobs, std::string_view node, bool with_sluids) const;
 
-    // Those that have ended a few minutes ago are still among them.
+    // Those that have ended a few minutes ago are still among them. The second gives only those that are here.
+    std::vector<UsersJob> all_jobs_of_user(Uid uid, std::string_view node, bool with_sluids = false) const;
     std::vector<UsersJob> jobs_of_user(Uid uid, std::string_view node, bool with_sluids = false) const;
+    std::set<std::string, std::less<>> partitions_of_only(std::string_view node) const;
 
 private:
     std::string run_within(std::vector<std::string> command, Duration limit) const;

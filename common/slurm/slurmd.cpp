@@ -45,6 +45,17 @@ std::vector<Slurmd> find_slurmds() {
     return slurmds;
 }
 
+bool is_service_of_account(const std::string& unit) {
+    const std::string answer = answer_of({"/bin/systemctl", "show", "-pUser", "--", unit}, 5s);
+    const auto user = trim(split_once(answer, '=').second);
+    return !user.empty() && user != "root" && user != "0";
+}
+
+std::optional<bool> logind_removes_ipc() {
+    const std::string answer = answer_of({"/bin/loginctl", "show-session", "-pRemoveIPC"}, 5s);
+    return answer.empty() ? std::nullopt : std::optional(trim(answer) == "RemoveIPC=yes");
+}
+
 bool is_unit_active(const char* unit, Duration limit) {
     return trim(answer_of({"/bin/systemctl", "is-active", unit}, limit)) == "active";
 }

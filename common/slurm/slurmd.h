@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,11 @@ std::vector<Slurmd> find_slurmds();
 
 inline constexpr const char* kDelegateAdvice =
     "run systemctl edit slurmd, add Delegate=yes under [Service], and restart slurmd";
+
+// Whether systemd runs the service under a user other than root.
+bool is_service_of_account(const std::string& unit);
+// Whether logind deletes a user's shared memory when the last session ends. Nothing if it does not answer.
+std::optional<bool> logind_removes_ipc();
 
 bool is_unit_active(const char* unit, Duration limit);
 

@@ -220,9 +220,14 @@ void start_detached(const std::vector<std::string>& command, const std::vector<s
     wait_for_exit(child, Deadline(1s));
 }
 
-CommandError::CommandError(std::string_view command, std::string complaint)
+CommandError::CommandError(std::string_view command, int wait_status, std::string complaint)
     : Error(fmt::format("{} failed: {}", command, complaint.empty() ? "no reason given" : excerpt(complaint, 200))),
+      wait_status_(wait_status),
       complaint_(std::make_shared<const std::string>(std::move(complaint))) {}
+
+bool CommandError::has_exited_with(int code) const {
+    return WIFEXITED(wait_status_) && WEXITSTATUS(wait_status_) == code;
+}
 
 std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
                         Duration limit, std::string_view fatal_complaint) {
@@ -246,7 +251,7 @@ std::string run_command(const std::vector<std::string>& command, const std::vect
     }
     std::string complaint = read_complaint(complaints);
     const bool is_fatal = !fatal_complaint.empty() && contains(complaint, fatal_complaint);
-    if (*status != 0 || is_fatal) throw CommandError(name, std::move(complaint));
+    if (*status != 0 || is_fatal) throw CommandError(name, *status, std::move(complaint));
     return text;
 }
 
@@ -276,7 +281,7 @@ void run_with_input(const std::string& program, const std::vector<std::string>& 
         abandon(child);
         throw Error(fmt::format("{} did not end within {}", base_name(program), format_duration(limit)));
     }
-    if (*status != 0) throw CommandError(base_name(program), read_complaint(complaints));
+    if (*status != 0) throw CommandError(base_name(program), *status, read_complaint(complaints));
 }
 
 }  // namespace cgreap

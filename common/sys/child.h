@@ -55,12 +55,14 @@ int execute(const std::vector<std::string>& command, const std::vector<std::stri
 // A command ran and failed.
 class CommandError : public Error {
 public:
-    CommandError(std::string_view command, std::string complaint);
+    CommandError(std::string_view command, int wait_status, std::string complaint);
+    bool has_exited_with(int code) const;
 
     // What it wrote to standard error.
     const std::string& complaint() const { return *complaint_; }
 
 private:
+    int wait_status_;
     std::shared_ptr<const std::string> complaint_;  // shared, so that copying the error cannot fail
 };
 

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 
+#include <array>
 #include <cerrno>
 
 // The portable plugin is built against glibc 2.17, which has no statx. Only the companion needs this file.
@@ -31,7 +33,6 @@ std::optional<FileStatus> status_at(const Fd& start, const char* name, int how) 
         .size = Bytes{found.stx_size},
         .allocated = Bytes{found.stx_blocks * kBlock},
         .born = (found.stx_mask & STATX_BTIME) != 0 ? std::optional(time_of(found.stx_btime)) : std::nullopt,
-        .accessed = time_of(found.stx_atime),
         .modified = time_of(found.stx_mtime),
         .changed = time_of(found.stx_ctime)};
 }
@@ -58,9 +59,22 @@ std::optional<FileStatus> local_status(const Dir& dir, const std::string& name, 
                       .links = static_cast<std::uint32_t>(found.st_nlink),
                       .size = Bytes{static_cast<std::uint64_t>(found.st_size)},
                       .allocated = Bytes{static_cast<std::uint64_t>(found.st_blocks) * kBlock},
-                      .accessed = time_of(found.st_atim),
                       .modified = time_of(found.st_mtim),
                       .changed = time_of(found.st_ctim)};
+}
+
+std::string handle_of(const Dir& dir, const std::string& name) {
+    alignas(file_handle) std::array<char, sizeof(file_handle) + MAX_HANDLE_SZ> buffer{};
+    auto* const handle = reinterpret_cast<file_handle*>(buffer.data());
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    int mount_id = 0;
+    if (::name_to_handle_at(dir.fd().get(), name.c_str(), handle, &mount_id, 0) != 0) return "";
+    return {buffer.data() + sizeof(file_handle), handle->handle_bytes};
+}
+
+bool has_acl(const Dir& dir, const std::string& name) {
+    const std::string path = "/proc/self/fd/" + std::to_string(dir.fd().get()) + "/" + name;
+    return ::lgetxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
 }
 
 }  // namespace cgreap

@@ -27,7 +27,6 @@ struct FileStatus {
     Bytes size;
     Bytes allocated;
     std::optional<Time> born;  // not every filesystem keeps it
-    Time accessed;
     Time modified;
     Time changed;
 };
@@ -40,5 +39,11 @@ std::optional<FileStatus> cached_status(const Fd& file);
 
 // The same for a file that is known to be on a local filesystem. This also works on a kernel without statx.
 std::optional<FileStatus> local_status(const Dir& dir, const std::string& name, Links links = Links::do_not_follow);
+
+// An inode's number can be used again at once, but not together with the same handle. It is empty on a filesystem that
+// has no handles.
+std::string handle_of(const Dir& dir, const std::string& name);
+// Whether the file has an ACL, which can give rights that its mode does not show.
+bool has_acl(const Dir& dir, const std::string& name);
 
 }  // namespace cgreap

@@ -7,6 +7,7 @@
 #include "common/base/format.h"
 #include "common/base/text.h"
 #include "common/sys/child.h"
+#include "common/sys/dir.h"
 #include "common/sys/host.h"
 
 namespace cgreap {
@@ -24,8 +25,10 @@ std::optional<std::string> getent(const char* database, const std::string& key) 
         std::vector<std::string> command{"/usr/bin/getent", "--", database};
         if (!key.empty()) command.push_back(key);
         return run_command(command, {}, kTimeToLookUp);
-    } catch (const CommandError&) {
-        return "";
+    } catch (const CommandError& error) {
+        constexpr int kNoSuchEntry = 2;
+        if (error.has_exited_with(kNoSuchEntry)) return "";
+        return std::nullopt;
     } catch (const Error&) {
         paused_until = Deadline(kPauseAfterSilence);
         return std::nullopt;
@@ -44,7 +47,9 @@ std::string look_up(const char* database, const std::string& key) {
     }
     if (const auto known = answers.find({database, key}); known != answers.end()) return known->second;
     const auto answer = getent(database, key);
-    if (!answer) throw Error(fmt::format("the name service did not answer within {}", format_duration(kTimeToLookUp)));
+    if (!answer)
+        throw Error(
+            fmt::format("the name service failed, or did not answer within {}", format_duration(kTimeToLookUp)));
     return answers[{database, key}] = *answer;
 }
 
@@ -85,6 +90,26 @@ std::set<Gid> groups_of(const Account& account) {
     for (const auto word : split(split_once(answer, ' ').second))
         groups.insert(parse_number<Gid>(word).value_or(account.gid));
     return groups;
+}
+
+bool has_subordinate_ids_in_directory() {
+    const auto is_directory_for_subids = [](std::string_view line) {
+        const auto [database, sources] = split_once(split_once(line, '#').first, ':');
+        return trim(database) == "subid" && trim(sources) != "files";
+    };
+    const std::string nsswitch = read_file("/etc/nsswitch.conf").value_or("");
+    return std::ranges::any_of(split(nsswitch, "\n"), is_directory_for_subids);
+}
+
+std::string subordinate_ids_from_directory(const std::string& user) {
+    std::string lines;
+    const std::string answer = answer_of({"/usr/bin/getsubids", user}, kTimeToLookUp);
+    // "INDEX: NAME FIRST COUNT"
+    for (const auto line : split(answer, "\n")) {
+        const auto words = split(line);
+        if (words.size() == 4) lines += fmt::format("{}:{}:{}\n", user, words[2], words[3]);
+    }
+    return lines;
 }
 
 std::vector<Account> list_accounts() { return parse_accounts(getent("passwd", "").value_or("")); }

@@ -29,6 +29,9 @@ std::optional<Account> find_account(const std::string& user);
 std::optional<Gid> find_group(const std::string& group);
 std::set<Gid> groups_of(const Account& account);
 
+// A directory such as FreeIPA can take the place of /etc/subuid. The second gives lines in the form of that file.
+bool has_subordinate_ids_in_directory();
+std::string subordinate_ids_from_directory(const std::string& user);
 // As far as the name service lists them, and in time.
 std::vector<Account> list_accounts();
 

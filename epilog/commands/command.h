@@ -35,6 +35,7 @@ extern const Command kDoctorCommand;
 // cgreap starts these itself, so the overview leaves them out.
 extern const Command kSendOutcomesCommand;
 // Reached by the binary's other names.
+extern const Command kPrologCommand;
 extern const Command kEpilogCommand;
 extern const Command kHealthCommand;
 extern const Command kUnkillableCommand;

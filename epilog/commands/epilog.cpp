@@ -36,7 +36,6 @@ JobEnd job_end_from_environment() {
     end.mark.uid = parse_number<Uid>(environment_value("SLURM_JOB_UID"));
     end.mark.user = environment_value("SLURM_JOB_USER");
     end.mark.sluid = environment_value("SLURM_JOB_SLUID");
-    end.mark.gid = parse_number<Gid>(environment_value("SLURM_JOB_GID"));
     end.mark.job_started = parse_epoch_seconds(environment_value("SLURM_JOB_START_TIME"));
     end.mark.gpus = environment_value("SLURM_JOB_GPUS");
     return end;
@@ -73,6 +72,18 @@ Log fallback_log(const Invocation& invocation) {
     return log ? std::move(*log) : Log("", "", true, false);
 }
 
+// A wrong setting may be a misspelt DryRun, so nothing is cleaned. Whoever comes after its correction finds the mark.
+void leave_for_later(const JobEnd& end, const Invocation& invocation) {
+    LocalNode node(load_usable_config(invocation));
+    const std::string job = to_string(end.job);
+    const StepdProbe stepds = node.probe_sockets(end.job);
+    const bool may_be_late = stepds.listening != Presence::absent && !node.config().slurm.epilog_runs_in_job();
+    if (may_be_late || plugin_went_first(node, end) || !node.store().files_of(job).record) return;
+    EndedMark mark = end.mark;
+    mark.sockets = stepds.sockets;
+    node.store().write_mark(job, mark);
+}
+
 // The detached process. Its troubles go to the log and nowhere else.
 void run_worker(const JobEnd& end, const Invocation& invocation, Foreground& foreground) {
     std::optional<Log> log;
@@ -85,6 +96,8 @@ void run_worker(const JobEnd& end, const Invocation& invocation, Foreground& for
         LocalNode node(std::move(config));
         work_on(node, end, foreground);
     } catch (const std::exception& error) {
+        const bool has_wrong_setting = !log;
+        if (has_wrong_setting) failure_of([&] { leave_for_later(end, invocation); });
         if (!log) log = fallback_log(invocation);
         Outcome outcome{.job = to_string(end.job), .user = end.mark.user, .result = Result::failed};
         outcome.error = error.what();

@@ -129,7 +129,8 @@ int run_health(const Options& options) {
     const CheckResult check = check_node(options.invocation);
     if (!config.settings.metrics_file.empty()) {
         run_part("metrics", kTimeForMetrics, [&] {
-            write_metrics(config.settings, check, {.has_valid_settings = true, .swept = swept.has_value()});
+            const bool is_valid = check.count(FindingKind::spare_users) == 0;
+            write_metrics(config.settings, check, {.has_valid_settings = is_valid, .swept = swept.has_value()});
             return true;
         });
     }

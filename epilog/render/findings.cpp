@@ -49,6 +49,7 @@ std::string check_summary(const CheckResult& check) {
         parts.push_back(counted(check.count(FindingKind::leftovers), "job") + " with leftovers");
     if (check.count(FindingKind::cgroup_ids) > 0) parts.emplace_back("memory cgroup ids are running out");
     if (check.count(FindingKind::memory) > 0) parts.emplace_back("the node is short of memory");
+    if (check.count(FindingKind::spare_users) > 0) parts.emplace_back("SpareUsers stops the cleaning of leftovers");
     if (check.count(FindingKind::incomplete) > 0) parts.emplace_back("the node could not be checked in full");
     return parts.empty() ? "no leak, stuck job or escape" : join(parts, ", ");
 }

@@ -141,6 +141,7 @@ std::string removed_text(std::span<const RemovedThing> things) {
                                                            *thing.pid, name, when))
                           : labelled("removed", fmt::format("{} ({} in {}, owner {}) at {}", name, thing.size,
                                                             counted(thing.files, "file"), thing.owner, when));
+        if (thing.job.empty()) text += labelled("", "another job of its user may have made that");
         unnamed += thing.unnamed;
     }
     return unnamed == 0 ? text : text + labelled("", fmt::format("and {} more, none of them larger", unnamed));

@@ -73,7 +73,7 @@ std::string metrics_text(const CheckResult& check, const Totals& totals, HealthR
         metric("build_info", "The version of cgreap.", std::array{Sample{"{version=\"" CGREAP_VERSION "\"}", 1}}) +
         metric("last_run_timestamp_seconds", "When cgreap-health last ran.", static_cast<std::uint64_t>(seconds)) +
         metric("sweep_success", "Whether the last sweep could run and could ask the controller.", run.swept ? 1 : 0) +
-        metric("settings_valid", "Whether the settings could be read. If not, cgreap cleans nothing.",
+        metric("settings_valid", "Whether the settings could be read and understood. If not, cleaning has stopped.",
                run.has_valid_settings ? 1 : 0) +
         metric("check_status", "The exit status of cgreap check: 0 ok, 1 warning, 2 critical, 3 unknown.",
                static_cast<std::uint64_t>(nagios_status(worst_of(check.findings)))) +

@@ -23,6 +23,7 @@ def measure(site: Site, folder: Path, below: str, command: list[str]) -> tuple[f
     if not (site.root / "job_7").exists():
         site.job(7)
     site.record_of_user(7, USER)
+    site.prolog(7, USER)
     subprocess.run(["mkdir", "-p", folder / below], user=USER, check=True)
     subprocess.run([site.home / "workload", "files", folder / below, str(FILES)], user=USER, check=True)
     ended = f"JOBID|STATE|START_TIME|END_TIME|NODELIST|\n7|COMPLETED|1|{int(time.time()) + 1}|node1|"

@@ -178,7 +178,7 @@ rm /etc/docker/daemon.json
 """
 
 _SSH_PORT = 2222
-_SSH = f"ssh -n -F {SHARE}/ssh_config 127.0.0.1"
+SSH = f"ssh -n -F {SHARE}/ssh_config 127.0.0.1"
 _SSH_CONFIG = f"""
 Port {_SSH_PORT}
 IdentityFile {SHARE}/key.%u
@@ -218,8 +218,8 @@ def _ssh_program(name: str, pam_line: str, cgroup: str, settings: Mapping[str, s
             printf '%s\\n' {{auth,account,session}}' required pam_unix.so' '{pam_line}' >/etc/pam.d/sshd-for-jobs
             systemd-run -q -u sshd-for-jobs -p Type=notify -p KillMode=process /usr/sbin/sshd -D -f {SHARE}/sshd_config
         """,
-        start=f"{_SSH} {SHARE}/ssh-worker $SLURM_JOB_ID",
-        check=f'{_SSH} "cd /tmp/worker.$SLURM_JOB_ID && xargs kill -0 <pid && grep -x works answer"',
+        start=f"{SSH} {SHARE}/ssh-worker $SLURM_JOB_ID",
+        check=f'{SSH} "cd /tmp/worker.$SLURM_JOB_ID && xargs kill -0 <pid && grep -x works answer"',
         makes=("file /tmp/worker", f"sleep 1000 in .*{cgroup}"),
         clean_up="systemctl stop sshd-for-jobs; rm /etc/pam.d/sshd-for-jobs",
         settings=settings,

@@ -110,6 +110,12 @@ class Site:
         # A file's time is taken from a clock that lags by a tick.
         time.sleep(0.03)
 
+    def prolog(self, job: int, uid: int, under: Sequence[str] = ()) -> None:
+        variables = {"SLURM_JOB_ID": str(job), "SLURM_JOB_UID": str(uid), "SLURM_JOB_GID": str(uid)}
+        done = self.run([*under, *self.cgreap_command(name="cgreap-prolog")], **variables)
+        if done.returncode != 0 or done.stderr:
+            raise RuntimeError(done.stderr)
+
     def user_has(self, *lines: str) -> None:
         self.command(
             "squeue", "\n".join(f"echo '{line}'" for line in ("JOBID|STATE|START_TIME|END_TIME|NODELIST|", *lines))

@@ -23,10 +23,11 @@ def names(folder: Path) -> list[str]:
     return sorted(os.listdir(folder))
 
 
-def begin_job(site: Site, user: int = USER, job: int = 7) -> None:
+def begin_job(site: Site, user: int = USER, job: int = 7, under: Sequence[str] = ()) -> None:
     site.job(job)
     time.sleep(0.01)
     site.record_of_user(job, user)
+    site.prolog(job, user, under)
 
 
 def end_job(site: Site, under: Sequence[str] = (), job: int = 7) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from harness.guest import Configuration
 
 PLUGIN = "/usr/local/lib/cgreap/spank_cgreap.so"
+PROLOG = "/usr/local/sbin/cgreap-prolog"
 EPILOG = "/usr/local/sbin/cgreap-epilog"
 
 HEALTH = "/usr/local/sbin/cgreap-health"

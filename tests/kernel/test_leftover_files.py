@@ -4,6 +4,7 @@
 import itertools
 import os
 import re
+import shutil
 import signal
 import time
 
@@ -38,6 +39,46 @@ def test_system_accounts_and_spared_users_lose_nothing(site, folder, user, spare
     assert names(folder) == ["file"]
     diagnosis = site.cgreap("doctor", under=with_accounts(site)).stdout
     assert (f"does not know {spared}" in diagnosis) == (spared in ("ana", "@amdins"))
+
+
+def test_an_unknown_name_in_spare_users_is_a_warning_and_fires_the_alert(site, folder):
+    site.add_settings(SpareUsers="ben", MetricsFile=f"{site.home}/metrics")
+    for accounts, is_known in ((with_accounts(site), True), ([], False)):
+        checked = site.cgreap("check", "--only=spare_users", under=accounts)
+        site.run([*accounts, *site.cgreap_command(name="cgreap-health")])
+        assert checked.returncode == (0 if is_known else 1), checked.stdout
+        assert f"cgreap_settings_valid {int(is_known)}\n" in (site.home / "metrics").read_text()
+
+
+def test_a_group_that_cannot_be_looked_up_spares_everybody(site, folder):
+    site.add_settings(SpareUsers="@admins")
+    shutil.copy("/usr/bin/getent", site.home / "real-getent")
+    site.command("getent", f'[ "$2" != initgroups ] || exit 1; exec {site.home}/real-getent "$@"')
+    failing = [*with_accounts(site), *in_own_mounts(f"mount --bind {site.home}/getent /usr/bin/getent")]
+    begin_job(site)
+    make(folder, "touch file")
+    end_job(site, under=failing)
+    assert names(folder) == ["file"] and "the name service failed" in site.log()
+
+
+def test_the_files_of_a_job_that_ended_under_a_wrong_setting_go_once_it_is_right(site, folder):
+    settings = (site.home / "cgreap.conf").read_text()
+    site.add_settings(Reclam="no")
+    begin_job(site)
+    make(folder, "touch file")
+    assert end_job(site)["result"] == "failed" and names(folder) == ["file"]
+    site.write("cgreap.conf", settings)
+    site.run(site.cgreap_command(name="cgreap-health"))
+    wait_until(lambda: not names(folder))
+
+
+def test_a_dry_run_counts_a_file_once_however_its_folder_is_written(site, folder):
+    site.add_settings(DryRun="yes", CleanDirs=f"{folder}/,{folder}/inner")
+    (folder / "inner").mkdir()
+    (folder / "inner").chmod(0o1777)
+    begin_job(site)
+    make(folder, "touch file inner/file")
+    assert end_job(site)["would_remove_files"] == "2"
 
 
 def test_a_user_who_is_not_listed_is_not_spared(site, folder):
@@ -121,6 +162,29 @@ def test_nothing_goes_while_the_user_may_have_a_job(site, folder, answer):
     assert site.cgreap_json("sweep", "--dry-run")["would_go"] == [f"{folder}/file"]
     site.cgreap("sweep")
     assert names(folder) == ["newer"]
+
+
+@pytest.mark.parametrize(
+    ("waiting", "stays"),
+    [
+        ("8|PENDING|N/A|N/A||0|node[1-2]|wide|", True),
+        ("8|PENDING|N/A|N/A||0||narrow|", True),
+        ("7|COMPLETING|1|2|node1|1|node1|wide|", True),
+        ("8|PENDING|N/A|N/A||0|node2|wide|", False),
+        ("8|PENDING|N/A|N/A||0||narrow,wide|", False),
+        ("7|COMPLETING|1|2|node1|0|node1|narrow|", False),
+    ],
+)
+def test_files_wait_for_a_job_that_can_run_on_this_node_alone(site, folder, waiting, stays):
+    site.user_has(waiting)
+    site.command("scontrol", "echo PartitionName=wide Nodes=node[1-2] A=1; echo PartitionName=narrow Nodes=node1 A=1")
+    begin_job(site)
+    make(folder, "touch file")
+    end_job(site)
+    assert names(folder) == ["file"] * stays
+    assert (f"job {waiting[0]} of its user waits for this node" in site.cgreap("why", "7").stdout) == stays
+    site.user_has()
+    wait_until(lambda: not names(folder))
 
 
 def test_a_user_whom_squeue_does_not_know_may_have_a_job(site, folder):
@@ -252,49 +316,6 @@ def test_read_only_trees_and_files_of_any_date_go_even_without_statx(site, folde
     assert names(folder) == [] and site.was_fault_injected()
 
 
-def end_job_with_birth_times_or_without(site, has_birth_times):
-    """A kernel without statx hides them, as EL8's tmpfs does."""
-    end_job(site, under=[] if has_birth_times else site.without_call("statx"))
-    if not has_birth_times and not site.was_fault_injected():
-        raise RuntimeError("cgreap did not call statx")
-
-
-BY_OTHER_TIMES = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="without birth times cgreap goes by a file's other times"
-)
-with_and_without_birth_times = pytest.mark.parametrize(
-    "has_birth_times", [True, pytest.param(False, marks=BY_OTHER_TIMES)], ids=["birth_times", "no_birth_times"]
-)
-
-
-@with_and_without_birth_times
-@pytest.mark.parametrize(
-    "use", ["mkdir new; mv older new", "echo more >>older; cat older >/dev/null"], ids=["moved", "appended_and_read"]
-)
-def test_an_older_file_that_a_job_has_used_is_kept(site, folder, use, has_birth_times):
-    make(folder, "echo data >older")
-    begin_job(site)
-    make(folder, f"{use}; touch own")
-    end_job_with_birth_times_or_without(site, has_birth_times)
-    assert "own" not in names(folder)
-    assert [file.read_text().split()[0] for file in folder.rglob("older")] == ["data"]
-
-
-@with_and_without_birth_times
-def test_a_tree_that_a_job_has_unpacked_goes(site, folder, has_birth_times):
-    make(folder, "mkdir data; touch -d 2001-01-01 data/file data; tar -cf archive --remove-files data")
-    begin_job(site)
-    make(folder, "tar -xf archive")
-    end_job_with_birth_times_or_without(site, has_birth_times)
-    assert names(folder) == ["archive"]
-
-
-def test_doctor_warns_of_a_folder_without_birth_times(site, folder):
-    warning = f"{folder} keeps no birth times"
-    assert warning not in site.cgreap("doctor").stdout
-    assert warning in site.cgreap("doctor", under=site.without_call("statx")).stdout
-
-
 def test_files_of_subordinate_ids_go_unless_the_id_is_an_accounts(site, folder):
     begin_job(site)
     make(folder, "mkdir -m 777 store")
@@ -303,6 +324,19 @@ def test_files_of_subordinate_ids_go_unless_the_id_is_an_accounts(site, folder):
     make(folder, "touch beyond", SUBORDINATE + 100)
     end_job(site, under=with_accounts(site))
     assert names(folder) == ["beyond", "carls"]
+
+
+def test_subordinate_ids_may_come_from_a_directory(site, folder):
+    """As with FreeIPA."""
+    site.write("nsswitch.conf", "passwd: files\ngroup: files\nsubid:  sss  # not files\n")
+    site.command("bin/getsubids", f'[ "$1" = alice ] && echo "0: alice {SUBORDINATE + 500} 10"')
+    mounts = f"mount --bind {site.home}/nsswitch.conf /etc/nsswitch.conf"
+    mounts += f"; mount -t overlay -o lowerdir={site.home}/bin:/usr/bin none /usr/bin"
+    begin_job(site)
+    make(folder, "touch own", SUBORDINATE + 500)
+    make(folder, "touch beyond", SUBORDINATE + 510)
+    end_job(site, under=in_own_mounts(mounts))
+    assert names(folder) == ["beyond"]
 
 
 def test_a_mount_hides_no_other_folder_of_its_name(site, folder):

@@ -59,6 +59,17 @@ def test_a_tree_that_waited_is_shown_with_the_job_that_made_it(site, folder):
         assert re.findall(r"of-\d", site.cgreap("why", str(job)).stdout) == [f"of-{job}"]
 
 
+def test_a_tree_of_jobs_that_overlap_is_logged_with_their_user_alone(site, folder):
+    site.user_has()
+    for job in (7, 8):
+        begin_job(site, job=job)
+    make(folder, "touch of-either")
+    for job in (7, 8):
+        end_job(site, job=job)
+    assert f"cgreap: user=alice removed={folder}/of-either " in site.log()
+    assert "another job of its user may have made that" in site.cgreap("why", "7").stdout
+
+
 def test_a_dry_run_has_no_field_that_counts_a_removal(site, folder):
     site.add_settings(DryRun="yes")
     begin_job(site)

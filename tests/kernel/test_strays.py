@@ -2,11 +2,13 @@
 """KillStrays, under uids that nobody has."""
 
 import shutil
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from harness.site import in_cgroup
+from harness.site import in_cgroup, in_own_mounts
 from harness.site_user import OTHER_USER, SUBORDINATE, USER, begin_job, end_job, make, names, with_accounts
 from harness.waiting import wait_until
 
@@ -122,6 +124,60 @@ def test_by_default_why_names_a_process_that_outlives_its_users_last_job(site):
             (daemon.pid, "it stays because KillStrays is off")
         ]
     assert older.poll() is None and daemon.poll() is None
+
+
+def start_under_daemon(site, name):
+    """Returns the pid of a process of the user's that a daemon from job 7's prolog runs."""
+    site.home.chmod(0o755)
+    daemon = shutil.copy("/bin/dash", site.home / name)
+    as_user = f"setpriv --reuid={USER} sleep 1000 & echo $!; wait"
+    command = [*in_cgroup(site.root / "system"), daemon, "-c", as_user]
+    pid = int(site.start(command, env={"SLURM_JOB_ID": "7"}, stdout=subprocess.PIPE).stdout.readline())
+    wait_until(lambda: Path(f"/proc/{pid}/comm").read_text() == "sleep\n", pause=0.01)
+    return pid
+
+
+@pytest.mark.parametrize("daemon", ["nvidia-cuda-mps-control", "other-daemon"])
+def test_what_a_daemon_runs_for_all_of_a_users_jobs_does_not_die_with_the_first(site, folder, daemon):
+    site.add_settings(KillStrays="job")
+    site.user_has()
+    begin_job(site)
+    begin_job(site, job=8)
+    server = Path(f"/proc/{start_under_daemon(site, daemon)}")
+    make(folder, "touch file")
+    end_job(site)
+    assert server.exists()
+    end_job(site, job=8)
+    wait_until(lambda: server.exists() == (daemon != "other-daemon") and not names(folder))
+
+
+@pytest.mark.parametrize("remove_ipc", ["yes", "no"])
+def test_a_stray_in_a_session_waits_for_the_last_job_where_logind_removes_ipc(site, remove_ipc):
+    site.add_settings(KillStrays="job")
+    site.user_has()
+    site.command("bin/loginctl", f"echo RemoveIPC={remove_ipc}")
+    logind = f"mount -t overlay -o lowerdir={site.home}/bin:/usr/bin none /usr/bin; mount -t tmpfs none /run"
+    logind += f"; install -D /dev/null /run/systemd/users/{USER}"
+    begin_job(site)
+    begin_job(site, job=8)
+    session = site.top / f"user.slice/user-{USER}.slice/session-3.scope"
+    session.mkdir(parents=True)
+    worker = site.start(["sleep", "1000"], user=USER, env={"SLURM_JOB_ID": "7"})
+    (session / "cgroup.procs").write_text(str(worker.pid))
+    end_job(site, under=in_own_mounts(logind))
+    assert (worker.poll() is None) == (remove_ipc == "yes")
+    end_job(site, job=8, under=in_own_mounts(logind))
+    assert worker.wait(5) == -9
+
+
+def test_slurms_own_account_is_spared(site):
+    site.add_to_slurm_conf("SlurmUser=alice")
+    site.add_settings(KillStrays="user")
+    site.user_has()
+    controller = site.start(["sleep", "1000"], user=USER)
+    begin_job(site)
+    end_job(site)
+    assert controller.poll() is None
 
 
 def start_stray(site):

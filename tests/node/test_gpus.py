@@ -61,6 +61,24 @@ def test_a_gpus_index_is_not_taken_for_its_file(node):
     assert node.cgreap("check").returncode == 0
 
 
+def test_a_holder_of_every_gpu_and_an_mps_server_are_no_trace_and_no_fault(node):
+    node.configure(plugin=True, settings=KILL_STRAYS | {"Drain": "device_holder"})
+    job = node.start(NOTE_GPU, "--gres=gpu:1")
+    [device] = gpus_of(node, job)
+    of_all = hold(node, "/dev/gpu0 3</dev/gpu1")
+    node.afterwards("pkill -x nvidia-cuda-mps")
+    node.run(f"""
+        cp /bin/dash {WORK}/nvidia-cuda-mps-control; cp /bin/sleep {WORK}/nvidia-cuda-mps-server
+        server='setpriv --reuid=alice {WORK}/nvidia-cuda-mps-server 1000 <{device}; true'
+        SLURM_JOB_ID={job} setsid {WORK}/nvidia-cuda-mps-control -c "$server" </dev/null &>/dev/null &
+    """)
+    server = node.wait_for("pgrep -U alice -x nvidia-cuda-mps")
+    node.finish(job)
+    assert node.is_alive(of_all) and node.is_alive(server)
+    node.run(f"kill {of_all}; cgreap-health")
+    assert node.node_state() == "idle" and node.cgreap("check --only=device_holder").returncode == 0
+
+
 def test_without_device_rules_no_gpu_is_a_proof(node):
     node.configure(plugin=True, cgroup={"ConstrainDevices": "no"}, settings=KILL_STRAYS)
     job = node.start(NOTE_GPU, "--gres=gpu:1")

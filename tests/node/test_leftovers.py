@@ -6,7 +6,7 @@ import pytest
 from harness.faults import DISK, NFS, LocalDisk, Nfs, StalledFuse, freeze_memory_statistics, lose_epilog
 from harness.logs import log_entries
 from harness.node import MIB, PAUSE, WORK, as_user
-from harness.slurm_files import EPILOG, WITHOUT_CONTAIN
+from harness.slurm_files import EPILOG, PROLOG, WITHOUT_CONTAIN
 from harness.waiting import wait_until
 
 CLEAN = {"CleanDirs": "/dev/shm,/tmp", "CleanIPC": "yes", "KillStrays": "job"}
@@ -184,7 +184,7 @@ def test_an_allocation_between_steps_and_a_silent_controller_keep_the_rest(node)
 @pytest.mark.parametrize("entry", ["epilog", "sweep"])
 @pytest.mark.also_on("26.05")
 def test_it_works_without_the_plugin(node, entry):
-    node.configure(slurm={"Epilog": EPILOG if entry == "epilog" else ""}, settings=CLEAN)
+    node.configure(slurm={"Prolog": PROLOG, "Epilog": EPILOG if entry == "epilog" else ""}, settings=CLEAN)
     job = node.start(f"{FILES_AND_IPC}\n{STRAY}")
     stray = move_out(node, job)
     if entry == "epilog":

@@ -8,7 +8,7 @@ import pytest
 from harness.chroot import in_root
 from harness.faults import StalledFuse
 from harness.guest import SOURCE
-from harness.node import BRIEFLY_WARM, MIB, STATE
+from harness.node import BRIEFLY_WARM, MIB, STATE, as_user
 
 FIRST_RELEASE = "b7e503a"
 # Slurm 26.05 names directories by SLUID, so what is stored differs there.
@@ -71,3 +71,25 @@ def test_an_upgrade_loses_no_finished_running_stuck_or_cache_keeping_job(node, r
     assert node.cached(data) == node.cached(kept_data) == 0
     assert node.outcome(stuck)["killed"] == "2"
     assert node.outcome(keeping)["user"] == "bob"
+
+
+@pytest.mark.thorough
+@pytest.mark.only("debian")
+@pytest.mark.only("x86_64")
+def test_files_that_wait_at_an_upgrade_stay_and_are_named(node):
+    node.run("tar -C / --no-overwrite-dir -x", stdin=files_of_release("dd74934", node.guest.configuration.suite))
+    settings = {"CleanDirs": "/dev/shm"}
+    try:
+        node.configure(plugin=True, settings=settings, restart=True)
+        node.run(as_user("alice", "sh -c 'echo data >/dev/shm/table'"))
+        login = node.outside_jobs("sleep 1000")
+        job = node.complete("gzip /dev/shm/table")
+        node.wait_for(f"grep job={job} {STATE}/1001.periods")
+    finally:
+        node.guest.install_cgreap()
+        node.configure(plugin=True, settings=settings, restart=True)
+
+    node.complete("touch /dev/shm/later")
+    node.run(f"kill {login}; cgreap sweep")
+    node.wait_for("[ ! -e /dev/shm/later ]")
+    assert node.run("zcat /dev/shm/table.gz") == "data" and "/dev/shm/table.gz (" in node.run(f"cgreap why {job}")

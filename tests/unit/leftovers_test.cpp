@@ -2,57 +2,71 @@
 #include <sys/stat.h>
 
 #include "common/leftovers/clean_dirs.h"
-#include "common/leftovers/rules.h"
+#include "common/leftovers/older_things.h"
+#include "common/leftovers/stray_rules.h"
 #include "common/leftovers/user_ids.h"
+#include "common/leftovers/user_watch.h"
+#include "common/proc/sysv_ipc.h"
 #include "common/slurm/controller.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
 
-TEST_CASE("a file goes only if it was made and last written within its user's jobs") {
+TEST_CASE("jobs count from the first search of their row, and not at all without one") {
     const auto periods = joined({{Time(50s), Time(60s)}, {Time(10s), Time(20s)}, {Time(15s), Time(30s)}});
     REQUIRE(periods.size() == 2);
-    const auto goes = [&](std::optional<Time> born, Duration oldest, Duration modified) {
-        const FileStatus file{.mode = S_IFREG,
-                              .born = born,
-                              .accessed = Time(oldest),
-                              .modified = Time(modified),
-                              .changed = Time(modified)};
-        return was_made_within(file, periods);
+    const auto listed = listed_parts_of(periods, std::vector{Time(5s), Time(16s), Time(18s), Time(40s)});
+    CHECK_FALSE(is_in_periods(Time(12500ms), listed));
+    CHECK(is_in_periods(Time(16500ms), listed));
+    CHECK(is_in_periods(Time(30s), listed));
+    CHECK_FALSE(is_in_periods(Time(55500ms), listed));
+}
+
+TEST_CASE("a time names a job only if no other ran, and a whole second stands for all of it") {
+    const std::vector<Period> periods{
+        {Time(10500ms), Time(20200ms), "7"}, {Time(20700ms), Time(40s), "8"}, {Time(30s), Time(50s), "9"}};
+    CHECK(only_job_at(Time(10s), periods) == "7");
+    CHECK(only_job_at(Time(10100ms), periods).empty());
+    CHECK(only_job_at(Time(20s), periods).empty());
+    CHECK(only_job_at(Time(20800ms), periods) == "8");
+    CHECK(only_job_at(Time(35500ms), periods).empty());
+}
+
+TEST_CASE("a change that others may have made is not taken for the owner's") {
+    const auto last_change = [](mode_t mode, std::optional<Time> born) {
+        return last_change_by_owner({.mode = mode, .born = born, .changed = Time(9s)});
     };
-    CHECK(goes(Time(25s), 1s, 55s));
-    CHECK_FALSE(goes(Time(5s), 25s, 25s));
-    CHECK_FALSE(goes(Time(40s), 55s, 55s));
-    CHECK_FALSE(goes(Time(25s), 25s, 61s));
-    CHECK(goes(std::nullopt, 25s, 25s));
-    CHECK_FALSE(goes(std::nullopt, 5s, 25s));
-    CHECK(was_made_within({.mode = S_IFREG, .born = Time(25s), .modified = Time(24h), .changed = Time(26s)}, periods));
+    CHECK(last_change(S_IFREG | 0664U, Time(1s)) == Time(9s));
+    CHECK(last_change(S_IFREG | 0666U, Time(1s)) == Time(1s));
+    CHECK(last_change(S_IFREG | 0666U, std::nullopt) == Time(9s));
+    CHECK(last_change(S_IFDIR | 0755U, Time(1s)) == Time(9s));
+    CHECK_FALSE(last_change(S_IFDIR | 0777U, std::nullopt));
 }
 
-TEST_CASE("without times of birth, an unpacked tree goes whole or stays whole") {
-    const std::vector<Period> periods{{Time(10s), Time(20s)}};
-    const FileStatus unpacked{.mode = S_IFDIR, .accessed = Time(15s), .modified = Time(1s), .changed = Time(15s)};
-    const FileStatus older{.mode = S_IFDIR, .accessed = Time(1s), .modified = Time(15s), .changed = Time(15s)};
-    CHECK(was_put_in_within(unpacked, periods));
-    CHECK_FALSE(was_made_within(unpacked, periods));
-    CHECK(may_have_been_unpacked_within(unpacked, periods));
-    CHECK_FALSE(may_have_been_unpacked_within(older, periods));
-}
-
-TEST_CASE("a SysV object that was there before the run stays, whatever its time") {
+TEST_CASE("a SysV object is the user's if that user has made it and owns it") {
     const auto objects = parse_ipc_table(
-        IpcKind::sem, "key semid uid cuid ctime\n0 1 1001 1001 10\n0 2 1001 1001 10\n0 3 1001 0 10\n", Uid{1001});
-    REQUIRE(objects.size() == 2);
-    const std::vector<Period> periods{{Time(10500ms), Time(20s), "sem:1"}};
-    CHECK_FALSE(was_made_within(objects[0], periods));
-    CHECK(was_made_within(objects[1], periods));
+        IpcKind::sem, "key semid perms uid gid cuid ctime\n0 1 666 1001 7 1001 10\n0 3 600 1001 7 0 10\n", Uid{1001});
+    REQUIRE(objects.size() == 1);
+    CHECK(objects.front().mode == 0666);
+    CHECK(objects.front().group == Gid{7});
 }
 
-TEST_CASE("a POSIX queue of the run's first second goes, unless it was there before") {
-    const std::vector<Period> periods{{Time(10500ms), Time(20s), "mq:1"}};
-    CHECK_FALSE(was_queue_made_within({.id = {0, 1}, .changed = Time(10s)}, periods));
-    CHECK(was_queue_made_within({.id = {0, 2}, .changed = Time(10s)}, periods));
-    CHECK_FALSE(was_queue_made_within({.id = {0, 2}, .changed = Time(9s)}, periods));
+TEST_CASE("a pending job waits to run, and so may a completing one that was requeued") {
+    const auto jobs = parse_users_jobs(
+        "JOBID|STATE|START_TIME|END_TIME|NODELIST|RESTART_COUNT|REQ_NODES|PARTITION|\n"
+        "1|PENDING|N/A|N/A||0|node[1-2]|a,b|\n2|COMPLETING|1|2|node1|1||a|\n3|COMPLETING|1|2|node1|0|node1|a|\n"
+        "4|RUNNING|1|2|node2|1|node[1-2]|a|\n5|CANCELLED|1|2||0|node1|a|\n",
+        "node1");
+    std::vector<JobId> waiting;
+    for (const auto& job : jobs) {
+        if (may_wait_to_run(job, {})) waiting.push_back(job.id);
+    }
+    CHECK(waiting == std::vector{JobId{1}, JobId{2}});
+    CHECK((jobs[0].asks_for_node && !jobs[1].asks_for_node && jobs[0].partitions == "a,b"));
+    CHECK(may_wait_to_run(jobs[2], {"slurm.conf", parse_conf_lines("RequeueExit=9", "slurm.conf")}));
+
+    const auto* const shown = "PartitionName=a AllocNodes=node1 Nodes=node[1-2] X=1\nPartitionName=b Nodes=node1 X=1\n";
+    CHECK(parse_partitions_of_only(shown, "node1") == std::set<std::string, std::less<>>{"b"});
 }
 
 TEST_CASE("subordinate ids are the user's unless somebody else has them too") {
@@ -98,7 +112,8 @@ TEST_CASE("a cut answer about a user's jobs is refused") {
         "JOBID|STATE|START_TIME|END_TIME|NODELIST|SLUID|\n"
         "7|CANCELLED|1|2|node1|s31NMAS110W600|\n8|PENDING|N/A|N/A||s31NMAS110W700|\n",
         "node1", true);
-    REQUIRE(by_sluid.size() == 1);
+    REQUIRE(by_sluid.size() == 2);
+    CHECK_FALSE(by_sluid.back().is_here);
     CHECK(by_sluid.front().id == JobId{7});
     CHECK(by_sluid.front().sluid == "s31NMAS110W600");
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/drain/drain.h"
+#include "common/leftovers/older_things.h"
 #include "common/reap/cleanup.h"
 #include "common/reap/follower.h"
 #include "common/reap/worker.h"
@@ -137,6 +138,7 @@ public:
         slurm_.after_change = [this](const SimulatedJob& job) {
             controller_.list_jobs_of(job.uid, slurm_.jobs);
             const bool has_step = job.phase == SimulatedJob::Phase::allocated && job.stepd;
+            if (has_step && std::exchange(listed_runs_[job.id], job.runs) != job.runs) run_prolog(job);
             if (has_step && slurm_.chance(8)) files_.make_tree_in_job(job.uid);
         };
     }
@@ -167,6 +169,13 @@ public:
     }
 
 private:
+    // The step waits for it, so no job changes meanwhile.
+    void run_prolog(const SimulatedJob& job) {
+        const bool was_restless = std::exchange(slurm_.restless, false);
+        note_arrival(*simulation.open_node(), {job.id, job.uid, Gid{raw(job.uid)}});
+        slurm_.restless = was_restless;
+    }
+
     void let_admin_act() {
         admin_wants_drain_ = !admin_wants_drain_ && slurm_.chance(2);
         if (admin_wants_drain_) return controller_.drain("a new fan is due");
@@ -188,6 +197,7 @@ private:
     SimulatedSlurm& slurm_;
     SimulatedController controller_;
     SimulatedFiles files_;
+    std::map<JobId, std::optional<std::uint32_t>> listed_runs_;
     bool admin_wants_drain_ = false;
 };
 

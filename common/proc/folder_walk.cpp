@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/leftovers/folder_walk.h"
+#include "common/proc/folder_walk.h"
 
 #include <fcntl.h>
 
@@ -57,7 +57,7 @@ public:
 
 private:
     void list_new_level(const std::string& name) {
-        // Where a filesystem keeps no time of birth, a new access time would make the folder look new.
+        // A new access time would keep systemd-tmpfiles from ever finding the folder old.
         ::fcntl(here_.fd().get(), F_SETFL, O_NOATIME);
         Level& level = levels_.emplace_back(Level{name, id_of(here_)});
         visitor_.on_folder(here_);
@@ -119,11 +119,9 @@ std::optional<Dir> open_below(const Dir& top, std::string_view path) {
     return folder;
 }
 
-MountPoints::MountPoints(const std::vector<Mount>& mounts) {
-    for (const auto& mount : mounts) {
-        names_.emplace(base_name(mount.point));
-        paths_.insert(mount.point);
-    }
+MountPoints::MountPoints(const std::vector<Mount>& mounts, std::set<std::string> also) : paths_(std::move(also)) {
+    for (const auto& mount : mounts) paths_.insert(mount.point);
+    for (const auto& path : paths_) names_.emplace(base_name(path));
 }
 
 bool MountPoints::has(const Dir& folder, const std::string& name) const {

@@ -34,7 +34,8 @@ std::optional<Dir> open_below(const Dir& top, std::string_view path);
 // Even a look at a mount can hang, so mounts are known by their paths.
 class MountPoints {
 public:
-    explicit MountPoints(const std::vector<Mount>& mounts);
+    // `also` are folders that are to be passed over like mounts.
+    explicit MountPoints(const std::vector<Mount>& mounts, std::set<std::string> also = {});
 
     bool has(const Dir& folder, const std::string& name) const;
 

@@ -9,7 +9,7 @@
 namespace cgreap {
 
 // The follower's part in the leftovers. It tries again for each user whose files have had to wait: when the process
-// that they wait for exits, and otherwise ever more rarely.
+// or job that they wait for ends, and otherwise ever more rarely.
 class UserWaits {
 public:
     // Returns when to call it again, or nothing if no user waits.
@@ -22,6 +22,7 @@ private:
         std::size_t periods = 0;
         Backoff tries{1s, 10min};
         std::optional<Pid> awaited;
+        std::optional<JobId> awaited_job;
         std::string last_error;
     };
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/leftovers/device_holders.h"
+#include "common/checks/device_holders.h"
 
 #include <algorithm>
 
 #include "common/leftovers/leftover_store.h"
-#include "common/leftovers/rules.h"
+#include "common/leftovers/stray_rules.h"
+#include "common/leftovers/strays.h"
 #include "common/proc/open_files.h"
 #include "common/slurm/cgroup_names.h"
 #include "common/slurm/gres_devices.h"
@@ -89,16 +90,19 @@ std::vector<Finding> find_device_holders(LocalNode& node) {
     std::set<Uid> asked;
     std::vector<Finding> findings;
     for (const auto& [pid, process] : running_processes()) {
-        if (is_allowed_daemon(process, node.settings().device_daemons)) continue;
         auto held = open_devices(pid);
         std::erase_if(held, [&](dev_t number) { return !devices.paths.contains(number); });
         const auto memberships = held.empty() ? std::vector<Membership>{} : read_memberships(pid);
         if (memberships.empty() || is_in_some_job(memberships)) continue;
+        if (is_device_daemon(process, node.settings().device_daemons)) continue;
 
         if (!by_user) by_user = devices_of_jobs(node, devices);
         add_allocations_without_step(node, process.uid, *by_user, asked);
         Finding worst{FindingKind::device_holder, Severity::ok, "", pid};
-        worst.advice = "end it, or add it to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs";
+        const std::string entry =
+            is_system_account(process.uid) ? "it" : fmt::format("its name and \":{}\"", process.uid);
+        worst.advice =
+            fmt::format("end it, or add {} to DeviceDaemons; pam_slurm_adopt puts ssh sessions into jobs", entry);
         for (const dev_t number : held) {
             HolderFacts facts = facts_of_holder(process, number, *by_user, node.settings());
             facts.was_left_by_job = was_left_by_job(node, pid);

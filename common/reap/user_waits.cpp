@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/leftovers/user_waits.h"
+#include "common/reap/user_waits.h"
 
 #include <algorithm>
 
@@ -19,6 +19,7 @@ bool UserWaits::try_again(Node& node, Uid uid, Wait& wait) {
     const auto started = removal.awaited ? read_start_time(*removal.awaited) : std::nullopt;
     const bool lasts = started && node.now().uptime - *started >= 1s;
     wait.awaited = lasts ? removal.awaited : std::nullopt;
+    wait.awaited_job = removal.awaited_job;
     wait.tries.note_try(node.now());
     return removal.something_waits;
 }
@@ -28,9 +29,11 @@ std::optional<Timestamp> UserWaits::update(Node& node, const std::set<Pid>& exit
     std::optional<Timestamp> next_call;
     for (const Uid uid : waiting_users(node)) {
         Wait wait = earlier[uid];
-        const std::size_t periods = UserStore(node.state()).periods(uid).size();
-        const bool has_changed =
-            settings_changed || wait.periods != periods || (wait.awaited && exited.contains(*wait.awaited));
+        const std::size_t periods = UserStore(node.state(), uid).stay().periods.size();
+        const bool has_process_ended = wait.awaited && exited.contains(*wait.awaited);
+        const bool has_job_ended =
+            wait.awaited_job && std::ranges::count(node.present_jobs(200ms), *wait.awaited_job, &PresentJob::id) == 0;
+        const bool has_changed = settings_changed || wait.periods != periods || has_process_ended || has_job_ended;
         if (has_changed) wait.tries.start_over();
         wait.periods = periods;
         if (wait.tries.is_due(node.now()) && !try_again(node, uid, wait)) continue;

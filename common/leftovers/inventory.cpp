@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/leftovers/inventory.h"
+
+#include "common/leftovers/clean_dirs.h"
+#include "common/leftovers/older_data.h"
+#include "common/leftovers/users_files.h"
+#include "common/proc/open_files.h"
+
+namespace cgreap {
+namespace {
+
+void add_obstacle(Thing& thing, Obstacle obstacle) { thing.obstacle = std::max(thing.obstacle, obstacle); }
+
+Time time_of_making(const FileStatus& file) { return file.born.value_or(file.changed); }
+
+class Stocktaking {
+public:
+    Stocktaking(const InventoryRequest& request, OlderThings older)
+        : request_(request),
+          cleaned_(folders_to_clean(request.settings.clean_dirs, request.ids.uid())),
+          listed_folders_(std::move(older.folders)),
+          listed_periods_(listed_parts_of(request.periods, older.times)),
+          older_(std::move(older.things)),
+          inventory_{.gid = older.gid} {
+        if (request.settings.clean_ipc) cleaned_.emplace(kPosixQueues);
+    }
+
+    Inventory run() {
+        std::set<std::string> tops = request_.other_folders;
+        tops.insert(cleaned_.begin(), cleaned_.end());
+        // An older file is missed only where the list has one.
+        if (older_.has_any_data()) tops.insert(listed_folders_.begin(), listed_folders_.end());
+        borders_.emplace(read_mounts(own_pid()), tops);
+
+        add_mounts();
+        if (request_.settings.clean_ipc || names_all()) add_sysv_objects();
+        for (const auto& top : tops) add_trees_of(top);
+        note_vanished_files();
+        return std::move(inventory_);
+    }
+
+private:
+    // A thing while its parts are looked at.
+    struct Candidate {
+        Thing thing;
+        bool is_from_jobs = false;
+        bool ignores_times = false;
+        bool is_private = false;
+        Time changed;
+        const Neighbour* writer = nullptr;
+        std::vector<std::string> folders_of_others;
+    };
+
+    bool names_all() const { return !request_.other_folders.empty(); }
+
+    Obstacle obstacle_of_place(const std::string& top) const {
+        if (!cleaned_.contains(top)) return Obstacle::no_setting;
+        return listed_periods_.empty() || !listed_folders_.contains(top) ? Obstacle::unlisted : Obstacle::none;
+    }
+
+    Obstacle obstacle_of_time(std::optional<Time> time) const {
+        if (!time || is_in_periods(*time, listed_periods_)) return Obstacle::none;
+        return is_in_periods(*time, request_.periods) ? Obstacle::unlisted : Obstacle::outside_jobs;
+    }
+
+    void note_writer(Candidate& candidate, const FileStatus& file, const std::function<bool()>& has_acl) const {
+        if (candidate.is_private || lasts(candidate.thing.obstacle)) return;
+        const Neighbour* const writer = request_.neighbours.first_writer_of(file, has_acl);
+        if (writer != nullptr && (candidate.writer == nullptr || writer->since < candidate.writer->since))
+            candidate.writer = writer;
+    }
+
+    void note_new_part(Candidate& candidate, const FileStatus& file) const {
+        Thing& thing = candidate.thing;
+        ++thing.files;
+        thing.size += file.allocated;
+        candidate.changed = std::max(candidate.changed, file.changed);
+        if (!candidate.is_from_jobs && is_in_periods(time_of_making(file), request_.periods)) {
+            candidate.is_from_jobs = true;
+            thing.made = time_of_making(file);
+        }
+        if (candidate.ignores_times) return;
+        // A birth outside the jobs shows a file that was moved in from a folder which is not listed.
+        add_obstacle(thing, obstacle_of_time(file.born));
+        add_obstacle(thing, obstacle_of_time(last_change_by_owner(file)));
+    }
+
+    void note_part(Candidate& candidate, const Dir& folder, const std::string& name, const FileStatus& file) {
+        Thing& thing = candidate.thing;
+        if (older_.recognise(folder, name, file.id)) {
+            add_obstacle(thing, Obstacle::holds_older_file);
+            // Without PrologFlags=Contain, sbcast can come before the list.
+            if (!is_in_periods(time_of_making(file), request_.periods)) return;
+        }
+        note_new_part(candidate, file);
+        note_writer(candidate, file, [&] { return has_acl(folder, name); });
+        if (lasts(thing.obstacle)) return;
+
+        // It is made at the first need, so that a user who has left nothing costs no search of /proc.
+        if (!in_use_) in_use_.emplace(request_.ignored_processes);
+        if (const auto process = in_use_->user_of(file.id, folder, name)) {
+            thing.used_by = *process;
+            add_obstacle(thing, Obstacle::in_use);
+        }
+    }
+
+    void add(Candidate& candidate) {
+        Thing& thing = candidate.thing;
+        // A job that came after the user had left, and has not touched the thing, cannot have counted on it.
+        if (candidate.writer != nullptr && candidate.writer->since <= std::max(request_.left, candidate.changed)) {
+            thing.shared_with = candidate.writer->job;
+            add_obstacle(thing, Obstacle::shared);
+        }
+        if (candidate.is_from_jobs || !lasts(thing.obstacle)) inventory_.things.push_back(std::move(thing));
+    }
+
+    void add_mounts() {
+        const auto is_cleaned = [&](std::string_view point) {
+            return std::ranges::any_of(cleaned_, [&](const auto& top) { return is_within(point, top); });
+        };
+        const auto is_wanted = [&](const Mount& mount) {
+            return request_.keep_going() && (names_all() || is_cleaned(mount.point));
+        };
+        for (const auto& mount : find_fuse_mounts(request_.ids.uid(), request_.periods, is_wanted)) {
+            Thing thing{.what = mount, .owner = request_.ids.uid(), .made = mount.made};
+            if (!mount.is_dead) add_obstacle(thing, Obstacle::mount);
+            if (!is_cleaned(mount.point)) add_obstacle(thing, Obstacle::no_setting);
+            inventory_.things.push_back(std::move(thing));
+        }
+    }
+
+    void add_sysv_objects() {
+        const Uid uid = request_.ids.uid();
+        for (const auto& object : ipc_objects_of(uid)) {
+            Candidate candidate{{.what = object, .owner = uid, .made = object.changed}};
+            Thing& thing = candidate.thing;
+            add_obstacle(thing, obstacle_of_place(kPosixQueues));
+            if (older_.has_name(thing.name())) add_obstacle(thing, Obstacle::older_name);
+            if (object.is_attached) add_obstacle(thing, Obstacle::in_use);
+            const FileStatus status{.mode = object.mode,
+                                    .owner = uid,
+                                    .group = object.group,
+                                    .allocated = object.resident,
+                                    .changed = object.changed};
+            note_new_part(candidate, status);
+            note_writer(candidate, status, [] { return false; });
+            add(candidate);
+        }
+    }
+
+    void look_inside(Candidate& candidate, const Dir& parent, const DirEntry& top) {
+        Thing& thing = candidate.thing;
+        FolderVisitor visitor{.keep_going = request_.keep_going};
+        visitor.on_entry = [&](const Dir& folder, const DirEntry& entry, bool /*is_listed_as_folder*/) {
+            const auto file = borders_->status_of(folder, entry);
+            if (!file) {
+                add_obstacle(thing, borders_->has(folder, entry.name) ? Obstacle::mount : Obstacle::changing);
+                return false;
+            }
+            if (request_.ids.includes(file->owner)) {
+                note_part(candidate, folder, entry.name, *file);
+                return S_ISDIR(file->mode);
+            }
+            const bool may_go = request_.neighbours.has_yet_to_leave(file->owner);
+            add_obstacle(thing, may_go ? Obstacle::other_user : Obstacle::other_owner);
+            if (S_ISDIR(file->mode)) candidate.folders_of_others.push_back(folder.path_of(entry.name));
+            return false;
+        };
+        const auto folder = enter_folder(parent, top);
+        if (folder && walk_folder(*folder, visitor)) return;
+        add_obstacle(thing, Obstacle::changing);
+        inventory_.is_complete = false;
+    }
+
+    // The obstacle that a file or folder has by its name alone.
+    Obstacle obstacle_of_name(const std::string& top, const std::string& path) const {
+        const std::string below_top = path.substr(0, path.find('/', top.size() + 1));
+        if (older_.had_file_in(below_top)) return Obstacle::workplace;
+        return older_.has_name(path) ? Obstacle::older_name : Obstacle::none;
+    }
+
+    // Returns false for an older folder whose entries are trees of their own.
+    bool add_tree(const std::string& top, const Dir& folder, const DirEntry& entry, const FileStatus& file,
+                  Obstacle inherited) {
+        const bool is_folder = S_ISDIR(file.mode);
+        Obstacle of_name = obstacle_of_name(top, folder.path_of(entry.name));
+        if (of_name == Obstacle::workplace && !is_folder && folder.path() == top) of_name = Obstacle::older_name;
+        const bool is_empty_frame = of_name == Obstacle::older_name;
+        const bool has_no_list = inherited == Obstacle::unlisted || inherited == Obstacle::no_setting;
+        const bool is_old_by_time = has_no_list && !is_in_periods(time_of_making(file), request_.periods);
+        if (is_folder && (is_empty_frame || is_old_by_time)) return false;
+
+        if (!parent_ || parent_->path != folder.path()) {
+            parent_status_ = local_status(folder, ".").value_or(FileStatus{});
+            parent_ = std::make_shared<const TreeParent>(TreeParent{top, folder.path(), parent_status_.id});
+        }
+        Candidate candidate{
+            {.what = Tree{parent_, entry, is_folder}, .owner = file.owner, .made = time_of_making(file)}};
+        add_obstacle(candidate.thing, std::max(inherited, of_name));
+        // A removal that was cut off has changed the times in its folder.
+        candidate.ignores_times = is_folder && entry.name.starts_with(kSetAsidePrefix);
+        // In another user's folder, this is a part of a tree of several owners.
+        const bool is_in_others_tree =
+            !is_system_account(parent_status_.owner) && !request_.ids.includes(parent_status_.owner);
+        if (is_in_others_tree) note_writer(candidate, parent_status_, [&] { return has_acl(folder, "."); });
+        candidate.is_private = is_folder && (file.mode & (S_IXGRP | S_IXOTH)) == 0;
+
+        note_part(candidate, folder, entry.name, file);
+        if (is_folder) look_inside(candidate, folder, entry);
+        // Each owner removes its own parts, the innermost first, so that none of them waits for another for ever.
+        const Obstacle of_whole =
+            candidate.thing.obstacle == Obstacle::other_user ? Obstacle::none : candidate.thing.obstacle;
+        for (auto& path : candidate.folders_of_others) unsearched_.emplace_back(std::move(path), of_whole);
+        add(candidate);
+        return true;
+    }
+
+    void add_trees_of(const std::string& top) {
+        const auto top_folder = Dir::find(top);
+        if (!top_folder) return;
+        const Time start = std::chrono::floor<std::chrono::seconds>(request_.periods.front().start) - 1s;
+        const FileSearch search{request_.ids, inventory_.gid, older_.has_any_data() ? Time{} : start,
+                                request_.keep_going};
+
+        unsearched_ = {{top, obstacle_of_place(top)}};
+        while (!unsearched_.empty()) {
+            const auto folder = open_below(*top_folder, unsearched_.front().first);
+            const Obstacle inherited = unsearched_.front().second;
+            unsearched_.pop_front();
+            const auto visit = [&](const Dir& parent, const DirEntry& entry, const FileStatus& file) {
+                return !add_tree(top, parent, entry, file, inherited);
+            };
+            if (!folder || !for_each_file_of_user(*folder, *borders_, search, visit)) inventory_.is_complete = false;
+        }
+    }
+
+    void note_vanished_files() {
+        const auto& vanished = inventory_.vanished_files = older_.folders_with_vanished_data();
+        for (Thing& thing : inventory_.things) {
+            const auto* const tree = std::get_if<Tree>(&thing.what);
+            if (vanished.empty() || tree == nullptr || thing.is_ipc()) continue;
+            const auto found =
+                vanished.contains(tree->parent->path) ? vanished.find(tree->parent->path) : vanished.find("");
+            if (found == vanished.end()) continue;
+            thing.vanished_file = &found->second;
+            // A search that has not seen all may only have missed that file.
+            add_obstacle(thing, inventory_.is_complete ? Obstacle::vanished_file : Obstacle::changing);
+        }
+    }
+
+    const InventoryRequest& request_;
+    std::set<std::string> cleaned_;
+    std::set<std::string> listed_folders_;
+    std::vector<Period> listed_periods_;
+    OlderData older_;
+    Inventory inventory_;
+    std::optional<MountPoints> borders_;
+    std::optional<FilesInUse> in_use_;
+    std::deque<std::pair<std::string, Obstacle>> unsearched_;  // each with the obstacle of the tree that it lies in
+    std::shared_ptr<const TreeParent> parent_;                 // of the last tree
+    FileStatus parent_status_;
+};
+
+}  // namespace
+
+std::string Thing::name() const {
+    if (const auto* const tree = std::get_if<Tree>(&what)) return tree->parent->path + "/" + tree->entry.name;
+    if (const auto* const mount = std::get_if<FuseMount>(&what)) return mount->point;
+    return ipc_object_in_words(std::get<IpcObject>(what));
+}
+
+bool Thing::is_ipc() const {
+    const auto* const tree = std::get_if<Tree>(&what);
+    return tree != nullptr ? tree->parent->top == kPosixQueues : std::holds_alternative<IpcObject>(what);
+}
+
+Inventory take_inventory(const InventoryRequest& request) {
+    OlderThings older = read_older_things(request.state, request.ids.uid());
+    if (older.times.empty())
+        older.gid = find_account(to_string(request.ids.uid())).value_or(Account{.gid = older.gid}).gid;
+    return Stocktaking(request, std::move(older)).run();
+}
+
+}  // namespace cgreap

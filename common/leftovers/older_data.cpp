@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/leftovers/older_data.h"
+
+#include "common/base/text.h"
+#include "common/proc/mounts.h"
+
+namespace cgreap {
+
+OlderData::OlderData(std::vector<OlderThing> things) {
+    for (auto& thing : things) {
+        handles_[thing.id].insert(thing.handle);
+        std::string name = thing.name;
+        by_name_.emplace(std::move(name), std::move(thing));
+    }
+}
+
+bool OlderData::has_any_data() const {
+    return std::ranges::any_of(by_name_, [](const auto& named) { return named.second.has_data; });
+}
+
+bool OlderData::had_file_in(const std::string& path) const {
+    for (auto at = by_name_.lower_bound(path); at != by_name_.end() && at->first.starts_with(path); ++at) {
+        if (!at->second.is_folder && is_within(at->first, path)) return true;
+    }
+    return false;
+}
+
+bool OlderData::recognise(const Dir& folder, const std::string& name, FileId id) {
+    if (by_name_.empty()) return false;
+    if (const auto handles = handles_.find(id); handles != handles_.end()) {
+        std::string handle = handle_of(folder, name);
+        if (handles->second.contains(handle)) {
+            found_.emplace(id, std::move(handle));
+            return true;
+        }
+    }
+    for (auto length = name.size(); length != std::string::npos && length > 0; length = name.rfind('.', length - 1)) {
+        std::string stem = folder.path_of(name.substr(0, length));
+        if (has_name(stem)) succeeded_.insert(std::move(stem));
+    }
+    return false;
+}
+
+std::map<std::string, std::string> OlderData::folders_with_vanished_data() const {
+    std::map<std::string, std::string> folders;
+    for (const auto& [path, thing] : by_name_) {
+        if (!thing.has_data || found_.contains({thing.id, thing.handle})) continue;
+        folders.emplace(succeeded_.contains(path) ? dir_name(path) : "", path);
+    }
+    return folders;
+}
+
+}  // namespace cgreap

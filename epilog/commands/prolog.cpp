@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "common/leftovers/older_things.h"
+#include "common/node/local_node.h"
+#include "common/slurm/cgroup_names.h"
+#include "common/sys/child.h"
+#include "common/sys/host.h"
+#include "epilog/commands/command.h"
+
+namespace cgreap {
+namespace {
+
+// Runs in a child. Its troubles go to the log.
+bool list_for_job(const Invocation& invocation, const ArrivingJob& job) {
+    // A list that is finished after the job's tasks have started would be wrong.
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // Listing harms nothing, and a wrong setting may be corrected before the job ends.
+    const Config config = load_usable_config(invocation);
+    if (!config.settings.removes_files_or_ipc() || is_system_account(job.uid)) return false;
+
+    const auto error = failure_of([&] {
+        if (config.slurm.has_job_namespaces()) leave_mount_namespace();
+        LocalNode node(config);
+        // In the job's cgroup, a wait for a stalled disk would keep the job from ending.
+        if (is_in_some_job(read_memberships(own_pid()))) node.leave_slurms_cgroups();
+        note_arrival(node, job);
+    });
+    if (error) open_log(config).error(fmt::format("the files of job {} will stay, because {}", job.id, *error));
+    return !error;
+}
+
+int run_prolog_hook(const Options& options) {
+    const auto id = parse_number<JobId>(environment_value("SLURM_JOB_ID"));
+    const auto uid = parse_number<Uid>(environment_value("SLURM_JOB_UID"));
+    const auto gid = parse_number<Gid>(environment_value("SLURM_JOB_GID"));
+    if (!id || !uid || !gid) throw Error("the job's variables are not set; cgreap-prolog is only for Prolog=");
+
+    const ArrivingJob job{*id, *uid, *gid};
+    call_in_child(Deadline(kTimeToListOlderThings + 1s), [&] { return list_for_job(options.invocation, job); });
+    return kAllWell;
+}
+
+}  // namespace
+
+const Command kPrologCommand{
+    .name = "cgreap-prolog",
+    .help = R"(Usage: cgreap-prolog
+Lists what a starting job's user has on the node, so that CleanDirs and CleanIPC leave that alone.
+The plugin runs it. Without the plugin it is for Prolog= in slurm.conf, or a line in a site's prolog.
+It returns within five seconds, and always exits with 0.
+)",
+    .failure_status = kAllWell,  // any other would drain the node
+    .run = run_prolog_hook,
+};
+
+}  // namespace cgreap
