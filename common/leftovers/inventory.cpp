@@ -36,6 +36,7 @@ public:
         if (request_.settings.clean_ipc || names_all()) add_sysv_objects();
         for (const auto& top : tops) add_trees_of(top);
         note_vanished_files();
+        note_links();
         return std::move(inventory_);
     }
 
@@ -49,6 +50,7 @@ private:
         Time changed;
         const Neighbour* writer = nullptr;
         std::vector<std::string> folders_of_others;
+        std::vector<FileId> linked_files;
     };
 
     bool names_all() const { return !request_.other_folders.empty(); }
@@ -82,12 +84,12 @@ private:
         if (candidate.ignores_times) return;
         // A birth outside the jobs shows a file that was moved in from a folder which is not listed.
         add_obstacle(thing, obstacle_of_time(file.born));
-        add_obstacle(thing, obstacle_of_time(last_change_by_owner(file)));
+        if (!was_changed_by_other(file, request_.left)) add_obstacle(thing, obstacle_of_time(file.changed));
     }
 
     void note_part(Candidate& candidate, const Dir& folder, const std::string& name, const FileStatus& file) {
         Thing& thing = candidate.thing;
-        if (older_.recognise(folder, name, file.id)) {
+        if (older_.recognise(folder, name, file)) {
             add_obstacle(thing, Obstacle::holds_older_file);
             // Without PrologFlags=Contain, sbcast can come before the list.
             if (!is_in_periods(time_of_making(file), request_.periods)) return;
@@ -95,6 +97,7 @@ private:
         note_new_part(candidate, file);
         note_writer(candidate, file, [&] { return has_acl(folder, name); });
         if (lasts(thing.obstacle)) return;
+        if (!S_ISDIR(file.mode) && file.links > 1) candidate.linked_files.push_back(file.id);
 
         // It is made at the first need, so that a user who has left nothing costs no search of /proc.
         if (!in_use_) in_use_.emplace(request_.ignored_processes);
@@ -111,7 +114,10 @@ private:
             thing.shared_with = candidate.writer->job;
             add_obstacle(thing, Obstacle::shared);
         }
-        if (candidate.is_from_jobs || !lasts(thing.obstacle)) inventory_.things.push_back(std::move(thing));
+        if (thing.shared_with != JobId{}) thing.involves_others = true;
+        if (lasts(thing.obstacle) && !candidate.is_from_jobs) return;
+        Thing& added = inventory_.things.emplace_back(std::move(thing));
+        for (const FileId id : candidate.linked_files) links_.emplace_back(id, &added);
     }
 
     void add_mounts() {
@@ -162,6 +168,7 @@ private:
                 return S_ISDIR(file->mode);
             }
             const bool may_go = request_.neighbours.has_yet_to_leave(file->owner);
+            thing.involves_others = true;
             add_obstacle(thing, may_go ? Obstacle::other_user : Obstacle::other_owner);
             if (S_ISDIR(file->mode)) candidate.folders_of_others.push_back(folder.path_of(entry.name));
             return false;
@@ -202,7 +209,12 @@ private:
         // In another user's folder, this is a part of a tree of several owners.
         const bool is_in_others_tree =
             !is_system_account(parent_status_.owner) && !request_.ids.includes(parent_status_.owner);
-        if (is_in_others_tree) note_writer(candidate, parent_status_, [&] { return has_acl(folder, "."); });
+        if (is_in_others_tree) {
+            note_writer(candidate, parent_status_, [&] { return has_acl(folder, "."); });
+            if (request_.neighbours.is_on_node(parent_status_.owner))
+                add_obstacle(candidate.thing, Obstacle::other_user);
+            candidate.thing.involves_others = true;
+        }
         candidate.is_private = is_folder && (file.mode & (S_IXGRP | S_IXOTH)) == 0;
 
         note_part(candidate, folder, entry.name, file);
@@ -248,6 +260,16 @@ private:
         }
     }
 
+    void note_links() {
+        std::set<FileId> waiting;
+        for (const auto& [id, thing] : links_) {
+            if (thing->obstacle != Obstacle::none && !lasts(thing->obstacle)) waiting.insert(id);
+        }
+        for (const auto& [id, thing] : links_) {
+            if (waiting.contains(id) && thing->obstacle == Obstacle::none) thing->obstacle = Obstacle::linked;
+        }
+    }
+
     const InventoryRequest& request_;
     std::set<std::string> cleaned_;
     std::set<std::string> listed_folders_;
@@ -256,6 +278,7 @@ private:
     Inventory inventory_;
     std::optional<MountPoints> borders_;
     std::optional<FilesInUse> in_use_;
+    std::vector<std::pair<FileId, Thing*>> links_;
     std::deque<std::pair<std::string, Obstacle>> unsearched_;  // each with the obstacle of the tree that it lies in
     std::shared_ptr<const TreeParent> parent_;                 // of the last tree
     FileStatus parent_status_;

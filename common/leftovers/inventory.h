@@ -19,7 +19,8 @@ enum class Obstacle : std::uint8_t {
     none,
     // These end by themselves.
     shared,
-    other_user,  // a part of it is that of a user whose files may still go
+    other_user,  // it is a part of a tree of several owners, one of whom is not done
+    linked,      // it shares a file with a tree that waits, and removing it would change that file
     in_use,
     mount,
     changing,
@@ -58,6 +59,7 @@ struct Thing {
     Obstacle obstacle = Obstacle::none;
     Pid used_by{};
     JobId shared_with{};
+    bool involves_others = false;
     const std::string* vanished_file = nullptr;  // in the inventory
 
     std::string name() const;

@@ -17,7 +17,8 @@ bool may_be_in_group(Uid uid, Gid gid) {
 
 }  // namespace
 
-Neighbours::Neighbours(Node& node, Uid user) : yet_to_leave_(users_with_file(node.state(), ".periods")) {
+Neighbours::Neighbours(Node& node, Uid user)
+    : state_(node.state()), yet_to_leave_(users_with_file(node.state(), ".periods")) {
     yet_to_leave_.merge(users_with_file(node.state(), ".arrived"));
     std::set<Uid> seen{user};
     for (const auto& job : node.present_jobs(200ms)) {
@@ -29,6 +30,14 @@ Neighbours::Neighbours(Node& node, Uid user) : yet_to_leave_(users_with_file(nod
         neighbours_.push_back({*job.uid, job.id, since});
     }
     std::ranges::sort(neighbours_, {}, &Neighbour::since);
+}
+
+bool Neighbours::is_on_node(Uid uid) const {
+    if (!has_yet_to_leave(uid)) return false;
+    const auto [known, is_new] = is_on_node_.try_emplace(uid);
+    const UserStore store(state_, uid);
+    if (is_new) known->second = !store.stay().left || !store.arrived_jobs().empty();
+    return known->second;
 }
 
 const Neighbour* Neighbours::first_writer_of(const FileStatus& file, const std::function<bool()>& has_acl) const {

@@ -22,8 +22,12 @@ public:
     const Neighbour* first_writer_of(const FileStatus& file, const std::function<bool()>& has_acl) const;
     // Whether that user's files may still go.
     bool has_yet_to_leave(Uid uid) const { return yet_to_leave_.contains(uid); }
+    // Whether that user may still have a job, a login or a waiting job here.
+    bool is_on_node(Uid uid) const;
 
 private:
+    StateDir state_;
+    mutable std::map<Uid, bool> is_on_node_;
     std::vector<Neighbour> neighbours_;  // the first to come first
     std::set<Uid> yet_to_leave_;
 };

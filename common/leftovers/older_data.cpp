@@ -25,7 +25,8 @@ bool OlderData::had_file_in(const std::string& path) const {
     return false;
 }
 
-bool OlderData::recognise(const Dir& folder, const std::string& name, FileId id) {
+bool OlderData::recognise(const Dir& folder, const std::string& name, const FileStatus& file) {
+    const FileId id = file.id;
     if (by_name_.empty()) return false;
     if (const auto handles = handles_.find(id); handles != handles_.end()) {
         std::string handle = handle_of(folder, name);
@@ -34,9 +35,10 @@ bool OlderData::recognise(const Dir& folder, const std::string& name, FileId id)
             return true;
         }
     }
-    for (auto length = name.size(); length != std::string::npos && length > 0; length = name.rfind('.', length - 1)) {
-        std::string stem = folder.path_of(name.substr(0, length));
-        if (has_name(stem)) succeeded_.insert(std::move(stem));
+    if (!S_ISREG(file.mode) || file.size == Bytes{}) return false;
+    for (std::string path = folder.path_of(name);; path.resize(path.rfind('.'))) {
+        if (has_name(path)) succeeded_.insert(path);
+        if (!list_has("gz,bz2,xz,zst,lz4,zip,tar,tgz", path.substr(path.rfind('.') + 1))) break;
     }
     return false;
 }

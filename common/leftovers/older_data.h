@@ -17,7 +17,7 @@ public:
     // Whether the user had a file at or below this path.
     bool had_file_in(const std::string& path) const;
     // Takes note of a file that the search has found. Returns whether it is one of the older ones.
-    bool recognise(const Dir& folder, const std::string& name, FileId id);
+    bool recognise(const Dir& folder, const std::string& name, const FileStatus& file);
 
     // After the search: the folders in which new files may have the data of an older one that has vanished, each
     // with that file. Its data stays in its folder if a file of its name, or one such as NAME.gz, is there now.

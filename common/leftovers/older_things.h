@@ -16,7 +16,7 @@ inline constexpr std::string_view kSetAsidePrefix = ".cgreap-removed-";
 
 struct OlderThing {
     std::string name;  // a path, or "SysV segment 42"
-    FileId id;
+    FileId id;         // only of the user's own files
     std::string handle;
     bool is_folder = false;
     bool has_data = false;
@@ -50,8 +50,8 @@ OlderThings read_older_things(const StateDir& state, Uid uid);
 // The parts of joined periods that come after a search. Only what was done in them can be told from older data.
 std::vector<Period> listed_parts_of(std::span<const Period> periods, std::span<const Time> searches);
 
-// When the owner has last changed a file. Nothing for one that others may have changed, and whose birth is unknown.
-std::optional<Time> last_change_by_owner(const FileStatus& file);
+// Whether a file's last change was another user's: others may write to it, and its owner had left the node.
+bool was_changed_by_other(const FileStatus& file, std::optional<Time> owner_left);
 
 struct ArrivingJob {
     JobId id{};

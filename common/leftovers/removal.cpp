@@ -64,6 +64,7 @@ private:
         if (!lasts(thing.obstacle)) result_.something_waits = true;
         if (thing.obstacle == Obstacle::in_use && thing.used_by != Pid{}) result_.awaited = thing.used_by;
         if (!lasts(thing.obstacle) && thing.shared_with != JobId{}) result_.awaited_job = thing.shared_with;
+        if (!lasts(thing.obstacle) && thing.involves_others && has_user_left()) result_.waits_for_others = true;
         return false;
     }
 

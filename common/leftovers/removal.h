@@ -11,6 +11,7 @@ struct Removal {
     bool something_waits = false;
     std::optional<Pid> awaited;
     std::optional<JobId> awaited_job;
+    bool waits_for_others = false;  // though the user has left
 
     static void each_field(auto& removal, auto visit) {
         visit("removed", removal.removed);

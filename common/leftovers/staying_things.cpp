@@ -23,7 +23,8 @@ constexpr Duration kSlackAfterJob = 2s;
 std::string obstacle_in_words(const Thing& thing) {
     switch (thing.obstacle) {
         case Obstacle::shared: return fmt::format("job {} of another user may write to it", thing.shared_with);
-        case Obstacle::other_user: return "it has files of another user in it, who has yet to leave the node";
+        case Obstacle::other_user: return "it is shared with another user, who has yet to leave the node";
+        case Obstacle::linked: return "it shares a file with a tree that has to wait";
         case Obstacle::in_use:
             return thing.used_by == Pid{} ? "a process uses it" : fmt::format("process {} uses it", thing.used_by);
         case Obstacle::mount: return "something is mounted in it";
@@ -31,11 +32,11 @@ std::string obstacle_in_words(const Thing& thing) {
         case Obstacle::other_owner: return "it has files of another user in it";
         case Obstacle::outside_jobs: return "a part of it was made or written while its user had no job here";
         case Obstacle::vanished_file:
-            return fmt::format("it may have the data of the older file {}, which has vanished",
+            return fmt::format("it may have the data of the older file {}, which has vanished or been replaced",
                                excerpt(*thing.vanished_file, 200));
-        case Obstacle::holds_older_file: return "it holds a file that its user had before the jobs";
+        case Obstacle::holds_older_file: return "it holds a file that its user had before the latest jobs";
         case Obstacle::older_name: return "its name was there before the first step of its user's latest jobs";
-        case Obstacle::workplace: return "its user had files in that folder before the jobs";
+        case Obstacle::workplace: return "that folder had files in it before its user's latest jobs";
         case Obstacle::unlisted: return "there is no list of what its user had before that job";
         case Obstacle::no_setting: return thing.is_ipc() ? "CleanIPC is off" : "CleanDirs does not cover that place";
         default: return "";

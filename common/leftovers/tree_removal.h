@@ -10,7 +10,7 @@ namespace cgreap {
 // For a child process.
 class TreeRemover {
 public:
-    TreeRemover(const UserIds& ids, Gid gid) : ids_(ids), rights_(gid) {}
+    TreeRemover(const UserIds& ids, Gid gid) : ids_(ids), rights_(gid, ids.known_groups()) {}
 
     // Removes a file, or renames a folder aside. Either way the whole tree vanishes in one step.
     // Returns 0 or errno, which is ENOENT if the tree has gone or been replaced since it was found.

@@ -121,7 +121,7 @@ private:
         };
         Removal removal = remove_things_of_user(request, watch_, Makers(node_.state(), stay_.periods), log_and_store);
         if (result_.something_waits) removal.something_waits = true;
-        if (has_state && removal.awaited_job && !stay_.left) store_.note_leaving(request.left);
+        if (has_state && removal.waits_for_others && !stay_.left) store_.note_leaving(request.left);
         if (has_state && !removal.something_waits) removal.something_waits = !store_.drop_stay(stored_periods_);
 
         const bool is_in_line_of_job = is_part_of_job_ && !deadline.passed();
@@ -147,14 +147,10 @@ private:
         const auto is_of_other_job = [&](const Period& period) { return period.job != ended_job_.period.job; };
         if (!settings.dry_run && std::ranges::any_of(stay_.periods, is_of_other_job)) ended_job_.store_proofs();
 
+        const Time left = is_part_of_job_ ? stay_.last_end() : stay_.left.value_or(wall_clock());
         const Neighbours neighbours(node_, ids_.uid());
-        const InventoryRequest request{settings,
-                                       node_.state(),
-                                       ids_,
-                                       neighbours,
-                                       joined(stay_.periods),
-                                       stay_.left.value_or(wall_clock()),
-                                       ended_job_.would_be_killed};
+        const InventoryRequest request{
+            settings, node_.state(), ids_, neighbours, joined(stay_.periods), left, ended_job_.would_be_killed};
         const Deadline deadline(kLongestWaitForRemoval);
         const auto remove = [&] { return remove_and_drop_stay(request, deadline); };
         const LateChild late = settings.dry_run ? LateChild::is_killed : LateChild::goes_on;

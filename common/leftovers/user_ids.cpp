@@ -51,6 +51,14 @@ bool UserIds::includes(Uid id) const {
     return !is_account_.at(id);
 }
 
+bool UserIds::is_in_group(Gid gid) const {
+    if (!groups_) {
+        const auto account = find_account(to_string(uid_));
+        groups_ = account ? groups_of(*account) : std::set<Gid>{};
+    }
+    return groups_->contains(gid);
+}
+
 bool UserIds::may_have_process() const { return cgreap::may_have_process(uid_) || !subordinate().empty(); }
 
 }  // namespace cgreap

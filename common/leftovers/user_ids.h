@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +36,9 @@ public:
     // A subordinate id that is also an account's uid is that account's. Throws if the name service does not answer.
     bool includes(Uid id) const;
 
+    // The name service is asked at the first need, and this throws if it does not answer. The second asks nobody.
+    bool is_in_group(Gid gid) const;
+    std::set<Gid> known_groups() const { return groups_.value_or(std::set<Gid>{}); }
     // False if no process has one of these ids.
     bool may_have_process() const;
 
@@ -43,6 +48,7 @@ private:
     Uid uid_;
     std::string known_name_;
     mutable std::optional<std::vector<IdRange>> subordinate_;
+    mutable std::optional<std::set<Gid>> groups_;
     mutable std::map<Uid, bool> is_account_;
 };
 

@@ -8,9 +8,11 @@ namespace cgreap {
 
 struct FileSearch {
     const UserIds& ids;
-    std::optional<Gid> gid;  // without it, the user may be in any group
+    std::optional<Gid> gid;  // the job's; without it, the user may be in any group
     Time since;              // in a folder that was last changed before this, only the subfolders are visited
     std::function<bool()> keep_going = [] { return true; };
+    // Called for each file or folder of another user's that this user could replace.
+    std::function<void(const Dir&, const DirEntry&, const FileStatus&)> on_replaceable = [](const auto&...) {};
 };
 
 // Returns whether the search is to go into the entry, if that is a folder.

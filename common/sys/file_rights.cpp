@@ -5,13 +5,17 @@
 #include <sys/fsuid.h>
 
 #include <cerrno>
+#include <vector>
 
 #include "common/base/error.h"
 
 namespace cgreap {
 
-FileRights::FileRights(Gid gid) {
-    if (::setgroups(0, nullptr) != 0) throw SystemError(errno, "leave", "root's groups");
+FileRights::FileRights(Gid gid, const std::set<Gid>& other_groups) {
+    std::vector<gid_t> groups;
+    groups.reserve(other_groups.size());
+    for (const Gid group : other_groups) groups.push_back(raw(group));
+    if (::setgroups(groups.size(), groups.data()) != 0) throw SystemError(errno, "leave", "root's groups");
     ::setfsgid(raw(gid));
 }
 

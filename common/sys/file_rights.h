@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <set>
+
 #include "common/base/ids.h"
 
 namespace cgreap {
@@ -9,7 +11,7 @@ namespace cgreap {
 // The real and effective user stay root, so no user can signal or trace it.
 class FileRights {
 public:
-    explicit FileRights(Gid gid);
+    FileRights(Gid gid, const std::set<Gid>& other_groups);
     FileRights(const FileRights&) = delete;
     FileRights& operator=(const FileRights&) = delete;
     ~FileRights();

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.site_user import USER, begin_job, end_job, make, names
+from harness.site_user import OTHER_USER, USER, begin_job, end_job, make, names, with_accounts
 from harness.waiting import wait_until
 
 with_and_without_birth_times = pytest.mark.parametrize("has_birth_times", [True, False], ids=["born", "unborn"])
@@ -56,6 +56,8 @@ def test_older_data_stays_and_the_jobs_own_file_goes(site, folder, use, has_birt
         # On ext4 the new file gets the inode number of the old one.
         ("tar -cf archive --remove-files older; echo other >older", "archive"),
         ("tar -cf archive --remove-files proj/params", "archive"),
+        ("tar -cf archive --remove-files proj/params; ln -s ../archive proj/params", "archive"),
+        ("tar -cf archive --remove-files proj/params; echo sum >proj/params.md5", "archive"),
         ("mv proj renamed; gzip renamed/params", "renamed"),
     ],
 )
@@ -73,16 +75,60 @@ def test_a_tree_that_a_job_has_unpacked_goes(site, folder, has_birth_times):
     assert names(folder) == ["archive"]
 
 
-def test_what_a_login_makes_between_two_jobs_is_older_than_the_second(site, folder):
+@pytest.mark.parametrize(
+    ("in_login", "in_second_job"),
+    [
+        ("mkdir proj; echo precious >proj/table", "gzip proj/table"),
+        ("mv ../outside/proj .", "sed -i s/x/y/ proj/table"),
+        ("echo precious >>out/table", "echo more >>out/table"),
+        ("echo precious >>out/table; chmod -R 777 out", ""),
+        ("mv out keep", ""),
+    ],
+)
+@pytest.mark.parametrize("has_second_job", [True, False], ids=["between_jobs", "after_jobs"])
+def test_what_a_login_changes_outside_the_jobs_stays(site, folder, in_login, in_second_job, has_second_job):
     site.user_has()
+    make(site.home, f"install -d -o {USER} outside", user=0)
+    make(site.home / "outside", "mkdir proj; echo precious >proj/table")
     login = site.start(["sleep", "1000"], user=USER)
-    run_job(site, folder, "touch first")
+    run_job(site, folder, f"umask 002; touch own; mkdir out; echo {'precious' if 'keep' in in_login else 1} >out/table")
     time.sleep(0.03)
-    make(folder, "mkdir proj; echo precious >proj/table")
-    run_job(site, folder, "gzip proj/table; touch second", job=8)
+    make(folder, in_login)
+    if has_second_job:
+        run_job(site, folder, in_second_job, job=8)
     login.kill()
-    wait_until(lambda: names(folder) == ["proj"] and not site.background_processes())
+    wait_until(lambda: "own" not in names(folder) and not site.background_processes())
     assert has_data(folder)
+
+
+@pytest.mark.parametrize("use", ["sed -i s/x/y/ lab/table", "gzip lab/table"])
+def test_another_users_older_data_stays_when_a_job_has_become_its_owner(site, folder, use):
+    make(folder, "mkdir -m 777 lab; echo precious >lab/table", OTHER_USER)
+    run_job(site, folder, f"{use}; touch own")
+    assert has_data(folder) and names(folder) == ["lab"]
+
+
+def test_a_folder_of_a_supplementary_group_is_listed_and_cleaned(site, folder):
+    make(folder, f"install -d -m 2775 -o {OTHER_USER} -g 62000 full empty; echo precious >full/table", user=0)
+    os.chown(folder / "full/table", USER, USER)
+    as_member = f"setpriv --reuid={USER} --groups=62000 sh -ec"
+    for job, script in ((7, "touch empty/own"), (8, "tar -cf archive --remove-files full/table")):
+        site.user_has()
+        begin_job(site, job=job, under=with_accounts(site))
+        make(folder, f"{as_member} '{script}'", user=0)
+        end_job(site, job=job, under=with_accounts(site))
+    assert has_data(folder) and names(folder / "empty") == []
+
+
+def test_trees_that_share_a_file_go_together(site, folder):
+    begin_job(site)
+    make(folder, "mkdir cache env; touch cache/file env/open; ln cache/file env")
+    with (folder / "env/open").open() as file:
+        reader = site.start(["sleep", "1000"], stdin=file)
+    end_job(site)
+    assert "env" in names(folder)
+    reader.kill()
+    wait_until(lambda: not names(folder))
 
 
 def test_files_that_waited_without_a_list_stay_and_those_of_later_jobs_go(site, folder):

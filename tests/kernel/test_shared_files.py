@@ -50,3 +50,17 @@ def test_a_tree_of_two_owners_goes_when_both_have_left(site, folder, order):
     assert sorted(folder.rglob("*")) == whole
     end_job(site, job=order[1])
     wait_until(lambda: not names(folder))
+
+
+def test_a_tree_of_two_owners_stays_whole_while_a_job_of_one_waits(site, folder):
+    begin_job(site)
+    make(folder, "mkdir -m 777 shared; touch shared/done")
+    begin_job(site, OTHER_USER, 8)
+    make(folder, "touch shared/part", OTHER_USER)
+    waiting = f"[ $4 != --user={USER} ] || echo '9|PENDING|N/A|N/A||0|node1|main|'"
+    site.command("squeue", f"echo 'JOBID|STATE|START_TIME|END_TIME|NODELIST|'; {waiting}")
+    for job in (7, 8):
+        end_job(site, job=job)
+    assert names(folder / "shared") == ["done", "part"]
+    site.user_has()
+    wait_until(lambda: not names(folder))

@@ -40,7 +40,7 @@ def test_a_job_on_stalled_nfs_ends_with_the_next_job_running(node):
     assert node.comment() == ""
 
 
-@pytest.mark.thorough("v2")
+@pytest.mark.thorough
 @pytest.mark.also_on("20.11", "26.05")
 def test_a_job_on_a_suspended_device_ends_with_the_next_job_running(node):
     node.configure(plugin=True, slurm=GIVES_UP_SOON, settings=HEALING)

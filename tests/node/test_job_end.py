@@ -77,6 +77,7 @@ def end_job_with_nested_cgroup(node):
 
 
 @pytest.mark.also_on
+@pytest.mark.thorough("v1")
 def test_nested_cgroups_and_their_processes_are_gone(node):
     node.configure()
     job, pid = end_job_with_nested_cgroup(node)

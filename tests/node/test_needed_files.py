@@ -28,7 +28,7 @@ def test_a_logins_folder_keeps_what_a_job_has_edited_and_packed(node):
     assert node.run(FILES_OF_USERS) == "/tmp/proj"
     assert node.run("cd /tmp/proj; zcat -f params state.json table.gz").split() == ["b", "c", "a"]
     node.outcome(job)
-    assert "its user had files in that folder before the jobs" in node.run(f"cgreap why {job}")
+    assert "that folder had files in it before" in node.run(f"cgreap why {job}")
 
 
 def test_a_running_job_keeps_what_another_users_job_has_shared(node):

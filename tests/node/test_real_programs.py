@@ -9,12 +9,17 @@ from harness.census import census, listing
 from harness.node import WORK, as_user
 from harness.programs import PROGRAMS, Trial
 
-QUICK = [pytest.mark.thorough("v1")]
-SLOW = [pytest.mark.thorough, pytest.mark.only("24.11-v2")]
+IN_CI = ("squashfuse", "staging")
+
+
+def marks_of(program):
+    if program.name in IN_CI:
+        return [pytest.mark.thorough("v1")]
+    return [pytest.mark.thorough] if program.quick else [pytest.mark.thorough, pytest.mark.only("24.11-v2")]
+
 
 each_program = pytest.mark.parametrize(
-    "program",
-    [pytest.param(program, id=name, marks=QUICK if program.quick else SLOW) for name, program in PROGRAMS.items()],
+    "program", [pytest.param(program, id=name, marks=marks_of(program)) for name, program in PROGRAMS.items()]
 )
 
 

@@ -23,6 +23,7 @@ def name_without_record(node, job):
     return node.dir_name(job).removeprefix("job_")
 
 
+@pytest.mark.thorough("v1")
 @pytest.mark.also_on
 def test_old_leaks_go_and_live_jobs_stay(node):
     node.configure(slurm=WITHOUT_CONTAIN)

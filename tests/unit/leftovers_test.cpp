@@ -32,15 +32,11 @@ TEST_CASE("a time names a job only if no other ran, and a whole second stands fo
     CHECK(only_job_at(Time(35500ms), periods).empty());
 }
 
-TEST_CASE("a change that others may have made is not taken for the owner's") {
-    const auto last_change = [](mode_t mode, std::optional<Time> born) {
-        return last_change_by_owner({.mode = mode, .born = born, .changed = Time(9s)});
-    };
-    CHECK(last_change(S_IFREG | 0664U, Time(1s)) == Time(9s));
-    CHECK(last_change(S_IFREG | 0666U, Time(1s)) == Time(1s));
-    CHECK(last_change(S_IFREG | 0666U, std::nullopt) == Time(9s));
-    CHECK(last_change(S_IFDIR | 0755U, Time(1s)) == Time(9s));
-    CHECK_FALSE(last_change(S_IFDIR | 0777U, std::nullopt));
+TEST_CASE("a change is another user's only if others may write, and the owner had left") {
+    CHECK(was_changed_by_other({.mode = S_IFREG | 0664U, .changed = Time(9s)}, Time(8s)));
+    CHECK_FALSE(was_changed_by_other({.mode = S_IFREG | 0644U, .changed = Time(9s)}, Time(8s)));
+    CHECK_FALSE(was_changed_by_other({.mode = S_IFREG | 0666U, .changed = Time(9s)}, Time(10s)));
+    CHECK_FALSE(was_changed_by_other({.mode = S_IFDIR | 0777U, .changed = Time(9s)}, std::nullopt));
 }
 
 TEST_CASE("a SysV object is the user's if that user has made it and owns it") {
