@@ -28,7 +28,7 @@ public:
     Inventory run() {
         std::set<std::string> tops = request_.other_folders;
         tops.insert(cleaned_.begin(), cleaned_.end());
-        // An older file is missed only where the list has one.
+        // An older file counts as vanished unless it is found, even in a folder that is no longer cleaned.
         if (older_.has_any_data()) tops.insert(listed_folders_.begin(), listed_folders_.end());
         borders_.emplace(read_mounts(own_pid()), tops);
 
@@ -112,9 +112,9 @@ private:
         // A job that came after the user had left, and has not touched the thing, cannot have counted on it.
         if (candidate.writer != nullptr && candidate.writer->since <= std::max(request_.left, candidate.changed)) {
             thing.shared_with = candidate.writer->job;
+            thing.involves_others = true;
             add_obstacle(thing, Obstacle::shared);
         }
-        if (thing.shared_with != JobId{}) thing.involves_others = true;
         if (lasts(thing.obstacle) && !candidate.is_from_jobs) return;
         Thing& added = inventory_.things.emplace_back(std::move(thing));
         for (const FileId id : candidate.linked_files) links_.emplace_back(id, &added);
@@ -180,9 +180,10 @@ private:
     }
 
     // The obstacle that a file or folder has by its name alone.
-    Obstacle obstacle_of_name(const std::string& top, const std::string& path) const {
+    Obstacle obstacle_of_name(const std::string& top, const std::string& path, bool is_folder) const {
         const std::string below_top = path.substr(0, path.find('/', top.size() + 1));
-        if (older_.had_file_in(below_top)) return Obstacle::workplace;
+        const bool is_file_in_top = !is_folder && below_top == path;
+        if (older_.had_file_in(below_top) && !is_file_in_top) return Obstacle::workplace;
         return older_.has_name(path) ? Obstacle::older_name : Obstacle::none;
     }
 
@@ -190,12 +191,11 @@ private:
     bool add_tree(const std::string& top, const Dir& folder, const DirEntry& entry, const FileStatus& file,
                   Obstacle inherited) {
         const bool is_folder = S_ISDIR(file.mode);
-        Obstacle of_name = obstacle_of_name(top, folder.path_of(entry.name));
-        if (of_name == Obstacle::workplace && !is_folder && folder.path() == top) of_name = Obstacle::older_name;
-        const bool is_empty_frame = of_name == Obstacle::older_name;
+        const Obstacle of_name = obstacle_of_name(top, folder.path_of(entry.name), is_folder);
+        const bool held_no_file = of_name == Obstacle::older_name;
         const bool has_no_list = inherited == Obstacle::unlisted || inherited == Obstacle::no_setting;
         const bool is_old_by_time = has_no_list && !is_in_periods(time_of_making(file), request_.periods);
-        if (is_folder && (is_empty_frame || is_old_by_time)) return false;
+        if (is_folder && (held_no_file || is_old_by_time)) return false;
 
         if (!parent_ || parent_->path != folder.path()) {
             parent_status_ = local_status(folder, ".").value_or(FileStatus{});
@@ -247,12 +247,13 @@ private:
     }
 
     void note_vanished_files() {
-        const auto& vanished = inventory_.vanished_files = older_.folders_with_vanished_data();
+        inventory_.vanished_files = older_.folders_with_vanished_data();
+        const auto& vanished = inventory_.vanished_files;
         for (Thing& thing : inventory_.things) {
             const auto* const tree = std::get_if<Tree>(&thing.what);
-            if (vanished.empty() || tree == nullptr || thing.is_ipc()) continue;
-            const auto found =
-                vanished.contains(tree->parent->path) ? vanished.find(tree->parent->path) : vanished.find("");
+            if (tree == nullptr || thing.is_ipc()) continue;
+            auto found = vanished.find(tree->parent->path);
+            if (found == vanished.end()) found = vanished.find("");
             if (found == vanished.end()) continue;
             thing.vanished_file = &found->second;
             // A search that has not seen all may only have missed that file.

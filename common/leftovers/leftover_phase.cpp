@@ -77,8 +77,8 @@ public:
         // A sweep cleans up after the users when it has been through all their jobs.
         if (spared_ != Spared::no || !(dry_run_ || pass_.job.is_own())) return;
         const auto store_proofs = [&] { store_shared_memory(pass_, uid_, counts_); };
-        note_changes(
-            clean_up_after_user(node_, uid_, EndedJob{pass_.job.id, period, would_be_killed_, store_proofs}).removed);
+        const EndedJob ended_job{pass_.job.id, period, would_be_killed_, store_proofs};
+        note_changes(clean_up_after_user(node_, uid_, ended_job).removed);
     }
 
 private:

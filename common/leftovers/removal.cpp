@@ -84,7 +84,8 @@ private:
             if (mount == nullptr || !may_go(thing)) continue;
             const bool has_gone = !request_.settings.dry_run && unmount(*mount);
             if (has_gone || request_.settings.dry_run) note_removal(thing);
-            (has_gone ? has_any_gone : result_.something_waits) = true;
+            if (has_gone) has_any_gone = true;
+            if (!has_gone) result_.something_waits = true;
         }
         return has_any_gone;
     }
@@ -101,8 +102,10 @@ private:
         if (code == 0) note_removal(thing);
         if (code == 0 && tree.is_folder) set_aside_.emplace_back(std::move(tree), thing.owner);
         const bool is_settled = code == 0 || code == ENOENT || code == EACCES || code == EPERM;
-        // The older things stay with this one, which may be their marker.
-        if (!is_settled) result_.something_waits = must_stop_ = true;
+        if (is_settled) return;
+        // The things that were made before it stay too, because it may be their marker.
+        must_stop_ = true;
+        result_.something_waits = true;
     }
 
     const InventoryRequest& request_;
