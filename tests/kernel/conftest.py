@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.site import Site, cgroup2_mount
+from harness.site import Site, cgroup2_mount, locked
 
 
 @pytest.fixture
@@ -15,9 +15,11 @@ def site(request):
     mount = cgroup2_mount()
     if os.geteuid() != 0 or mount is None:
         pytest.skip("needs root, and a cgroup2 mount that can be written")
-    site = Site(Path(request.config.getoption("build")), mount)
-    yield site
-    site.close()
+    # Two suites may run at once, and each would take the other's processes for those of its own pretend users.
+    with locked(Path(__file__).parent):
+        site = Site(Path(request.config.getoption("build")), mount)
+        yield site
+        site.close()
 
 
 @pytest.fixture
