@@ -9,6 +9,7 @@ namespace cgreap {
 OlderData::OlderData(std::vector<OlderThing> things) {
     for (auto& thing : things) {
         handles_[thing.id].insert(thing.handle);
+        if (thing.has_data) has_copy_[thing.modified] = false;
         std::string name = thing.name;
         by_name_.emplace(std::move(name), std::move(thing));
     }
@@ -36,10 +37,15 @@ bool OlderData::recognise(const Dir& folder, const std::string& name, const File
         }
     }
     if (!S_ISREG(file.mode) || file.size == Bytes{}) return false;
+    bool is_successor = false;
     for (std::string path = folder.path_of(name);; path.resize(path.rfind('.'))) {
-        if (has_name(path)) succeeded_.insert(path);
+        if (has_name(path)) {
+            succeeded_.insert(path);
+            is_successor = true;
+        }
         if (!list_has("gz,bz2,xz,zst,lz4,zip,tar,tgz", path.substr(path.rfind('.') + 1))) break;
     }
+    if (!is_successor && has_copy_.contains(file.modified)) has_copy_[file.modified] = true;
     return false;
 }
 
@@ -47,7 +53,8 @@ std::map<std::string, std::string> OlderData::folders_with_vanished_data() const
     std::map<std::string, std::string> folders;
     for (const auto& [path, thing] : by_name_) {
         if (!thing.has_data || found_.contains({thing.id, thing.handle})) continue;
-        folders.emplace(succeeded_.contains(path) ? dir_name(path) : "", path);
+        const bool is_in_its_folder = succeeded_.contains(path) && !has_copy_.at(thing.modified);
+        folders.emplace(is_in_its_folder ? dir_name(path) : "", path);
     }
     return folders;
 }

@@ -20,8 +20,8 @@ public:
     bool recognise(const Dir& folder, const std::string& name, const FileStatus& file);
 
     // After the search: the folders in which new files may have the data of an older one that has vanished, each
-    // with that file. Its data stays in its folder if a file of its name, or one such as NAME.gz, is there now.
-    // Otherwise it may be anywhere, and the folder is "".
+    // with that file. Its data stays in its folder if a file of its name, or one such as NAME.gz, is there now,
+    // and no copy of it lies elsewhere. Otherwise it may be anywhere, and the folder is "".
     std::map<std::string, std::string> folders_with_vanished_data() const;
 
 private:
@@ -29,6 +29,7 @@ private:
     std::map<FileId, std::set<std::string>> handles_;
     std::set<std::pair<FileId, std::string>> found_;
     std::set<std::string> succeeded_;
+    std::map<Time, bool> has_copy_;  // by the time at which an older file was modified
 };
 
 }  // namespace cgreap

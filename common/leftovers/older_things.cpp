@@ -59,7 +59,7 @@ private:
         const std::string path = folder.path_of(entry.name);
         const bool is_folder = S_ISDIR(file.mode);
         const bool has_data = S_ISREG(file.mode) && file.size > Bytes{} && folder.path() != kPosixQueues;
-        const bool is_new = add({path, file.id, handle_of(folder, entry.name), is_folder, has_data});
+        const bool is_new = add({path, file.id, handle_of(folder, entry.name), is_folder, has_data, file.modified});
         if (is_new && is_folder) added_folders_.insert(path);
         return true;
     }

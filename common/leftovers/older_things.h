@@ -20,6 +20,7 @@ struct OlderThing {
     std::string handle;
     bool is_folder = false;
     bool has_data = false;
+    Time modified;  // a move to another filesystem keeps this, and nothing else
 
     static void each_field(auto& thing, auto visit) {
         visit("name", thing.name);
@@ -28,6 +29,7 @@ struct OlderThing {
         visit("handle", thing.handle);
         visit("is_folder", thing.is_folder);
         visit("has_data", thing.has_data);
+        visit("modified", thing.modified);
     }
 };
 

@@ -13,6 +13,10 @@
 namespace cgreap {
 namespace {
 
+void log_missing_list(const Config& config, const ArrivingJob& job, std::string_view reason) {
+    open_log(config).error(fmt::format("the files of job {} will stay, because {}", job.id, reason));
+}
+
 // Runs in a child. Its troubles go to the log.
 bool list_for_job(const Invocation& invocation, const ArrivingJob& job) {
     // A list that is finished after the job's tasks have started would be wrong.
@@ -28,7 +32,7 @@ bool list_for_job(const Invocation& invocation, const ArrivingJob& job) {
         if (is_in_some_job(read_memberships(own_pid()))) node.leave_slurms_cgroups();
         note_arrival(node, job);
     });
-    if (error) open_log(config).error(fmt::format("the files of job {} will stay, because {}", job.id, *error));
+    if (error) log_missing_list(config, job, *error);
     return !error;
 }
 
@@ -39,7 +43,15 @@ int run_prolog_hook(const Options& options) {
     if (!id || !uid || !gid) throw Error("the job's variables are not set; cgreap-prolog is only for Prolog=");
 
     const ArrivingJob job{*id, *uid, *gid};
-    call_in_child(Deadline(kTimeToListOlderThings + 1s), [&] { return list_for_job(options.invocation, job); });
+    const auto list = [&] { return list_for_job(options.invocation, job); };
+    if (call_in_child(Deadline(kTimeToListOlderThings + 500ms), list).has_value()) return kAllWell;
+
+    // The log may be on the same stalled disk.
+    call_in_child(Deadline(500ms), [&] {
+        log_missing_list(load_usable_config(options.invocation), job,
+                         "the search for its user's older files has stalled");
+        return true;
+    });
     return kAllWell;
 }
 

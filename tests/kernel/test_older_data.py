@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from harness.site import WITHOUT_LEAK_CHECK
 from harness.site_user import OTHER_USER, USER, begin_job, end_job, make, names, with_accounts
 from harness.waiting import wait_until
 
@@ -58,6 +59,8 @@ def test_older_data_stays_and_the_jobs_own_file_goes(site, folder, use, has_birt
         ("tar -cf archive --remove-files proj/params", "archive"),
         ("tar -cf archive --remove-files proj/params; ln -s ../archive proj/params", "archive"),
         ("tar -cf archive --remove-files proj/params; echo sum >proj/params.md5", "archive"),
+        # This is what mv does between two filesystems.
+        ("cp -p proj/params moved; rm proj/params; echo new >proj/params", "moved"),
         ("mv proj renamed; gzip renamed/params", "renamed"),
     ],
 )
@@ -167,6 +170,14 @@ def test_a_user_with_too_many_older_files_loses_none(site, folder):
         os.link(folder / "many/0", folder / f"many/{name}")
     run_job(site, folder, "touch own")
     assert "the files of job 7 will stay" in site.log() and names(folder) == ["many", "own"]
+
+
+def test_a_stalled_search_holds_no_job_up_and_is_logged(site, folder):
+    stalling = [*WITHOUT_LEAK_CHECK, "strace", "-f", f"-o{site.home}/trace", f"-P{folder}"]
+    begin_job(site, under=[*stalling, "-einject=getdents64:delay_enter=5s"])
+    make(folder, "touch own")
+    end_job(site)
+    assert "the files of job 7 will stay" in site.log() and names(folder) == ["own"]
 
 
 def test_doctor_warns_where_nothing_makes_the_list(site, folder):

@@ -32,11 +32,10 @@ def test_a_job_gets_as_much_memory_as_on_stock_slurm(node):
     node.configure()
     on_stock = statistics.median(memory_that_a_job_gets(node))
     node.configure(plugin=True, settings={"JobOutput": "yes"})
-    # Runs differ by as much as is allowed, so the best one counts.
-    with_plugin = max(memory_that_a_job_gets(node))
+    with_plugin = statistics.median(memory_that_a_job_gets(node))
     print(f"A job gets {on_stock // KIB} KiB on stock Slurm, and {with_plugin // KIB} KiB with the plugin.")
-    # With large pages the kernel's own rounding is coarser than the goal.
-    allowed = max(128 * KIB, 32 * int(node.run("getconf PAGESIZE")))
+    # The plugin takes about 36 pages, and the kernel charges in batches of 64.
+    allowed = 100 * int(node.run("getconf PAGESIZE"))
     assert on_stock > 16 * MIB and on_stock - with_plugin <= allowed
 
 
