@@ -173,7 +173,9 @@ def test_a_user_with_too_many_older_files_loses_none(site, folder):
 
 
 def test_a_stalled_search_holds_no_job_up_and_is_logged(site, folder):
-    stalling = [*WITHOUT_LEAK_CHECK, "strace", "-f", f"-o{site.home}/trace", f"-P{folder}"]
+    # strace complains when a process is killed during the delay.
+    quietly = ["sh", "-c", '"$@" 2>/dev/null; true', "sh"]
+    stalling = [*quietly, *WITHOUT_LEAK_CHECK, "strace", "-f", f"-o{site.home}/trace", f"-P{folder}"]
     begin_job(site, under=[*stalling, "-einject=getdents64:delay_enter=5s"])
     make(folder, "touch own")
     end_job(site)
