@@ -20,6 +20,6 @@ def pytest_addoption(parser):
     parser.addoption("--slurm", help="node tests: the folder of an installed Slurm, to use in place of Debian's")
     parser.addoption("--kernel", help="node tests: a kernel image, to boot in place of Debian's")
     parser.addoption("--archive", help="node tests: a portable archive, whose files take the place of the build")
-    parser.addoption("--thorough", action="store_true", help="node tests: the slow ones too")
+    parser.addoption("--thorough", action="store_true", help="the slow tests too")
     parser.addoption("--version-dependent", action="store_true", help="node tests: only those that depend on a version")
     parser.addoption("--build", default="build", help="kernel tests: the folder with the binaries")

@@ -10,6 +10,14 @@ import pytest
 from harness.site import Site, cgroup2_mount, locked
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("thorough"):
+        return
+    slow = [item for item in items if item.get_closest_marker("thorough")]
+    config.hook.pytest_deselected(items=slow)
+    items[:] = [item for item in items if item not in slow]
+
+
 @pytest.fixture
 def site(request):
     mount = cgroup2_mount()

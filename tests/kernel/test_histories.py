@@ -177,7 +177,7 @@ class History:
 
 
 @pytest.mark.parametrize("has_birth_times", [True, False], ids=["born", "unborn"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 6))])
 def test_no_history_loses_data_or_leaves_any_unnamed(site, folder, seed, has_birth_times):
     history = History(site, folder, seed, [] if has_birth_times else site.without_call("statx"))
     for _ in range(STEPS):

@@ -161,6 +161,7 @@ def test_a_folder_that_came_into_clean_dirs_during_the_job_is_not_cleaned(site, 
     assert has_data(later) and names(folder) == []
 
 
+@pytest.mark.thorough
 def test_a_user_with_too_many_older_files_loses_none(site, folder):
     (folder / "many").mkdir()
     (folder / "many/0").touch()
@@ -172,6 +173,7 @@ def test_a_user_with_too_many_older_files_loses_none(site, folder):
     assert "the files of job 7 will stay" in site.log() and names(folder) == ["many", "own"]
 
 
+@pytest.mark.thorough
 def test_a_stalled_search_holds_no_job_up_and_is_logged(site, folder):
     # strace complains when a process is killed during the delay.
     quietly = ["sh", "-c", '"$@" 2>/dev/null; true', "sh"]
