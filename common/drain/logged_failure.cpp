@@ -172,6 +172,8 @@ std::optional<LoggedFailure> find_logged_failure(std::string_view log, FailureKi
         auto failure = reader.read(line, kind);
         const auto time = failure ? times.take(line.stamp) : std::nullopt;
         if (!time) continue;
+        // slurmd fails to save its state just after the failure that names the job, and may do so in the next second.
+        if (found && found->job && !failure->job && *time - found->time <= 1s) continue;
         if (drained) {
             // Of several failures in one second, it is the first that drains the node.
             const Duration distance = std::chrono::abs(*time - *drained);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <future>
 #include <thread>
 
 #include "common/base/error.h"
@@ -59,9 +60,13 @@ public:
     }
 
     void reclaim(const KeepGoing& keep_going, unsigned writers) override {
+        // Before Linux 5.16 each write sleeps for 1.7 s over what it cannot free, and in a row they would seem stalled.
+        std::vector<std::future<void>> writes;
         for (const auto& branch : branches()) {
-            if (has_memory(branch) && keep_going()) force_empty_v1(branch.dir, writers);
+            if (has_memory(branch) && keep_going())
+                writes.push_back(std::async(std::launch::async, force_empty_v1, std::cref(branch.dir), writers));
         }
+        for (auto& write : writes) write.get();
     }
 
 private:

@@ -83,6 +83,11 @@ TEST_CASE("a full spool directory names a job only if Slurm does") {
     CHECK(spool("error: creat(/s/cred_state.new):").starts_with("|slurmd could not save its state|creat("));
     CHECK(spool("error: write /s/cred_state.new error").starts_with("|slurmd could not save its state|write "));
     CHECK(spool("[7.batch] error: Could not open stdout file /home/job7:") == "none");
+
+    const std::string over_two_seconds =
+        slurmd_lines({"[7.batch] error: mkdir(/s/job00007): No space left on device"}, -1s) +
+        slurmd_lines({"error: creat(/s/cred_state.new): No space left on device"});
+    CHECK(failure_in(over_two_seconds, "SlurmdSpoolDir is full").starts_with("7|"));
 }
 
 TEST_CASE("a duplicate job is found as each release of Slurm logs it") {
