@@ -63,8 +63,10 @@ public:
         // Before Linux 5.16 each write sleeps for 1.7 s over what it cannot free, and in a row they would seem stalled.
         std::vector<std::future<void>> writes;
         for (const auto& branch : branches()) {
-            if (has_memory(branch) && keep_going())
-                writes.push_back(std::async(std::launch::async, force_empty_v1, std::cref(branch.dir), writers));
+            if (!has_memory(branch) || !keep_going()) continue;
+            // Most jobs have one, and a stall shows best in the process's first thread.
+            const auto launch = writes.empty() ? std::launch::deferred : std::launch::async;
+            writes.push_back(std::async(launch, force_empty_v1, std::cref(branch.dir), writers));
         }
         for (auto& write : writes) write.get();
     }
