@@ -203,6 +203,14 @@ private:
         return has_other_job(node_, uid_, pass_.job.id) || !watch.has_no_job();
     }
 
+    void note_own_kills(std::span<const Stray> strays) {
+        LeftoverList killed;
+        const Period always{.end = Time::max(), .job = pass_.job.name};
+        note_kills(node_, always, uid_, Makers(node_.state(), {always}), strays, killed);
+        note_changes(killed);
+        for (const auto& item : killed.items) would_be_killed_.insert(item.pid.value_or(Pid{}));
+    }
+
     void handle_strays(JobTraces traces) {
         // The watch begins before the probe, so a new run of the job shows in one of the two.
         UserWatch watch(node_.config(), uid_, pass_.job.id);
@@ -224,11 +232,7 @@ private:
         search.may_kill = [&] { return !dry_run_ && !watch.has_started_step_of(traces.job); };
         std::vector<Stray> strays = search_strays(search);
 
-        LeftoverList killed;
-        const Period always{.end = Time::max(), .job = pass_.job.name};
-        note_kills(node_, always, uid_, Makers(node_.state(), {always}), strays, killed);
-        note_changes(killed);
-        for (const auto& item : killed.items) would_be_killed_.insert(item.pid.value_or(Pid{}));
+        if (std::ranges::any_of(strays, &Stray::must_go)) note_own_kills(strays);
         std::erase_if(strays, [](const Stray& stray) { return !stray.is_proven || stray.was_killed; });
         counts_.strays = strays.size();
         strays.resize(std::min(strays.size(), kMostNamedStrays));
