@@ -28,38 +28,33 @@ function(add_layer folder)
     publish_headers(cgreap_${folder} common/${folder})
 endfunction()
 
-add_layer(base options)
-add_layer(sys base)
+add_layer(sys options)
 add_layer(proc sys)
+
+add_layer(cgroup proc)
 add_layer(slurm proc)
-add_layer(cgroup slurm)
+add_layer(state proc)
+
+add_layer(settings cgroup slurm state)
+add_layer(job settings)
+
+# The features stand side by side.
+set(features cache checks drain leftovers memory report)
+foreach(feature ${features})
+    add_layer(${feature} job)
+endforeach()
+
+add_layer(cleanup ${features})
+
 target_link_libraries(cgreap_cgroup PUBLIC pthread)
-add_layer(settings cgroup)
-add_layer(state settings)
-add_layer(record state)
-add_layer(job_output record)
-# The plugin ends here.
-add_layer(outcome record)
-add_layer(layout cgroup)
 # The archive comes first, so that the companion still works when it is copied alone.
 find_library(LIBCGROUP_LIBRARY NAMES libcgroup.a cgroup)
 if(CGREAP_LIBCGROUP AND LIBCGROUP_LIBRARY AND NOT CGREAP_STATIC)
-    target_link_libraries(cgreap_layout PRIVATE "${LIBCGROUP_LIBRARY}" pthread)
-    target_compile_definitions(cgreap_layout PUBLIC CGREAP_HAS_LIBCGROUP)
+    target_link_libraries(cgreap_cgroup PRIVATE "${LIBCGROUP_LIBRARY}")
+    target_compile_definitions(cgreap_cgroup PUBLIC CGREAP_HAS_LIBCGROUP)
     # From 3.1 on the archive names libsystemd, though nothing that cgreap calls needs it.
     find_library(LIBSYSTEMD_LIBRARY NAMES systemd libsystemd.so.0)
     if(LIBSYSTEMD_LIBRARY)
-        target_link_libraries(cgreap_layout PRIVATE "${LIBSYSTEMD_LIBRARY}")
+        target_link_libraries(cgreap_cgroup PRIVATE "${LIBSYSTEMD_LIBRARY}")
     endif()
 endif()
-add_layer(node layout outcome)
-add_layer(pass node)
-
-# The features.
-add_layer(cache pass)
-add_layer(leftovers pass)
-add_layer(memory leftovers)
-add_layer(drain memory)
-add_layer(reap cache drain)
-add_layer(checks reap)
-add_layer(report sys)

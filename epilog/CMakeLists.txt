@@ -1,8 +1,8 @@
 find_package(nlohmann_json 3 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp render/*.cpp)
-add_library(cgreap_cli STATIC options.cpp ${sources})
-target_link_libraries(cgreap_cli PUBLIC cgreap_checks cgreap_job_output cgreap_report nlohmann_json::nlohmann_json)
+add_library(cgreap_cli STATIC job_report.cpp node_check.cpp options.cpp ${sources})
+target_link_libraries(cgreap_cli PUBLIC cgreap_cleanup nlohmann_json::nlohmann_json)
 publish_headers(cgreap_cli epilog)
 
 add_executable(cgreap main.cpp)

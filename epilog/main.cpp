@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <algorithm>
+#include <unistd.h>
+
 #include <array>
 #include <csignal>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/sys/fd.h"
-#include "epilog/commands/command.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"
 
@@ -15,7 +12,7 @@ namespace {
 
 constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand, &kWhyCommand,
                                &kCheckCommand,  &kGresCommand,  &kReportCommand,  &kDoctorCommand};
-constexpr std::array kInternalCommands{&kSendOutcomesCommand};
+constexpr std::array kInternalCommands{&kSendOutcomesCommand, &kPluginSettingsCommand};
 constexpr std::array kHooks{&kPrologCommand, &kEpilogCommand, &kHealthCommand, &kUnkillableCommand};
 
 constexpr std::string_view kCommonHelp = R"(
@@ -36,11 +33,11 @@ Examples:
 
 void print_overview() {
     print("Usage: cgreap COMMAND [OPTION...]\n\nGives a Slurm compute node back clean after every job.\n\nCommands:\n");
-    for (const Command* command : kCommands) print(fmt::format("  {:<9} {}\n", command->name, command->summary));
-    print(fmt::format("{}{}", kCommonHelp, kExamples));
+    for (const Command* command : kCommands) print("  {:<9} {}\n", command->name, command->summary);
+    print("{}{}", kCommonHelp, kExamples);
 }
 
-void print_version() { print(fmt::format("cgreap {} (cgroup v1 and v2)\n", CGREAP_VERSION)); }
+void print_version() { print("cgreap {} (cgroup v1 and v2)\n", CGREAP_VERSION); }
 
 template <std::size_t Count>
 const Command* find_command(const std::array<const Command*, Count>& commands, std::string_view name) {
@@ -56,10 +53,8 @@ const Command* command_named_in(const Options& options) {
 }
 
 [[noreturn]] void refuse_command(std::string_view name) {
-    std::vector<std::string_view> valid;
-    valid.reserve(kCommands.size());
-    for (const Command* command : kCommands) valid.push_back(command->name);
-    throw UsageError(fmt::format("unknown command \"{}\"; the nearest is {}", excerpt(name), nearest(name, valid)));
+    const auto valid = transformed(kCommands, &Command::name);
+    throw UsageError("unknown command \"{}\"; the nearest is {}", excerpt(name), nearest(name, valid));
 }
 
 int run(const Command* command, Options options) {
@@ -74,19 +69,17 @@ int run(const Command* command, Options options) {
         return kAllWell;
     }
     if (options.help) {
-        print(fmt::format("{}{}", command->help, kCommonHelp));
+        print("{}{}", command->help, kCommonHelp);
         return kAllWell;
     }
     if (!options.operands.empty() && options.operands.front() == command->name)
         options.operands.erase(options.operands.begin());
     for (const auto& flag : options.particular_flags) {
-        if (!list_has(command->flags, flag))
-            throw UsageError(fmt::format("{} does not take --{}", command->name, flag));
+        if (!list_has(command->flags, flag)) throw UsageError("{} does not take --{}", command->name, flag);
     }
-    if (options.operands.size() > command->most_operands) {
-        throw UsageError(fmt::format("{} does not take \"{}\"", command->name, excerpt(options.operands.back())));
-    }
-    if (command->needs_root && ::geteuid() != 0) throw Error(fmt::format("{} must be run as root", command->name));
+    if (options.operands.size() > command->most_operands)
+        throw UsageError("{} does not take \"{}\"", command->name, excerpt(options.operands.back()));
+    if (command->needs_root && ::geteuid() != 0) throw Error("{} must be run as root", command->name);
     return command->run(options);
 }
 

@@ -5,49 +5,10 @@
 
 #include <array>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/sys/host.h"
+#include "common/proc/cgroup_path.h"
 
 namespace cgreap {
 namespace {
-
-enum LongOnly : int {
-    kJson = 256,
-    kConfig,
-    kDryRun,
-    kStranded,
-    kFollow,
-    kFix,
-    kUninstall,
-    kOnly,
-    kIgnore,
-    kSince,
-    kForegroundPipe
-};
-
-constexpr std::array<option, 19> kOptions{{
-    {"help", no_argument, nullptr, 'h'},
-    {"version", no_argument, nullptr, 'V'},
-    {"json", no_argument, nullptr, kJson},
-    {"config", required_argument, nullptr, kConfig},
-    {"option", required_argument, nullptr, 'o'},
-    {"parsable2", no_argument, nullptr, 'P'},
-    {"noheader", no_argument, nullptr, 'n'},
-    {"verbose", no_argument, nullptr, 'v'},
-    {"dry-run", no_argument, nullptr, kDryRun},
-    {"stranded", no_argument, nullptr, kStranded},
-    {"follow", no_argument, nullptr, kFollow},
-    {"fix", no_argument, nullptr, kFix},
-    {"uninstall", no_argument, nullptr, kUninstall},
-    {"only", required_argument, nullptr, kOnly},
-    {"ignore", required_argument, nullptr, kIgnore},
-    {"since", required_argument, nullptr, kSince},
-    {"jobs", required_argument, nullptr, 'j'},
-    {"foreground-pipe", required_argument, nullptr, kForegroundPipe},
-    {},
-}};
 
 void add_jobs(Options& options, std::string_view list) {
     const auto names = split(list, ", \t\r\n");
@@ -55,8 +16,7 @@ void add_jobs(Options& options, std::string_view list) {
     if (names.empty()) throw UsageError("--jobs needs at least one job id");
     for (const auto name : names) {
         const auto id = parse_number<JobId>(name);
-        if (!id && !is_sluid(name))
-            throw UsageError(fmt::format("--jobs takes job ids or SLUIDs, not \"{}\"", excerpt(name)));
+        if (!id && !is_sluid(name)) throw UsageError("--jobs takes job ids or SLUIDs, not \"{}\"", excerpt(name));
         options.jobs.push_back(id ? to_string(*id) : std::string(name));
     }
 }
@@ -64,40 +24,49 @@ void add_jobs(Options& options, std::string_view list) {
 void add_kinds(std::set<FindingKind>& kinds, std::string_view list) {
     const auto words = split(list, ", \t\r\n");
     if (words.empty()) throw UsageError("--only and --ignore need at least one kind of finding");
-    const auto all_kinds = names(FindingKind{});
-    const std::vector<std::string_view> of_check(all_kinds.begin(),
-                                                 all_kinds.begin() + raw(FindingKind::incomplete) + 1);
+    const auto of_check = std::span(names_of<FindingKind>()).first(raw(FindingKind::incomplete) + 1);
     for (const auto word : words) {
         const auto kind = from_name<FindingKind>(lower(word));
         if (!kind || *kind > FindingKind::incomplete)
-            throw UsageError(
-                fmt::format("unknown kind \"{}\"; the nearest is {}", excerpt(word), nearest(word, of_check)));
+            throw UsageError("unknown kind \"{}\"; the nearest is {}", excerpt(word), nearest(word, of_check));
         kinds.insert(*kind);
     }
 }
 
-void take_option(Options& options, int code) {
-    switch (code) {
-        case 'h': options.help = true; return;
-        case 'V': options.version = true; return;
-        case kJson: options.json = true; return;
-        case kConfig: options.invocation.settings_file = optarg; return;
-        case 'o': options.invocation.overrides.emplace_back(optarg); return;
-        case 'P': options.parsable = true; break;
-        case 'n': options.no_header = true; break;
-        case 'v': options.verbose = true; break;
-        case kDryRun: options.dry_run = true; break;
-        case kStranded: options.stranded = true; break;
-        case kFollow: options.follow = true; break;
-        case kFix: options.fix = true; break;
-        case kUninstall: options.uninstall = true; break;
-        case kOnly: add_kinds(options.only_kinds, optarg); break;
-        case kIgnore: add_kinds(options.ignored_kinds, optarg); break;
-        case kSince: options.since = optarg; break;
-        case 'j': add_jobs(options, optarg); break;
-        default: options.foreground_pipe = parse_number<int>(optarg).value_or(-1); break;
-    }
-    options.particular_flags.emplace_back(std::ranges::find(kOptions, code, &option::val)->name);
+struct Flag {
+    const char* name;
+    char letter;
+    // A flag is a switch, or else it takes a value.
+    bool Options::*is_set = nullptr;
+    void (*take)(Options&, const char* value) = nullptr;
+};
+
+constexpr std::array kFlags{
+    Flag{"help", 'h', &Options::help},
+    Flag{"version", 'V', &Options::version},
+    Flag{"json", 0, &Options::json},
+    Flag{"config", 0, {}, [](Options& all, const char* file) { all.invocation.settings_file = file; }},
+    Flag{"option", 'o', {}, [](Options& all, const char* setting) { all.invocation.overrides.emplace_back(setting); }},
+    Flag{"parsable2", 'P', &Options::parsable},
+    Flag{"noheader", 'n', &Options::no_header},
+    Flag{"verbose", 'v', &Options::verbose},
+    Flag{"dry-run", 0, &Options::dry_run},
+    Flag{"stranded", 0, &Options::stranded},
+    Flag{"follow", 0, &Options::follow},
+    Flag{"fix", 0, &Options::fix},
+    Flag{"uninstall", 0, &Options::uninstall},
+    Flag{"only", 0, {}, [](Options& all, const char* kinds) { add_kinds(all.only_kinds, kinds); }},
+    Flag{"ignore", 0, {}, [](Options& all, const char* kinds) { add_kinds(all.ignored_kinds, kinds); }},
+    Flag{"since", 0, {}, [](Options& all, const char* time) { all.since = time; }},
+    Flag{"jobs", 'j', {}, [](Options& all, const char* jobs) { add_jobs(all, jobs); }},
+    Flag{"foreground-pipe", 0, {}, [](Options& all, const char* fd) { all.handover_pipe = parse_number<int>(fd); }},
+};
+
+// What getopt gives for a flag without a letter is above every letter.
+constexpr int kFirstLongCode = 256;
+
+int code_of_flag(const Flag& flag) {
+    return flag.letter != 0 ? flag.letter : kFirstLongCode + static_cast<int>(&flag - kFlags.data());
 }
 
 }  // namespace
@@ -105,15 +74,21 @@ void take_option(Options& options, int code) {
 Options parse_options(int argc, char** argv) {
     Options options;
     options.invocation.node_name = environment_value("SLURMD_NODENAME");
+    auto long_flags = transformed(kFlags, [](const Flag& flag) {
+        return option{flag.name, flag.take != nullptr ? required_argument : no_argument, nullptr, code_of_flag(flag)};
+    });
+    long_flags.emplace_back();
     optind = 0;
-    for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnvj:", kOptions.data(), nullptr)) != -1;) {
-        if (code == ':') throw UsageError(fmt::format("{} needs a value", excerpt(argv[optind - 1])));
+    for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnvj:", long_flags.data(), nullptr)) != -1;) {
+        if (code == ':') throw UsageError("{} needs a value", excerpt(argv[optind - 1]));
         if (code == '?') {
-            const bool is_short = optopt > 0 && optopt < kJson;
-            throw UsageError(
-                fmt::format("unknown option {}", excerpt(is_short ? fmt::format("-{:c}", optopt) : argv[optind - 1])));
+            const bool is_short = optopt > 0 && optopt < kFirstLongCode;
+            throw UsageError("unknown option {}", excerpt(is_short ? fmt::format("-{:c}", optopt) : argv[optind - 1]));
         }
-        take_option(options, code);
+        const Flag& flag = *std::ranges::find(kFlags, code, code_of_flag);
+        if (flag.take != nullptr) flag.take(options, optarg);
+        if (flag.is_set != nullptr) options.*flag.is_set = true;
+        if (!list_has("help,version,json,config,option", flag.name)) options.particular_flags.emplace_back(flag.name);
     }
     options.operands.assign(argv + optind, argv + argc);
     return options;

@@ -21,15 +21,18 @@ endforeach()
 set(CGREAP_SLURM_RELEASE "${major}.${minor}" CACHE INTERNAL "")
 message(STATUS "Plugin for Slurm ${CGREAP_SLURM_RELEASE}, with the headers in ${SLURM_INCLUDE_DIR}")
 
-add_library(spank_cgreap MODULE spank_cgreap.cpp slurm_context.cpp)
+# This is all that runs inside slurmd and slurmstepd: this folder, and these files of the engine.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set(engine_files
+    sys/clock sys/dir sys/entry sys/fd sys/host sys/program sys/sources sys/text sys/walk
+    proc/cgroup_path cgroup/counters cgroup/hold slurm/stepd_socket state/claims state/record state/store)
+list(TRANSFORM engine_files REPLACE ".+" "${PROJECT_SOURCE_DIR}/common/\\0.cpp")
+add_library(spank_cgreap MODULE ${sources} ${engine_files})
+target_include_directories(spank_cgreap PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(spank_cgreap PROPERTIES PREFIX "" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_include_directories(spank_cgreap SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
 target_compile_definitions(spank_cgreap PRIVATE CGREAP_SLURM_RELEASE="${CGREAP_SLURM_RELEASE}")
-target_link_libraries(spank_cgreap PRIVATE cgreap_job_output)
-publish_headers(spank_cgreap plugin)
-# After a boot the plugin looks whether a drain may have to be lifted. It takes this one file of that feature.
-target_sources(spank_cgreap PRIVATE "${PROJECT_SOURCE_DIR}/common/drain/drain_store.cpp")
-publish_headers(spank_cgreap common/drain)
+target_link_libraries(spank_cgreap PRIVATE cgreap_options)
 target_link_options(spank_cgreap PRIVATE "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 # Slurm binds its plugins lazily, whatever a distribution's build flags ask for.
 target_link_options(spank_cgreap PRIVATE "LINKER:-z,lazy")

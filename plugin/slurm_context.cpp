@@ -6,9 +6,8 @@
 
 #include <array>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/slurm/stepd.h"
+#include "common/slurm/stepd_socket.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -58,7 +57,7 @@ std::string own_socket(JobId job) {
 
 }  // namespace
 
-std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation) {
+std::optional<StepIdentity> identify_step(spank_t spank) {
     const std::uint32_t job = number_item(spank, S_JOB_ID);
     if (JobId{job} >= kFirstNoAllocateJob) return std::nullopt;
     StepIdentity step{.job = JobId{job}};
@@ -74,9 +73,8 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
     if (spank_get_item(spank, S_JOB_ALLOC_MEM, &mebibytes) == ESPANK_SUCCESS) step.allocated_memory = mib(mebibytes);
 
     char* cores = nullptr;
-    if (spank_get_item(spank, S_JOB_ALLOC_CORES, &cores) == ESPANK_SUCCESS && cores != nullptr) {
+    if (spank_get_item(spank, S_JOB_ALLOC_CORES, &cores) == ESPANK_SUCCESS && cores != nullptr)
         step.allocated_cores = count_in_ranges(cores);
-    }
 
     std::array<char, 16> restarts{};
     // The extern step has no environment.
@@ -87,8 +85,8 @@ std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation)
 
     const std::string socket = own_socket(step.job);
     step.socket = base_name(socket);
-    invocation.spool_dir = dir_name(socket);
-    invocation.node_name = parse_socket_name(step.socket).value_or(SocketName{}).node;
+    step.spool_dir = dir_name(socket);
+    step.node = parse_socket_name(step.socket).value_or(SocketName{}).node;
     return step;
 }
 

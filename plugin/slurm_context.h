@@ -1,18 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "common/record/step_recorder.h"
+#include "common/sys/values.h"
 #include "plugin/spank_api.h"
 
 namespace cgreap {
 
 // What the process that loaded the plugin knows about itself.
 
+// What slurmstepd tells the plugin.
+struct StepIdentity {
+    JobId job{};
+    std::string step;  // "batch", "extern", "interactive" or a number
+    Uid uid{};
+    Gid gid{};
+    std::string array;
+    std::uint32_t restarts = 0;  // from the job's environment, which its user can set
+    std::optional<Bytes> allocated_memory;
+    std::optional<std::uint64_t> allocated_cores;
+    std::string node;
+    std::string spool_dir;
+    std::string socket;  // the name of this slurmstepd's own
+};
+
+// slurm_error would also go to the user's stderr.
+inline void log_trouble(const std::string& what) { slurm_info("cgreap: error: %s", what.c_str()); }
+
 // In slurmstepd. Nothing for `srun --no-allocate`, whose job has no epilog.
-std::optional<StepIdentity> identify_step(spank_t spank, Invocation& invocation);
+std::optional<StepIdentity> identify_step(spank_t spank);
 
 // As in SLURM_JOB_GPUS. Not for the extern step, which has no environment.
 std::string gpus_of_step(spank_t spank);

@@ -1,19 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The SPANK callbacks. Each returns 0 whatever happens: a failure here would fail the job or drain the node.
 
-#include <fcntl.h>
-
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/drain/drain_store.h"
-#include "common/job_output/oom_message.h"
-#include "common/record/plugin_claim.h"
-#include "common/settings/background.h"
-#include "common/slurm/slurmd.h"
-#include "common/sys/child.h"
-#include "common/sys/handover.h"
-#include "plugin/slurm_context.h"
+#include "common/state/claims.h"
+#include "plugin/companion.h"
+#include "plugin/step_recorder.h"
 
 SPANK_PLUGIN(cgreap, 1)
 
@@ -35,9 +25,6 @@ struct ActiveStep {
 // Not destroyed at exit: by then slurmstepd, or a task forked from it, may use the descriptors' numbers otherwise.
 ActiveStep* active_step = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
-// slurm_error would also go to the user's stderr.
-void log_trouble(const char* what) { slurm_info("cgreap: error: %s", what); }
-
 template <class Hook>
 int shielded(Hook hook) noexcept {
     try {
@@ -56,79 +43,30 @@ void finish_step(ActiveStep& step) {
     for (const auto line : split(lines, "\n")) slurm_spank_log("cgreap: %s", std::string(line).c_str());
 }
 
-// The settings on the plugin's line. They are passed on, in case the companion cannot find plugstack.conf.
-std::vector<std::string> line_arguments(int count, char** arguments) {
-    return with_lists_joined({arguments, arguments + count});
-}
-
-void start_in_slurmd(const std::vector<std::string>& arguments) {
-    const std::string given_name = parse_slurmd_arguments(read_arguments(own_pid())).node_name;
-    const Invocation invocation{.overrides = arguments, .node_name = given_name};
-    // The plugin is announced in spite of a wrong setting, so that correcting it needs no restart of slurmd.
-    const Config config = load_usable_config(invocation);
-    const StateDir state(config.settings.state_dir, config.settings.node_name);
+// The plugin is announced in spite of a wrong setting, so that correcting it needs no restart of slurmd.
+void start_in_slurmd(Arguments arguments) {
+    const PluginSettings settings = settings_for_slurmd(arguments);
+    if (!settings.error.empty()) log_trouble(settings.error);
     // A slurmd without -N is the only one on its host, and its name is not always known here.
-    const Dir folder = given_name.empty() ? state.create_parent() : state.create();
-    // Kept open for as long as slurmd runs.
-    share_claim(folder, kPluginClaim).release();
-    slurm_info("cgreap: loaded for node %s: %s", config.settings.node_name.c_str(), kBuild);
-    // This throws for a wrong setting, which is then logged.
-    load_config(invocation);
-
-    // A reboot may have ended what the node was drained for, and no job would come to find that out.
-    if (looks_after_node_state(config.settings) && !config.node_name_is_guess &&
-        !DrainStore(state).settled_at_log_size())
-        start_in_background(config, fmt::format("{}/cgreap", dir_name(CGREAP_EPILOG)), {"sweep", "--follow"});
+    share_claim(Store(settings.state_dir, settings.shares_host ? settings.node : ""), kSlurmdLock, ClaimBy::descriptor);
+    slurm_info("cgreap: loaded for node %s: %s", settings.node.c_str(), kBuild);
 }
 
-// The companion has five seconds to list what the user has, and only then can a task change any of it.
-void run_prolog(const Config& config, const StepIdentity& step, const std::vector<std::string>& arguments) {
-    std::vector<std::string> command{fmt::format("{}/cgreap-prolog", dir_name(CGREAP_EPILOG))};
-    for (const auto& argument : arguments) command.push_back("--option=" + argument);
-    command.push_back("--option=SpoolDir=" + config.settings.spool_dir);
-    const std::vector<std::string> environment{
-        "SLURM_JOB_ID=" + to_string(step.job), "SLURM_JOB_UID=" + to_string(step.uid),
-        "SLURM_JOB_GID=" + to_string(step.gid), "SLURMD_NODENAME=" + config.settings.node_name,
-        "SLURM_CONF=" + config.slurm.path()};
-    run_command(command, environment, 7s);
-}
-
-void start_in_stepd(spank_t spank, const std::vector<std::string>& arguments) {
-    Invocation invocation{.overrides = arguments};
-    const auto step = identify_step(spank, invocation);
+void start_in_stepd(spank_t spank, Arguments arguments) {
+    const auto step = identify_step(spank);
     if (!step) return;
-
-    Config config;
-    const auto wrong_setting = failure_of([&] { config = load_config(invocation); });
-    // Such a job gets no hold. But its run is noted, so that it can be cleaned once the setting is right.
-    if (wrong_setting) {
-        log_trouble(wrong_setting->c_str());
-        config = load_usable_config(invocation);
-        const bool is_first = StepRecorder(config, *step).prepare();
-        if (is_first && config.settings.removes_files_or_ipc()) run_prolog(config, *step, arguments);
-        return;
+    const PluginSettings settings = settings_for_step(arguments, *step);
+    auto started = std::make_unique<ActiveStep>(ActiveStep{StepRecorder(settings, *step)});
+    StepRecorder& recorder = started->recorder;
+    if (settings.job_output) started->kernel_log = watch_kernel_log();
+    // After an error the job gets no hold. But its run is noted, so that it can be cleaned once the error is mended.
+    if (settings.error.empty()) {
+        active_step = started.release();
+    } else {
+        log_trouble(settings.error);
     }
-
-    const auto for_prolog = config.settings.removes_files_or_ipc() ? std::optional(config) : std::nullopt;
-    Fd kernel_log = config.settings.job_output ? watch_kernel_log() : Fd();
-    active_step = new ActiveStep{StepRecorder(std::move(config), *step), std::move(kernel_log)};
-    const bool is_first = active_step->recorder.prepare();
-    if (is_first && for_prolog) run_prolog(*for_prolog, *step, arguments);
-}
-
-void run_companion(const std::vector<std::string>& arguments) {
-    std::vector<std::string> environment;
-    for (char** variable = environ; *variable != nullptr; ++variable) {
-        // SPANK_* are the user's to choose.
-        if (std::string_view(*variable).starts_with("SLURM")) environment.emplace_back(*variable);
-    }
-    const int code = hand_over([&](Foreground& foreground) {
-        std::vector<std::string> command{CGREAP_EPILOG, fmt::format("--foreground-pipe={}", foreground.pipe().get())};
-        for (const auto& argument : arguments) command.push_back("--option=" + argument);
-        ::fcntl(foreground.pipe().get(), F_SETFD, 0);
-        foreground.fail(execute(command, environment));
-    });
-    if (code != 0) throw SystemError(code, "run", CGREAP_EPILOG);
+    const bool is_first = recorder.prepare();
+    if (is_first && settings.runs_prolog) run_prolog(arguments, *step);
 }
 
 }  // namespace
@@ -136,8 +74,8 @@ void run_companion(const std::vector<std::string>& arguments) {
 
 int slurm_spank_init(spank_t spank, int count, char** arguments) {
     return cgreap::shielded([&] {
-        if (spank_context() == S_CTX_SLURMD) cgreap::start_in_slurmd(cgreap::line_arguments(count, arguments));
-        if (spank_context() == S_CTX_REMOTE) cgreap::start_in_stepd(spank, cgreap::line_arguments(count, arguments));
+        if (spank_context() == S_CTX_SLURMD) cgreap::start_in_slurmd({arguments, arguments + count});
+        if (spank_context() == S_CTX_REMOTE) cgreap::start_in_stepd(spank, {arguments, arguments + count});
     });
 }
 
@@ -174,7 +112,7 @@ int slurm_spank_exit(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
 }
 
 int slurm_spank_job_epilog(spank_t /*spank*/, int count, char** arguments) {
-    return cgreap::shielded([&] { cgreap::run_companion(cgreap::line_arguments(count, arguments)); });
+    return cgreap::shielded([&] { cgreap::run_epilog({arguments, arguments + count}); });
 }
 
 // Slurm 20.11 calls init in slurmd only if this exists too.

@@ -2,7 +2,7 @@ include_directories("${PROJECT_SOURCE_DIR}")
 
 # What jobs and faults in the kernel and node tests are made of.
 add_executable(workload tools/workload.cpp tools/fuse_stall.cpp)
-target_link_libraries(workload PRIVATE cgreap_layout pthread rt ${CMAKE_DL_LIBS})
+target_link_libraries(workload PRIVATE cgreap_cgroup pthread rt ${CMAKE_DL_LIBS})
 
 if(CGREAP_PLUGIN)
     add_executable(spank_host tools/spank_host.cpp)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cache/cache_policy.h"
 
-#include <algorithm>
 #include <tuple>
 
 namespace cgreap {
@@ -61,6 +60,26 @@ bool has_place_among_kept(const Outcome& job, std::span<const Outcome> others) {
     };
     return std::ranges::count_if(others, is_older) < kPlacesOfEachKind ||
            std::ranges::count_if(others, is_larger) < kPlacesOfEachKind;
+}
+
+std::optional<Timestamp> last_job_end(const Node& node, const FileKey& user) {
+    return node.state().load(kLastJobEndFile, user).value_or(LastJobEnd{}).last_job_end;
+}
+
+std::optional<Timestamp> last_end_of_any_job(const Node& node) {
+    std::optional<Timestamp> last;
+    for (const auto& [user, changed] : node.state().list(kLastJobEndFile))
+        last = std::max(last, last_job_end(node, user));
+    return last;
+}
+
+void note_place_in_stream(Node& node, const Job& job, EndedMark& mark) {
+    const auto uid = job.record ? job.record->run.uid : mark.uid;
+    if (!uid) return;
+    const auto last_end = last_job_end(node, *uid);
+    const Timestamp started = job.record ? job.record->run.started : mark.at;
+    mark.follows_users_job = last_end && started - *last_end <= node.settings().keep_warm;
+    node.try_to_store([&] { node.state().save(kLastJobEndFile, {mark.at}, *uid); });
 }
 
 }  // namespace cgreap

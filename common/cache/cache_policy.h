@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <functional>
-#include <span>
-
-#include "common/outcome/outcome.h"
-#include "common/settings/settings.h"
+#include "common/job/node.h"
 
 namespace cgreap {
 
@@ -39,5 +35,18 @@ std::optional<WantedCache> judge_cache(const CacheFacts& facts, const Settings& 
 // The first job of a stream holds the data that all share, and later ones mostly their own output. So the places go
 // to the eight oldest, with each user's first job before anybody's second, and to the eight largest.
 bool has_place_among_kept(const Outcome& job, std::span<const Outcome> others);
+
+// When a user last had a job end here.
+struct LastJobEnd {
+    std::optional<Timestamp> last_job_end;
+
+    CGREAP_FIELDS(last_job_end)
+};
+
+std::optional<Timestamp> last_job_end(const Node& node, const FileKey& user);
+std::optional<Timestamp> last_end_of_any_job(const Node& node);
+
+// Notes a job's end before its mark is written, so that the follower never finds the user without a job or an end.
+void note_place_in_stream(Node& node, const Job& job, EndedMark& mark);
 
 }  // namespace cgreap

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cache/cache_policy.h"
-#include "common/cache/job_stream.h"
-#include "common/cache/reclaim_plan.h"
-#include "common/pass/progress.h"
-#include "common/slurm/cgroup_names.h"
+#include "common/cache/reclaim.h"
 
 namespace cgreap {
 namespace {
@@ -31,8 +28,10 @@ std::optional<Bytes> size_in_open_files(const Pass& pass) {
     progress.open_files_searched = pass.node.now();
     progress.size_in_open_files.reset();
     largest.clear();
-    auto files = pass.node.cache_in_open_files(pass.tree);
+    auto files = pass.node.cache_in_open_files();
     if (!files) return std::nullopt;
+    const std::set<CgroupId> cgroups = pass.tree.memory_cgroups();
+    std::erase_if(*files, [&](const OpenFileCache& file) { return !cgroups.contains(file.cgroup); });
     std::ranges::stable_sort(*files, std::greater{}, &OpenFileCache::size);
     Bytes sum;
     for (const auto& file : *files) {
@@ -85,21 +84,19 @@ std::optional<Duration> time_to_keep(const Pass& pass, const MemoryUsage& usage)
 
 AdmissionFacts admission_facts_of(const Pass& pass) {
     const PassOptions& options = pass.options;
-    const bool is_urgent = options.is_slurm_waiting() || pass.node.settings().reclaim == ReclaimPolicy::always;
+    const bool is_urgent = options.slurm_awaits_reclaim() || pass.node.settings().reclaim == ReclaimPolicy::always;
     const bool is_named_by_run = std::ranges::all_of(pass.job.dirs, is_sluid, &JobDir::name);
     const Reason last_wait = pass.progress.waits_for;
 
     AdmissionFacts facts;
-    facts.is_slurm_waiting = options.is_slurm_waiting();
+    facts.slurm_awaits_reclaim = options.slurm_awaits_reclaim();
     facts.is_in_hurry = is_urgent || !options.is_background || !options.is_recorded;
-    facts.can_be_inherited = !pass.tree.traits().hold_renames && !is_named_by_run;
+    facts.can_be_inherited = !pass.node.layout().traits().hold_renames && !is_named_by_run;
     facts.has_state = pass.is_dry_run || pass.job.own_mark != OwnMark::unstored;
     facts.was_admitted =
         last_wait == Reason::statistics || last_wait == Reason::writeback || last_wait == Reason::shared_cache;
     facts.has_place_among_kept = [&] { return is_given_a_place(pass); };
-    facts.count_waiting_jobs = [&] {
-        return std::ranges::count_if(pass.node.store().list(), [](const auto& job) { return job.second.progress; });
-    };
+    facts.count_waiting_jobs = [&] { return pass.node.state().list(kProgressFile).size(); };
     return facts;
 }
 
@@ -109,7 +106,7 @@ ReclaimPlan plan_reclaim_for(const Pass& pass, const MemoryUsage& usage, bool wa
     pass.outcome.kept_for.reset();
     if (pass.node.settings().reclaim == ReclaimPolicy::no) return {};
     const Timestamp now = pass.node.now();
-    MemoryFacts facts{pass.tree.traits(), usage};
+    MemoryFacts facts{pass.node.layout().traits(), usage};
     // Only the plans for a cache or for many kernel objects depend on the node's figures.
     if (usage.cache > Bytes{} || usage.slab > kNegligible) facts.node = pass.node.node_memory();
     facts.was_synced = was_synced;

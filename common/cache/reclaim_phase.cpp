@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cache/reclaim_phase.h"
-
-#include "common/cache/reclaim_plan.h"
-#include "common/pass/pass.h"
-#include "common/sys/host.h"
+#include "common/cache/reclaim.h"
 
 namespace cgreap {
 namespace {
@@ -49,14 +45,14 @@ PhaseResult run_reclaim(Pass& pass) {
         if (total < lowest) progressed = pass.node.now();
         lowest = std::min(lowest, total);
         // Any other writer stops by itself. If that were killed, it could not put back the limits that it borrows.
-        if (pass.tree.traits().reclaim_is_forced && !has_time()) return false;
+        if (pass.node.layout().traits().reclaim_is_forced && !has_time()) return false;
         return pass.node.now() - progressed < kStalledReclaim;
     };
     const auto keep_going = [&] { return has_time() && pass.node.verdict(pass.job) == Verdict::dead; };
-    const auto reclaim = [&] {
-        pass.tree.reclaim(keep_going, count_writers(pass.node.settings().reclaim, pass.outcome.left, count_cpus()));
-    };
-    const bool is_urgent = pass.options.is_slurm_waiting() || pass.node.settings().reclaim == ReclaimPolicy::always;
+    const bool is_awaited = pass.node.settings().reclaim == ReclaimPolicy::always || !pass.options.is_background;
+    const unsigned writers = count_writers(is_awaited, pass.outcome.left, count_cpus());
+    const auto reclaim = [&] { pass.tree.reclaim(keep_going, writers); };
+    const bool is_urgent = pass.options.slurm_awaits_reclaim() || pass.node.settings().reclaim == ReclaimPolicy::always;
     const bool returned = pass.node.supervise(reclaim, keep_waiting, pass.options.is_background && !is_urgent);
 
     pass.outcome.reclaimed += before - note_usage(pass).total;
@@ -70,7 +66,7 @@ PhaseResult run_reclaim(Pass& pass) {
 // With Reclaim=always the next job waits for the memory, so unwritten pages are written now.
 ReclaimPlan plan_after_any_sync(Pass& pass, MemoryUsage& usage) {
     const ReclaimPlan plan = plan_reclaim_for(pass, usage);
-    const bool is_urgent = pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.is_slurm_waiting();
+    const bool is_urgent = pass.node.settings().reclaim == ReclaimPolicy::always && pass.options.slurm_awaits_reclaim();
     if (!is_urgent || pass.is_dry_run || !plan.sync_would_help || plan.is_slight) return plan;
     const bool was_synced = pass.node.write_dirty_pages(kLongestSync);
     usage = note_usage(pass);
@@ -79,7 +75,7 @@ ReclaimPlan plan_after_any_sync(Pass& pass, MemoryUsage& usage) {
 
 // What is not freed here is left to the backstop.
 void pass_over(Pass& pass) {
-    pass.node.try_to_store([&] { pass.node.state().create_stamp(kPassedOverStamp); });
+    pass.node.try_to_store([&] { pass.node.state().stamp(kPassedOverStamp); });
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cache/reclaim_plan.h"
-
 #include "common/cache/cache_policy.h"
+#include "common/cache/reclaim.h"
 
 namespace cgreap {
 namespace {
@@ -90,7 +89,7 @@ std::optional<Reason> refusal_to_wait(const ReclaimPlan& plan, const MemoryUsage
     const bool is_kept = plan.obstacle == Reason::shared_cache;
     if (plan.is_slight && facts.is_in_hurry) return plan.obstacle;
     // Until Slurm goes on, the worker stays and no new run can start.
-    if (facts.is_slurm_waiting && !is_kept) return std::nullopt;
+    if (facts.slurm_awaits_reclaim && !is_kept) return std::nullopt;
 
     // A requeued run must not inherit shared memory, and late statistics can hide some.
     const bool is_for_statistics = plan.obstacle == Reason::statistics;
@@ -105,9 +104,9 @@ std::optional<Reason> refusal_to_wait(const ReclaimPlan& plan, const MemoryUsage
     return facts.count_waiting_jobs() < places ? std::nullopt : std::optional(Reason::no_room);
 }
 
-unsigned count_writers(ReclaimPolicy policy, Bytes charged, unsigned cpus) {
+unsigned count_writers(bool is_awaited, Bytes charged, unsigned cpus) {
     constexpr unsigned kMostWriters = 8;
-    const bool is_urgent = policy == ReclaimPolicy::always && charged > mib(128);
+    const bool is_urgent = is_awaited && charged > mib(128);
     return is_urgent ? std::min(cpus, kMostWriters) : 1;
 }
 

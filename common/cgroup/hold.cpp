@@ -3,19 +3,9 @@
 
 #include <cerrno>
 
-#include "common/base/error.h"
-#include "common/cgroup/walk.h"
-#include "common/slurm/cgroup_names.h"
-
 namespace cgreap {
 
-bool has_hold(const Dir& job_dir) {
-    return std::ranges::any_of(kHoldNames, [&](const char* name) { return job_dir.has(name); });
-}
-
 int place_hold(const Dir& job_dir) {
-    // A step of an earlier release gives up only the hold that it knows, so a second one must not be added.
-    if (has_hold(job_dir)) return 0;
     const int code = job_dir.make_dir(kHoldName, 0755);
     return code == EEXIST ? 0 : code;
 }
@@ -24,7 +14,7 @@ bool lift_hold(const Dir& job_dir) {
     const Dir locked = job_dir.reopen();
     if (!try_lock_job_dir(locked)) return false;
     std::size_t removed = 0;
-    return std::ranges::all_of(kHoldNames, [&](const char* name) { return remove_cgroup(locked, name, removed); });
+    return remove_cgroup(locked, kHoldName, removed);
 }
 
 std::string set_aside(const Dir& user_dir, const std::string& job_dir) {
@@ -34,6 +24,20 @@ std::string set_aside(const Dir& user_dir, const std::string& job_dir) {
         user_dir.check(user_dir.rename(job_dir, name), "rename", job_dir);
         return name;
     }
+}
+
+bool remove_cgroup(const Dir& parent, const std::string& name, std::size_t& removed) {
+    const int code = parent.remove_dir(name);
+    if (code == EBUSY) return false;
+    parent.check(code, "remove", name);
+    if (code == 0) ++removed;
+    return true;
+}
+
+void lift_reclaim_limits_v2(const Dir& cgroup) {
+    // Slurm sets the new run's own values after this.
+    cgroup.write("memory.high", "max");
+    cgroup.write("memory.swap.max", "max");
 }
 
 }  // namespace cgreap

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include "common/proc/cgroup_path.h"
 #include "common/sys/dir.h"
 
 namespace cgreap {
@@ -9,7 +10,7 @@ namespace cgreap {
 // block every cgroup operation on the node, so nobody removes the directory or its hold without that lock.
 inline bool try_lock_job_dir(const Dir& job_dir) { return try_lock(job_dir.fd()); }
 
-bool has_hold(const Dir& job_dir);
+inline bool has_hold(const Dir& job_dir) { return job_dir.has(kHoldName); }
 
 // Returns 0 or errno. It fails on a node that has run out of memory cgroup ids.
 int place_hold(const Dir& job_dir);
@@ -20,5 +21,11 @@ bool lift_hold(const Dir& job_dir);
 // Renames a v1 memory directory, so that a new run of the job makes its own, with its own limits and counters.
 // Returns the new name.
 std::string set_aside(const Dir& user_dir, const std::string& job_dir);
+
+// rmdir. False if the cgroup has tasks or children.
+bool remove_cgroup(const Dir& parent, const std::string& name, std::size_t& removed);
+
+// Undoes what a v2 reclaim that was killed halfway may have left in a directory that a new run inherits.
+void lift_reclaim_limits_v2(const Dir& cgroup);
 
 }  // namespace cgreap

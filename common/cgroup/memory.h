@@ -1,26 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string_view>
-
-#include "common/base/bytes.h"
-#include "common/base/names.h"
-#include "common/sys/dir.h"
+#include "common/cgroup/counters.h"
 
 namespace cgreap {
-
-enum class CgroupVersion { v1, v2 };
-
-constexpr auto names(CgroupVersion /*unused*/) { return std::array{"v1", "v2"}; }
-
-// Below this a figure is not worth acting on, whatever the size of a page.
-inline constexpr Bytes kNegligible = kib(256);
-
-// The kernel charges and counts pages in batches of this size, for each CPU. A job's small files take a page each,
-// so this is also the measure of "a few pages".
-constexpr Bytes batch_of_pages(Bytes page_size) { return {64 * page_size.count}; }
 
 // The kernel's own memory that no reclaim frees, such as stacks and page tables, can come to this much.
 inline constexpr Bytes kUsuallyUnexplained = mib(4);
@@ -51,13 +34,6 @@ struct MemoryUsage {
     Bytes notable_shared() const { return shared > few_pages() ? shared : Bytes{}; }
 };
 
-struct MemoryEvents {
-    std::optional<std::uint64_t> oom_kills;  // by any OOM killer; Linux counts them since 4.13
-    std::uint64_t limit_ooms = 0;            // times that the cgroup's own limit called the killer
-    std::optional<Bytes> peak;
-    std::optional<Bytes> limit;
-};
-
 // The total is always up to date, but memory.stat can be two seconds behind. So a part of the total that the
 // statistics do not explain may be shared memory too.
 bool may_have_shared_memory(const MemoryUsage& usage);
@@ -66,18 +42,10 @@ bool may_have_shared_memory(const MemoryUsage& usage);
 // so on a large node it is less than the kernel could have prepaid, and at most a hundredth of a job's allocation.
 Bytes allowance_for_prepaid(Bytes page_size, unsigned cpus, std::optional<Bytes> allocated = std::nullopt);
 
-// v1 keeps only the peak, which stops short of the limit when the last request is for several pages.
-bool has_reached_limit(Bytes peak, Bytes limit, Bytes page_size);
-
 MemoryUsage parse_memory_stat(CgroupVersion version, std::string_view text);
-std::string read_memory_stat(CgroupVersion version, const Dir& cgroup);
 
 // Nothing where the cgroup has no memory controller.
 std::optional<Bytes> read_charged_memory(CgroupVersion version, const Dir& cgroup);
 std::optional<MemoryUsage> read_memory_usage(CgroupVersion version, const Dir& cgroup);
-MemoryEvents read_memory_events(CgroupVersion version, const Dir& cgroup);
-
-// v1 has no count of the OOMs that a limit caused, but it signals each on an eventfd. Invalid on failure.
-Fd watch_v1_limit_ooms(const Dir& cgroup);
 
 }  // namespace cgreap

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cgroup/reclaim.h"
 
-#include <cerrno>
 #include <future>
 #include <mutex>
-#include <utility>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -123,12 +120,6 @@ void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going, unsigned writers
 void force_empty_v1(const Dir& cgroup, unsigned writers) {
     const int code = run_in_threads(writers, [&] { return cgroup.write("memory.force_empty", "0"); });
     cgroup.check(code, "write", "memory.force_empty");
-}
-
-void lift_reclaim_limits_v2(const Dir& cgroup) {
-    // Slurm sets the new run's own values after this.
-    cgroup.write("memory.high", "max");
-    cgroup.write("memory.swap.max", "max");
 }
 
 }  // namespace cgreap

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <functional>
-
 #include "common/cgroup/memory.h"
 #include "common/proc/meminfo.h"
 
@@ -30,8 +28,5 @@ void reclaim_v2(const Dir& cgroup, const KeepGoing& keep_going, unsigned writers
 
 // One write, which only a signal cuts short. It waits for writeback, and swaps if it can.
 void force_empty_v1(const Dir& cgroup, unsigned writers = 1);
-
-// Undoes what a v2 reclaim that was killed halfway may have left in a directory that a new run inherits.
-void lift_reclaim_limits_v2(const Dir& cgroup);
 
 }  // namespace cgreap

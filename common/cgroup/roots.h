@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "common/base/error.h"
-#include "common/cgroup/memory.h"
-#include "common/sys/dir.h"
+#include "common/cgroup/counters.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 
@@ -38,7 +33,18 @@ std::vector<std::string> v1_root_candidates(const RootHints& hints);
 std::optional<Dir> find_root(CgroupVersion version, const std::string& prefix,
                              const std::vector<std::string>& candidates);
 
-// The root in the hierarchy that has the memory controller on v1, and the only one on v2.
-std::optional<Dir> find_memory_root(CgroupVersion version, const RootHints& hints);
+// Where the root may be in the hierarchy that has the memory controller on v1, and in the only one on v2.
+std::vector<std::string> memory_root_candidates(CgroupVersion version, const RootHints& hints);
+
+struct V1Mount {
+    std::string controllers;  // "cpu,cpuacct"
+    std::string path;
+};
+
+// The v1 hierarchies under Slurm's CgroupMountpoint, each once. A build that has libcgroup asks it for them.
+std::vector<V1Mount> find_v1_mounts(const std::string& mountpoint);
+
+// The same from mountinfo, which serves the builds that cannot have libcgroup.
+std::vector<V1Mount> read_v1_mounts(const std::string& mountpoint);
 
 }  // namespace cgreap

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cgroup/tasks.h"
+#include <unistd.h>
 
-#include <algorithm>
-#include <cerrno>
 #include <csignal>
-#include <set>
-#include <span>
 
-#include "common/base/text.h"
-#include "common/cgroup/walk.h"
-#include "common/sys/pidfd.h"
+#include "common/cgroup/open_tree.h"
+#include "common/proc/process.h"
+#include "common/sys/walk.h"
 
 namespace cgreap {
 namespace {
@@ -51,24 +47,24 @@ void signal_members(const Dir& cgroup, std::span<const Pid> pids, int signal) {
 
 }  // namespace
 
-std::vector<Pid> processes_below(const Dir& top) {
+std::set<Pid> processes_below(const Dir& top) {
     std::set<Pid> pids;
-    for_each_cgroup(top, [&](const Dir& cgroup) {
+    for_each_folder(top, [&](const Dir& cgroup) {
         const auto members = members_of(cgroup);
         pids.insert(members.begin(), members.end());
     });
-    return {pids.begin(), pids.end()};
+    return pids;
 }
 
 bool has_processes_below(const Dir& top) {
     bool found = false;
-    for_each_cgroup(top,
+    for_each_folder(top,
                     [&](const Dir& cgroup) { found = found || !cgroup.read("cgroup.procs").value_or("").empty(); });
     return found;
 }
 
 void kill_members(const Dir& top, std::span<const Pid> pids) {
-    for_each_cgroup(top, [&](const Dir& cgroup) { signal_members(cgroup, pids, SIGKILL); });
+    for_each_folder(top, [&](const Dir& cgroup) { signal_members(cgroup, pids, SIGKILL); });
 }
 
 void kill_by_signal(const Dir& top) {
@@ -76,14 +72,14 @@ void kill_by_signal(const Dir& top) {
     std::set<Pid> stopped = {Pid{::getpid()}};
     for (int pass = 0; pass < kMostStopPasses; ++pass) {
         const auto before = stopped.size();
-        for_each_cgroup(top, [&](const Dir& cgroup) {
+        for_each_folder(top, [&](const Dir& cgroup) {
             auto fresh = members_of(cgroup);
             std::erase_if(fresh, [&](Pid pid) { return !stopped.insert(pid).second; });
             signal_members(cgroup, fresh, SIGSTOP);
         });
         if (stopped.size() == before) break;
     }
-    for_each_cgroup(top, [](const Dir& cgroup) { signal_members(cgroup, members_of(cgroup), SIGKILL); });
+    for_each_folder(top, [](const Dir& cgroup) { signal_members(cgroup, members_of(cgroup), SIGKILL); });
 }
 
 }  // namespace cgreap

@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/checks/device_holders.h"
-
-#include <algorithm>
-
-#include "common/leftovers/leftover_store.h"
-#include "common/leftovers/stray_rules.h"
-#include "common/leftovers/strays.h"
+#include "common/checks/faults.h"
+#include "common/job/left_behind.h"
 #include "common/proc/open_files.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/slurm/gres_devices.h"
+#include "common/proc/services.h"
+#include "common/slurm/gres.h"
 
 namespace cgreap {
 namespace {
@@ -21,20 +16,20 @@ struct DevicesOfUser {
 // Each user who has a job here that may be live.
 using DevicesByUser = std::map<Uid, DevicesOfUser>;
 
-DevicesByUser devices_of_jobs(LocalNode& node, const GresDevices& devices) {
+DevicesByUser devices_of_jobs(Node& node, const GresDevices& devices) {
     DevicesByUser by_user;
     for (const auto& job : node.list_jobs()) {
         const auto uid = is_over(node.verdict(job)) ? std::nullopt : node.user_of(job);
         if (!uid) continue;
         DevicesOfUser& owned = by_user[*uid];
-        const auto allowed = job.record ? job.record->allowed_devices() : std::nullopt;
-        const auto gpus = allowed ? gpus_of_job(devices, *allowed, job.record->gpu_count()) : std::nullopt;
+        const auto allowed = job.record ? allowed_devices(*job.record) : std::nullopt;
+        const auto gpus = allowed ? gpus_of_job(devices, *allowed, count_gpus(*job.record)) : std::nullopt;
         if (gpus) {
             owned.known.insert(gpus->begin(), gpus->end());
         } else {
             owned.may_have_others = true;
         }
-        for (const Pid pid : node.layout().open(job.dirs)->processes()) owned.known.merge(open_devices(pid));
+        for (const Pid pid : node.open_tree(job)->processes()) owned.known.merge(open_devices(pid));
     }
     return by_user;
 }
@@ -55,7 +50,7 @@ bool was_left_by_job(const Node& node, Pid pid) {
     const auto has_this_holder = [&](const auto& stored) {
         return std::ranges::any_of(stored.second.items, is_this_holder);
     };
-    return std::ranges::any_of(LeftoverStore(node.state()).all(), has_this_holder);
+    return std::ranges::any_of(stored_leftovers(node.state()), has_this_holder);
 }
 
 HolderFacts facts_of_holder(const Process& process, dev_t device, const DevicesByUser& by_user,
@@ -83,14 +78,14 @@ Severity judge_device_holder(const HolderFacts& facts) {
     return facts.another_user_has_device && !facts.has_listed_name ? Severity::critical : Severity::warning;
 }
 
-std::vector<Finding> find_device_holders(LocalNode& node) {
+std::vector<Finding> find_device_holders(Node& node) {
     const GresDevices devices = find_gres_devices(node.config().slurm, node.settings().node_name);
     if (devices.paths.empty()) return {};
     std::optional<DevicesByUser> by_user;
     std::set<Uid> asked;
     std::vector<Finding> findings;
-    for (const auto& [pid, process] : running_processes()) {
-        auto held = open_devices(pid);
+    for (const auto& [pid, process] : read_process_table()) {
+        auto held = process.has_memory ? open_devices(pid) : DeviceSet{};
         std::erase_if(held, [&](dev_t number) { return !devices.paths.contains(number); });
         const auto memberships = held.empty() ? std::vector<Membership>{} : read_memberships(pid);
         if (memberships.empty() || is_in_some_job(memberships)) continue;
@@ -98,7 +93,7 @@ std::vector<Finding> find_device_holders(LocalNode& node) {
 
         if (!by_user) by_user = devices_of_jobs(node, devices);
         add_allocations_without_step(node, process.uid, *by_user, asked);
-        Finding worst{FindingKind::device_holder, Severity::ok, "", pid};
+        Finding worst{.kind = FindingKind::device_holder, .severity = Severity::ok, .pid = pid};
         const std::string entry =
             is_system_account(process.uid) ? "it" : fmt::format("its name and \":{}\"", process.uid);
         worst.advice =

@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/checks/escapes.h"
-
-#include <algorithm>
-
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/slurm/cgroup_names.h"
+#include "common/checks/faults.h"
 
 namespace cgreap {
 namespace {
@@ -13,7 +7,7 @@ namespace {
 using Children = std::multimap<Pid, Pid>;
 
 // Those that the record names. Without one, those in which the job has a directory.
-std::vector<std::string> confining_hierarchies(const LocalNode& node, const Job& job) {
+std::vector<std::string> confining_hierarchies(const Node& node, const Job& job) {
     std::set<std::string> hierarchies;
     if (job.record) {
         for (const auto& step : job.record->steps) {
@@ -36,8 +30,8 @@ std::vector<Pid> with_descendants(Pid ancestor, const Children& children) {
 }
 
 // Whoever is in the job's tree in some hierarchy, or descends from one of its slurmstepds.
-std::set<Pid> processes_of(LocalNode& node, const Job& job, const Children& children) {
-    const auto in_tree = node.layout().open(job.dirs)->processes();
+std::set<Pid> processes_of(Node& node, const Job& job, const Children& children) {
+    const auto in_tree = node.open_tree(job)->processes();
     std::set<Pid> pids(in_tree.begin(), in_tree.end());
     for (const auto& stepd : node.stepds()) {
         if (stepd.job != job.id) continue;
@@ -68,7 +62,7 @@ bool is_task(Pid child, const Stepd& stepd, const Record* record) {
 
 // On v1 Slurm leaves a task epilog where its slurmstepd is, in some hierarchies. Such a place is no escape for as
 // long as no task is there.
-std::set<std::string> places_for_task_epilogs(LocalNode& node, const Job& job, const Children& children) {
+std::set<std::string> places_for_task_epilogs(Node& node, const Job& job, const Children& children) {
     std::set<std::string> of_stepds;
     std::set<std::string> of_tasks;
     const auto add_places = [](std::set<std::string>& places, Pid pid) {
@@ -87,9 +81,9 @@ std::set<std::string> places_for_task_epilogs(LocalNode& node, const Job& job, c
 }
 
 Finding escape_finding(const Job& job, const Process& process, const std::vector<Membership>& places) {
-    std::vector<std::string> names;
-    std::ranges::transform(places, std::back_inserter(names), place_in_words);
-    Finding finding{FindingKind::escape, severity_of_escape(places), job.name, process.pid};
+    const auto names = transformed(places, place_in_words);
+    Finding finding{.kind = FindingKind::escape, .job = job.name, .pid = process.pid};
+    finding.severity = severity_of_escape(places);
     finding.text = fmt::format("{} has left job {} for {}", process_in_words(process), job.name, join(names, " and "));
     finding.advice = finding.severity == Severity::critical
                          ? "the job's limits no longer bind it; find what moved it, and requeue the job"
@@ -117,20 +111,22 @@ Severity severity_of_escape(std::span<const Membership> places) {
     return std::ranges::all_of(places, is_users_own) ? Severity::warning : Severity::critical;
 }
 
-std::vector<Finding> find_escapes(LocalNode& node) {
-    const auto processes = running_processes();
+std::vector<Finding> find_escapes(Node& node) {
+    const auto jobs = node.list_jobs();
+    const ProcessTable& processes = node.processes();
     Children children;
     for (const auto& [pid, process] : processes) children.emplace(process.parent, pid);
 
     std::vector<Finding> findings;
-    for (const auto& job : node.list_jobs()) {
+    for (const auto& job : jobs) {
         const auto uid = node.verdict(job) == Verdict::live ? node.user_of(job) : std::nullopt;
         if (!uid) continue;
         const auto hierarchies = confining_hierarchies(node, job);
         std::optional<std::set<std::string>> excused;
         for (const Pid pid : processes_of(node, job, children)) {
             const auto process = processes.find(pid);
-            if (process == processes.end() || process->second.uid != *uid) continue;
+            // On v1 a task that is exiting shows in the top cgroup of every hierarchy.
+            if (process == processes.end() || !process->second.has_memory || process->second.uid != *uid) continue;
             if (*uid == kRoot && process->second.command == "slurmstepd") continue;
             auto places = places_outside(job, hierarchies, read_memberships(pid));
             if (places.empty()) continue;

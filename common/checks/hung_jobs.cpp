@@ -1,38 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/checks/hung_jobs.h"
-
-#include "common/node/survey.h"
-#include "common/outcome/phrases.h"
+#include "common/checks/faults.h"
+#include "common/job/phrases.h"
+#include "common/job/survey.h"
 
 namespace cgreap {
 namespace {
 
-constexpr Duration kLongerThanUsualExit = 500ms;
-
-std::optional<Finding> examine_completing_job(LocalNode& node, const Job& job, const std::vector<Pid>& dying) {
+std::optional<Finding> examine_completing_job(Node& node, const Job& job, const std::vector<Pid>& dying) {
     const auto uid = node.user_of(job);
     const auto at_controller = uid ? node.job_at_controller(job, *uid) : std::nullopt;
     if (!at_controller || !is_overdue_completing(*at_controller, node.config().slurm, wall_clock()))
         return std::nullopt;
-    const auto tasks = node.examine(dying);
+    const auto tasks = examine_tasks(dying);
     if (tasks.empty()) return std::nullopt;
 
     const StuckTask& task = tasks.front();
-    Finding finding{FindingKind::stuck, Severity::critical, job.name, task.pid};
-    finding.text = fmt::format("job {} is stuck on {}, and Slurm keeps it COMPLETING", job.name, cause_in_words(task));
-    finding.advice = fmt::format("see cgreap why {}", job.name);
-    finding.cause = task.cause;
-    return finding;
+    const std::string text =
+        fmt::format("job {} is stuck on {}, and Slurm keeps it COMPLETING", job.name, cause_in_words(task));
+    return Finding{FindingKind::stuck, Severity::critical, text,      "see cgreap why " + job.name,
+                   job.name,           task.pid,           task.cause};
 }
 
 // The end of the line of children that begins at the script, taking the latest child each time.
-std::optional<Process> last_descendant(Pid ancestor, const std::map<Pid, Process>& processes) {
+std::optional<Process> last_descendant(Pid ancestor, const ProcessTable& processes) {
     constexpr int kMostGenerations = 64;
     std::optional<Process> last;
     for (int generation = 0; generation < kMostGenerations; ++generation) {
         std::optional<Process> child;
         for (const auto& [pid, process] : processes) {
-            if (process.parent == (last ? last->pid : ancestor)) child = process;
+            if (process.has_memory && process.parent == (last ? last->pid : ancestor)) child = process;
         }
         if (!child) break;
         last = std::move(child);
@@ -40,14 +36,14 @@ std::optional<Process> last_descendant(Pid ancestor, const std::map<Pid, Process
     return last;
 }
 
-bool is_started_by_slurm(const Process& process, const std::map<Pid, Process>& processes) {
+bool is_started_by_slurm(const Process& process, const ProcessTable& processes) {
     const auto parent = processes.find(process.parent);
     if (process.uid != kRoot || parent == processes.end() || parent->second.uid != kRoot) return false;
     return parent->second.command == "slurmd" || parent->second.command == "slurmstepd";
 }
 
 std::optional<Finding> examine_script(const Process& script, Duration age, const SlurmConf& conf,
-                                      const std::map<Pid, Process>& processes) {
+                                      const ProcessTable& processes) {
     const std::string context = read_environment_value(script.pid, "SLURM_SCRIPT_CONTEXT");
     if (context != "prolog_slurmd" && context != "epilog_slurmd") return std::nullopt;
     const std::string_view kind = split_once(context, '_').first;
@@ -72,33 +68,33 @@ bool is_overdue_completing(const UsersJob& job, const SlurmConf& conf, Time now)
     return job.state == "COMPLETING" && job.ended && now - *job.ended > conf.kill_wait() + conf.unkillable_timeout();
 }
 
-std::vector<Finding> find_jobs_that_cannot_complete(LocalNode& node) {
-    std::vector<std::pair<Job, std::vector<Pid>>> suspects;
-    for (auto& [job, verdict] : survey_jobs(node, AskController::never).jobs) {
-        if (verdict != Verdict::live) continue;
-        auto dying = node.dying_among(node.open_tree(job)->processes());
-        if (!dying.empty()) suspects.emplace_back(std::move(job), std::move(dying));
+std::vector<Finding> find_jobs_that_cannot_complete(Node& node) {
+    std::vector<Pid> tasks;
+    const auto jobs = survey_jobs(node, AskController::never).jobs;
+    for (const auto& [job, verdict] : jobs) {
+        if (verdict == Verdict::live) append(tasks, node.open_tree(job)->processes());
     }
-    if (!suspects.empty()) node.sleep(kLongerThanUsualExit);
-
+    std::ranges::sort(tasks);
+    const std::vector<Pid> dying = node.outliving_sigkill(tasks);
     std::vector<Finding> findings;
-    for (const auto& [job, dying] : suspects) {
-        const auto lasting = node.dying_among(dying);
-        if (auto finding = lasting.empty() ? std::nullopt : examine_completing_job(node, job, lasting))
-            findings.push_back(std::move(*finding));
+    for (const auto& [job, verdict] : dying.empty() ? std::vector<JudgedJob>{} : jobs) {
+        std::vector<Pid> own;
+        std::ranges::set_intersection(dying, node.open_tree(job)->processes(), std::back_inserter(own));
+        if (!own.empty()) append(findings, examine_completing_job(node, job, own));
     }
     return findings;
 }
 
-std::vector<Finding> find_overdue_scripts(const SlurmConf& conf) {
-    const auto processes = running_processes();
+std::vector<Finding> find_overdue_scripts(Node& node) {
+    const SlurmConf& conf = node.config().slurm;
+    const ProcessTable& processes = node.processes();
     const Duration uptime = Timestamp::now().uptime;
     std::vector<Finding> findings;
     for (const auto& [pid, process] : processes) {
         if (!is_started_by_slurm(process, processes)) continue;
         const Duration age = uptime - read_start_time(pid).value_or(uptime);
         if (age <= conf.unkillable_timeout()) continue;
-        if (auto finding = examine_script(process, age, conf, processes)) findings.push_back(std::move(*finding));
+        append(findings, examine_script(process, age, conf, processes));
     }
     return findings;
 }

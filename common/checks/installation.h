@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/node/finding.h"
+#include "common/job/finding.h"
 #include "common/settings/config.h"
 
 namespace cgreap {
@@ -23,5 +23,11 @@ struct Diagnosis {
 
 // Looks for what keeps cgreap from working, or makes it a risk to Slurm. Changes nothing, and asks no controller.
 Diagnosis examine_installation(const Invocation& invocation);
+
+// Settings and scripts outside cgreap that harm jobs, or that keep cgreap from seeing all that a job leaves.
+std::vector<Finding> examine_site_habits(const Config& config);
+
+// A name in SpareUsers that the name service does not know.
+std::optional<Finding> examine_spare_users(const Settings& settings);
 
 }  // namespace cgreap

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/drain/drain_plan.h"
 
-#include "common/base/text.h"
-#include "common/outcome/log_lines.h"
+#include <array>
+
+#include "common/job/log_lines.h"
 
 namespace cgreap {
 
@@ -36,7 +37,7 @@ std::string comment_for(const NodeTrouble& trouble) {
 std::string_view drain_reason_for(DrainKind kind) { return kDrainReasons.at(static_cast<std::size_t>(kind)); }
 
 std::optional<DrainKind> kind_in_drain_reason(std::string_view reason) {
-    for (const DrainKind kind : {DrainKind::stuck, DrainKind::escape, DrainKind::device_holder, DrainKind::memory}) {
+    for (const DrainKind kind : values_of<DrainKind>()) {
         if (without_controllers_notes(reason) == drain_reason_for(kind)) return kind;
     }
     return std::nullopt;

@@ -1,11 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/drain/drain_store.h"
-#include "common/drain/node_trouble.h"
-#include "common/slurm/node_state.h"
+#include "common/job/node.h"
 
 namespace cgreap {
+
+// What the node itself shows that speaks against giving it new jobs.
+struct NodeTrouble {
+    std::set<DrainKind> kinds;
+    std::vector<Outcome> stuck_jobs;
+    // Why Slurm's own drain cannot be lifted yet, as in "job 7 is stuck". Empty for a node that was seen to be clean.
+    std::string obstacle;
+
+    void add_stuck_job(const Outcome& outcome);
+};
+
+// Only what Drain can name. It leaves the obstacle of a node that is merely not clean empty.
+NodeTrouble find_reasons_to_drain(Node& node);
+// That, and whatever else keeps the node from being clean. It reads the status of every process.
+NodeTrouble find_all_trouble(Node& node);
+
+// A process that a health check has found to be a critical fault.
+struct FaultyProcess {
+    std::optional<DrainKind> kind;
+    Pid pid{};
+    std::optional<std::int64_t> started;  // in milliseconds from boot, which tells it from a later one with that pid
+    std::string job;
+
+    CGREAP_FIELDS(kind, pid, started, job)
+};
 
 // What to do about the node's state and its comment at the controller. Whatever somebody else has set stays as it is.
 
@@ -19,6 +42,14 @@ enum class DrainAction {
     resume_slurms,  // lift "Kill task failed"
     stay_drained,   // that must not be lifted
     restore,        // put back the reason that it has overwritten
+};
+
+// What cgreap-unkillable found, just before Slurm put "Kill task failed" in the place of the node's reason.
+struct EarlierDrain {
+    std::string reason;  // empty if the controller did not say whether the node was in service
+    Time noted;
+
+    CGREAP_FIELDS(reason, noted)
 };
 
 struct DrainFacts {

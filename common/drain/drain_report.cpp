@@ -1,15 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/drain/drain_report.h"
 
-#include "common/base/text.h"
-#include "common/drain/drain_plan.h"
-#include "common/drain/failure_report.h"
-#include "common/memory/shortage_watch.h"
-#include "common/slurm/log_search.h"
+#include "common/drain/drain.h"
+#include "common/sys/time_text.h"
 
 namespace cgreap {
-
 namespace {
+
+std::string_view remedy_for(FailureKind kind) {
+    switch (kind) {
+        case FailureKind::prolog: return "fix what made the prolog fail";
+        case FailureKind::epilog: return "fix what made the epilog fail, and finish its work";
+        case FailureKind::batch_step: return "fix what made slurmstepd fail";
+        case FailureKind::full_spool_dir: return "free space or inodes on the filesystem of SlurmdSpoolDir";
+        case FailureKind::duplicate_job: return "make sure that nothing of the job's first copy still runs";
+    }
+    return "";
+}
+
+std::optional<Time> time_of_drain(const Config& config, std::string_view reason) {
+    // With each note that the controller appends, such as " : Not responding", it overwrites the time.
+    if (contains(reason, " : ")) return std::nullopt;
+    return ask_time_of_reason(controller_of(config), config.settings.node_name);
+}
 
 std::string job_behind_drain(const Node& node, const NodeState& state, const NodeTrouble& trouble) {
     if (const auto named = job_in_reason(state.reason)) return to_string(*named);
@@ -19,19 +32,39 @@ std::string job_behind_drain(const Node& node, const NodeState& state, const Nod
     return logged ? to_string(*logged) : "";
 }
 
-std::string advice_on_memory_drain(Node& node) {
-    const auto supply = look_at_supply(node);
-    if (!supply) return "do not resume the node yet, because its memory could not be read";
-    if (supply == MemorySupply::too_little) return "do not resume the node yet, because it is still short of memory";
+std::string advice_on_memory_drain(const Node& node, std::optional<bool> is_short) {
+    if (!is_short) return "do not resume the node yet, because its memory could not be read";
+    if (*is_short) return "do not resume the node yet, because it is still short of memory";
     return fmt::format(
         "the memory is back, and Drain=memory lifts the drain if it stays; to do that now, run scontrol update "
         "NodeName={} State=RESUME",
         node.settings().node_name);
 }
 
+// Adds to the finding of a drained node what slurmd's log says of the failure, and what to do. Asks the controller.
+Finding explain_failure(const Config& config, FailureKind kind, std::string_view reason, Finding finding) {
+    const Settings& settings = config.settings;
+    finding.advice =
+        fmt::format("{}; cgreap does not lift this drain, so then run scontrol update NodeName={} State=RESUME",
+                    remedy_for(kind), settings.node_name);
+    const auto drained = time_of_drain(config, reason);
+    const std::string log = settings.log_file.empty() ? "" : recent_log(settings.log_file);
+    const auto failure = find_logged_failure(log, kind, drained, wall_clock());
+    if (!failure) {
+        if (drained) finding.text += fmt::format(" since {}", format_time(*drained));
+        finding.text += settings.log_file.empty() ? "; no SlurmdLogFile is set, so the cause is in syslog"
+                                                  : "; the cause is not in the recent part of slurmd's log";
+        return finding;
+    }
+    if (failure->job) finding.job = to_string(*failure->job);
+    finding.text += fmt::format(", because {} at {}", failure->what, format_time(failure->time));
+    if (!failure->error.empty()) finding.text += fmt::format("; slurmd's log says \"{}\"", failure->error);
+    return finding;
+}
+
 }  // namespace
 
-std::optional<Finding> explain_drain(Node& node) {
+std::optional<Finding> explain_drain(Node& node, ShortageTest is_short_of_memory) {
     const std::string& name = node.settings().node_name;
     const NodeState state = ask_node_state(controller_of(node.config()), name);
     if (state.is_in_service()) return std::nullopt;
@@ -49,7 +82,7 @@ std::optional<Finding> explain_drain(Node& node) {
     }
 
     if (own == DrainKind::memory) {
-        finding.advice = advice_on_memory_drain(node);
+        finding.advice = advice_on_memory_drain(node, is_short_of_memory(node));
         return finding;
     }
 
@@ -57,11 +90,11 @@ std::optional<Finding> explain_drain(Node& node) {
     if (own && trouble.kinds.contains(*own) && trouble.obstacle.empty())
         trouble.obstacle = "the process that it was drained for is still there";
     const bool drains_for_memory = node.settings().drain.contains(DrainKind::memory);
-    if (trouble.obstacle.empty() && drains_for_memory && look_at_supply(node) == MemorySupply::too_little)
+    if (trouble.obstacle.empty() && drains_for_memory && is_short_of_memory(node).value_or(false))
         trouble.obstacle = "it is short of memory";
     finding.job = job_behind_drain(node, state, trouble);
     if (!finding.job.empty()) finding.text += fmt::format(", because of job {}", finding.job);
-    const auto earlier = own ? std::nullopt : read_earlier_drain(node.settings());
+    const auto earlier = own ? std::nullopt : read_earlier_drain(node.config());
     if (earlier && !earlier->reason.empty()) {
         finding.advice = fmt::format("do not resume the node, because it was drained before with the reason \"{}\"",
                                      excerpt(earlier->reason, 200));

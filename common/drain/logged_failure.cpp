@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/drain/logged_failure.h"
-
-#include <map>
-
-#include "common/base/format.h"
-#include "common/base/log_time.h"
-#include "common/base/text.h"
-#include "common/slurm/node_state.h"
+#include "common/drain/drain_report.h"
+#include "common/sys/time_text.h"
 
 namespace cgreap {
 namespace {

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/drain/node_trouble.h"
-
-#include "common/base/text.h"
-#include "common/drain/drain_store.h"
-#include "common/leftovers/leftover_store.h"
-#include "common/leftovers/shared_memory.h"
-#include "common/pass/progress.h"
-#include "common/proc/process.h"
+#include "common/drain/drain_plan.h"
+#include "common/job/left_behind.h"
+#include "common/job/progress.h"
 
 namespace cgreap {
 
@@ -30,11 +25,7 @@ std::string obstacle_in_job(Node& node, const Job& job) {
 
 // Slurm also gives up on a step of a job that goes on, and on tasks that it tracks without cgroups.
 std::string obstacle_among_processes(Node& node) {
-    const auto dying = node.dying_among(user_space_pids());
-    if (dying.empty()) return "";
-    // On a busy node some process is always in the middle of an ordinary exit.
-    node.sleep(500ms);
-    const auto processes = node.describe(node.dying_among(dying));
+    const auto processes = read_processes(node.outliving_sigkill(user_space_pids()));
     if (processes.empty()) return "";
     return fmt::format("process {} ({}) cannot finish its exit", processes.front().pid,
                        escape(processes.front().command));
@@ -56,16 +47,16 @@ NodeTrouble find_reasons_to_drain(Node& node) {
         const auto progress = is_stuck(node, job) ? current_progress(node, job) : std::nullopt;
         if (progress) trouble.add_stuck_job(progress->outcome);
     }
-    for (const auto& process : DrainStore(node.state()).faulty_processes()) {
+    for (const auto& process : node.state().load_all(kFaultyProcessesFile)) {
         if (!process.kind || !is_still_there(process)) continue;
         trouble.kinds.insert(*process.kind);
         if (process.kind != DrainKind::stuck) continue;
         Outcome outcome{.job = process.job};
-        outcome.stuck_tasks = node.examine({&process.pid, 1});
+        outcome.stuck_tasks = examine_tasks({&process.pid, 1});
         trouble.add_stuck_job(outcome);
     }
     if (!node.settings().drain.contains(DrainKind::device_holder)) return trouble;
-    for (const auto& [job, list] : LeftoverStore(node.state()).all()) {
+    for (const auto& [job, list] : stored_leftovers(node.state())) {
         if (list.counts.device_holders > 0 && still_there(list).counts.device_holders > 0)
             trouble.kinds.insert(DrainKind::device_holder);
     }

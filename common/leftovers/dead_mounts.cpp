@@ -4,17 +4,10 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/mount.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <cerrno>
-
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/proc/process.h"
 #include "common/sys/child.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <functional>
-#include <span>
-
 #include "common/leftovers/user_store.h"
 #include "common/proc/mounts.h"
 

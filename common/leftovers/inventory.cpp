@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/inventory.h"
 
-#include "common/leftovers/clean_dirs.h"
-#include "common/leftovers/older_data.h"
-#include "common/leftovers/users_files.h"
+#include "common/leftovers/older_things.h"
 #include "common/proc/open_files.h"
+#include "common/settings/clean_dirs.h"
+#include "common/sys/walk.h"
 
 namespace cgreap {
 namespace {
 
 void add_obstacle(Thing& thing, Obstacle obstacle) { thing.obstacle = std::max(thing.obstacle, obstacle); }
-
-Time time_of_making(const FileStatus& file) { return file.born.value_or(file.changed); }
 
 class Stocktaking {
 public:
@@ -77,9 +75,9 @@ private:
         ++thing.files;
         thing.size += file.allocated;
         candidate.changed = std::max(candidate.changed, file.changed);
-        if (!candidate.is_from_jobs && is_in_periods(time_of_making(file), request_.periods)) {
+        if (!candidate.is_from_jobs && is_in_periods(file.made(), request_.periods)) {
             candidate.is_from_jobs = true;
-            thing.made = time_of_making(file);
+            thing.made = file.made();
         }
         if (candidate.ignores_times) return;
         // A birth outside the jobs shows a file that was moved in from a folder which is not listed.
@@ -92,7 +90,7 @@ private:
         if (older_.recognise(folder, name, file)) {
             add_obstacle(thing, Obstacle::holds_older_file);
             // Without PrologFlags=Contain, sbcast can come before the list.
-            if (!is_in_periods(time_of_making(file), request_.periods)) return;
+            if (!is_in_periods(file.made(), request_.periods)) return;
         }
         note_new_part(candidate, file);
         note_writer(candidate, file, [&] { return has_acl(folder, name); });
@@ -194,15 +192,14 @@ private:
         const Obstacle of_name = obstacle_of_name(top, folder.path_of(entry.name), is_folder);
         const bool held_no_file = of_name == Obstacle::older_name;
         const bool has_no_list = inherited == Obstacle::unlisted || inherited == Obstacle::no_setting;
-        const bool is_old_by_time = has_no_list && !is_in_periods(time_of_making(file), request_.periods);
+        const bool is_old_by_time = has_no_list && !is_in_periods(file.made(), request_.periods);
         if (is_folder && (held_no_file || is_old_by_time)) return false;
 
         if (!parent_ || parent_->path != folder.path()) {
             parent_status_ = local_status(folder, ".").value_or(FileStatus{});
             parent_ = std::make_shared<const TreeParent>(TreeParent{top, folder.path(), parent_status_.id});
         }
-        Candidate candidate{
-            {.what = Tree{parent_, entry, is_folder}, .owner = file.owner, .made = time_of_making(file)}};
+        Candidate candidate{{.what = Tree{parent_, entry, is_folder}, .owner = file.owner, .made = file.made()}};
         add_obstacle(candidate.thing, std::max(inherited, of_name));
         // A removal that was cut off has changed the times in its folder.
         candidate.ignores_times = is_folder && entry.name.starts_with(kSetAsidePrefix);
@@ -299,7 +296,7 @@ bool Thing::is_ipc() const {
 }
 
 Inventory take_inventory(const InventoryRequest& request) {
-    OlderThings older = read_older_things(request.state, request.ids.uid());
+    OlderThings older = request.state.load(kOlderThingsFile, request.ids.uid()).value_or(OlderThings{});
     if (older.times.empty())
         older.gid = find_account(to_string(request.ids.uid())).value_or(Account{.gid = older.gid}).gid;
     return Stocktaking(request, std::move(older)).run();

@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "common/leftovers/dead_mounts.h"
-#include "common/leftovers/neighbours.h"
-#include "common/leftovers/user_ids.h"
+#include "common/leftovers/presence.h"
+#include "common/leftovers/users_files.h"
 #include "common/proc/sysv_ipc.h"
 
 namespace cgreap {
@@ -68,7 +68,7 @@ struct Thing {
 
 struct InventoryRequest {
     const Settings& settings;
-    const StateDir& state;
+    const Store& state;
     const UserIds& ids;
     const Neighbours& neighbours;
     std::vector<Period> periods;  // joined, and at least one

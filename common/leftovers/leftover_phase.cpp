@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/leftovers/leftover_phase.h"
-
-#include <algorithm>
-
-#include "common/leftovers/leftover_store.h"
-#include "common/leftovers/shared_memory.h"
-#include "common/leftovers/spared_users.h"
-#include "common/leftovers/stray_rules.h"
+#include "common/job/left_behind.h"
+#include "common/job/log_lines.h"
+#include "common/leftovers/leftovers.h"
 #include "common/leftovers/user_cleanup.h"
-#include "common/outcome/log_lines.h"
-#include "common/slurm/slurmd.h"
+#include "common/proc/services.h"
+#include "common/settings/spared_users.h"
+#include "common/slurm/gres.h"
 
 namespace cgreap {
 namespace {
@@ -20,8 +16,7 @@ constexpr Duration kLongestRetry = 1min;
 
 // Stores which files and segments hold the job's memory, beside those of its listed processes that are still there.
 void store_shared_memory(Pass& pass, Uid uid, LeftoverCounts& counts) {
-    const LeftoverStore store(pass.node.state());
-    LeftoverList list = counts.has_any() ? still_there(store.of_job(pass.job.name)) : LeftoverList{};
+    LeftoverList list = counts.has_any() ? leftovers_still_there(pass.node.state(), pass.job.name) : LeftoverList{};
     std::erase_if(list.items, [](const Leftover& item) { return !item.pid; });
     if (list.counts.is_cleaned) counts.strays = list.counts.strays;
 
@@ -31,28 +26,19 @@ void store_shared_memory(Pass& pass, Uid uid, LeftoverCounts& counts) {
         if (may_have_shared_memory(usage))
             files = find_shared_memory({uid, pass.outcome.user}, pass.tree.memory_cgroups(), usage);
     });
-    if (error)
-        pass.node.log().error(fmt::format("the files of job {} are not named, because {}", pass.job.name, *error));
+    if (error) pass.node.log().error("the files of job {} are not named, because {}", pass.job.name, *error);
     counts.files = files.counts.files;
     counts.bytes = files.counts.bytes;
     list.items.insert(list.items.begin(), files.items.begin(), files.items.end());
     list.counts = counts;
     list.counts.is_cleaned = true;
-    if (counts.has_any()) pass.node.try_to_store([&] { store.save(pass.job.name, list); });
+    if (counts.has_any()) pass.node.try_to_store([&] { store_leftovers(pass.node.state(), pass.job.name, list); });
 }
 
 // The leftovers of one job, in one pass.
 class JobLeftovers {
 public:
-    JobLeftovers(Pass& pass, Uid uid)
-        : pass_(pass),
-          node_(pass.node),
-          uid_(uid),
-          ids_(uid, pass.outcome.user),
-          dry_run_(pass.is_dry_run),
-          record_(pass.job.record),
-          mark_(pass.job.mark),
-          counts_(pass.outcome.leftovers ? *pass.outcome.leftovers : pass.outcome.leftovers.emplace()) {}
+    JobLeftovers(Pass& pass, Uid uid, LeftoverCounts& counts) : pass_(pass), uid_(uid), counts_(counts) {}
 
     void handle() {
         const bool is_wanted = node_.settings().removes_leftovers() && !is_system_account(uid_);
@@ -89,7 +75,7 @@ private:
         Spared spared = Spared::unknown;
         const auto error = failure_of(
             [&] { spared = is_spared(uid_, pass_.outcome.user, node_.config()) ? Spared::yes : Spared::no; });
-        if (error) node_.log().error(fmt::format("the leftovers of job {} wait, because {}", pass_.job.name, *error));
+        if (error) node_.log().error("the leftovers of job {} wait, because {}", pass_.job.name, *error);
         return spared;
     }
 
@@ -100,16 +86,16 @@ private:
         if (!mark_ && spared_ != Spared::yes) end = std::min(end, last_sign_of_life());
         Period period{start, std::max(start, end), pass_.job.name, pass_.outcome.user};
 
-        const UserStore store(node_.state(), uid_);
-        if (spared_ != Spared::yes) node_.try_to_store([&] { store.add_period(period); });
+        if (spared_ != Spared::yes) node_.try_to_store([&] { add_period(node_.state(), uid_, period); });
         const bool may_write = !dry_run_ || pass_.job.is_own();
-        if (id && may_write && node_.settings().removes_files_or_ipc()) store.forget_arrival(*id);
+        if (id && may_write && node_.settings().removes_files_or_ipc())
+            node_.state().remove_if_possible(kArrivalStamp, arrival_of(uid_, *id));
         return period;
     }
 
     void note_changes(const LeftoverList& removed) {
         counts_.add_changes_of(removed.counts);
-        std::ranges::copy(removed.items, std::back_inserter(pass_.outcome.would_go));
+        append(pass_.outcome.would_go, removed.items);
     }
 
     std::optional<UsersJob> job_at_controller() const { return node_.job_at_controller(pass_.job, uid_); }
@@ -123,7 +109,10 @@ private:
 
     // A job that is known by its SLUID alone stays dead when it is requeued, but the new run has the same id.
     bool id_has_later_run() const {
-        return !pass_.job.id && node_.probe_stepds(job_id().value_or(JobId{})).presence() != Presence::absent;
+        if (pass_.job.id) return false;
+        Job later_run = pass_.job;
+        later_run.id = job_id();
+        return node_.probe_stepds(later_run).presence() != Presence::absent;
     }
 
     std::optional<Timestamp> start_of_run(bool may_ask_controller) {
@@ -156,16 +145,16 @@ private:
     // The files of the job's GPUs, but for those that another job may use too, as with shards and MIG.
     // Those of the node's other GPUs are put into `other_gpus`.
     std::map<dev_t, std::string> devices_of_job_alone(DeviceSet& other_gpus) const {
-        const auto allowed = record_ ? record_->allowed_devices() : std::nullopt;
+        const auto allowed = record_ ? allowed_devices(*record_) : std::nullopt;
         if (!record_ || !allowed || allowed->empty()) return {};
         // What slurmd tells the epilog is complete, and no user can change it.
         const std::size_t gpu_count =
-            mark_ && !mark_->gpus.empty() ? split(mark_->gpus, ",").size() : record_->gpu_count();
+            mark_ && !mark_->gpus.empty() ? split(mark_->gpus, ",").size() : count_gpus(*record_);
         GresDevices devices = find_gres_devices(node_.config().slurm, node_.settings().node_name);
         DeviceSet own = gpus_of_job(devices, *allowed, gpu_count).value_or(DeviceSet{});
         for (const auto& other : node_.present_jobs(0ms)) {
             if (other.id == pass_.job.id) continue;
-            const auto of_other = node_.store().record(to_string(other.id)).value_or(Record{}).allowed_devices();
+            const auto of_other = allowed_devices(node_.state().load(kRecordFile, other.id).value_or(Record{}));
             if (!of_other) return {};
             for (const dev_t shared : *of_other) own.erase(shared);
         }
@@ -193,7 +182,7 @@ private:
         report_device_holders(traces, devices);
         LeftoverList list{counts_, staying_processes_};
         list.counts.is_cleaned = true;
-        if (counts_.has_any()) node_.try_to_store([&] { LeftoverStore(node_.state()).save(pass_.job.name, list); });
+        if (counts_.has_any()) node_.try_to_store([&] { store_leftovers(node_.state(), pass_.job.name, list); });
     }
 
     // When a user's last session ends, logind can delete the shared memory of that user's jobs.
@@ -235,8 +224,8 @@ private:
         if (std::ranges::any_of(strays, &Stray::must_go)) note_own_kills(strays);
         std::erase_if(strays, [](const Stray& stray) { return !stray.is_proven || stray.was_killed; });
         counts_.strays = strays.size();
-        strays.resize(std::min(strays.size(), kMostNamedStrays));
-        std::ranges::transform(strays, std::back_inserter(staying_processes_), leftover_of);
+        keep_first(strays, kMostNamedStrays);
+        append(staying_processes_, transformed(strays, leftover_of));
     }
 
     Time last_sign_of_life() const {
@@ -247,7 +236,7 @@ private:
 
     void report_device_holders(const JobTraces& traces, const std::map<dev_t, std::string>& devices) {
         auto holders = find_holders_of(traces, node_.settings().device_daemons);
-        holders.resize(std::min(holders.size(), kMostDetails));
+        keep_first(holders, kMostDetails);
         counts_.device_holders = holders.size();
         for (const auto& [holder, device] : holders) {
             node_.log().error(device_holder_line(pass_.outcome, holder.process, devices.at(device)));
@@ -257,12 +246,12 @@ private:
     }
 
     Pass& pass_;
-    Node& node_;
+    Node& node_ = pass_.node;
     Uid uid_;
-    UserIds ids_;
-    bool dry_run_;
-    std::shared_ptr<const Record> record_;
-    std::shared_ptr<const EndedMark> mark_;
+    UserIds ids_{uid_, pass_.outcome.user};
+    bool dry_run_ = pass_.is_dry_run;
+    std::shared_ptr<const Record> record_ = pass_.job.record;
+    std::shared_ptr<const EndedMark> mark_ = pass_.job.mark;
     LeftoverCounts& counts_;
     Spared spared_ = Spared::unknown;
     std::set<Pid> would_be_killed_;
@@ -286,14 +275,13 @@ PhaseResult handle_leftovers(Pass& pass) {
     if (const auto stop = stop_unless_dead(pass)) return stop;
     // Trouble out here must not keep the job's own cgroups from going.
     try {
-        JobLeftovers(pass, *uid).handle();
+        JobLeftovers(pass, *uid, outcome.leftovers ? *outcome.leftovers : outcome.leftovers.emplace()).handle();
     } catch (const Error& error) {
         if (pass.is_dry_run) throw;
         const auto* const of_system = dynamic_cast<const SystemError*>(&error);
         const bool has_time = pass.node.now() - outcome.emptied.value_or(outcome.began) < kLongestRetry;
         if (of_system != nullptr && of_system->is_shortage() && has_time) return wait_for(Reason::leftovers, {}, 1s);
-        pass.node.log().error(
-            fmt::format("the leftovers of job {} stay for now, because {}", pass.job.name, error.what()));
+        pass.node.log().error("the leftovers of job {} stay for now, because {}", pass.job.name, error.what());
     }
     if (outcome.leftovers) outcome.leftovers->is_cleaned = true;
     return std::nullopt;

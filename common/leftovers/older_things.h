@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include "common/job/node.h"
 #include "common/leftovers/user_store.h"
-#include "common/node/node.h"
-#include "common/sys/file_status.h"
 
 namespace cgreap {
 
@@ -16,21 +15,17 @@ inline constexpr std::string_view kSetAsidePrefix = ".cgreap-removed-";
 
 struct OlderThing {
     std::string name;  // a path, or "SysV segment 42"
-    FileId id;         // only of the user's own files
+    // These three are only for the user's own files.
+    dev_t device = 0;
+    std::uint64_t inode = 0;
     std::string handle;
     bool is_folder = false;
     bool has_data = false;
     Time modified;  // a move to another filesystem keeps this, and nothing else
 
-    static void each_field(auto& thing, auto visit) {
-        visit("name", thing.name);
-        visit("device", thing.id.device);
-        visit("inode", thing.id.inode);
-        visit("handle", thing.handle);
-        visit("is_folder", thing.is_folder);
-        visit("has_data", thing.has_data);
-        visit("modified", thing.modified);
-    }
+    FileId id() const { return {device, inode}; }
+
+    CGREAP_FIELDS(name, device, inode, handle, is_folder, has_data, modified)
 };
 
 // UID.older. It stays until the user's next stay begins, so that `why` can give its reasons.
@@ -40,14 +35,17 @@ struct OlderThings {
     std::vector<Time> times;        // of the first search, and of each that has added what came between two jobs
     std::vector<OlderThing> things;
 
-    static void each_field(auto& older, auto visit) {
-        visit("gid", older.gid);
-        visit("folders", older.folders);
-        visit("times", older.times);
-    }
+    static std::optional<OlderThings> from_lines(std::string_view text);
+
+    CGREAP_FIELDS(gid, folders, times)
 };
 
-OlderThings read_older_things(const StateDir& state, Uid uid);
+inline std::string encode(const OlderThings& older) {
+    return to_entry("list", older).encode() + encode_all("older", older.things);
+}
+
+// When the user's older things were searched for.
+std::vector<Time> times_of_searches(const Store& state, Uid uid);
 
 // The parts of joined periods that come after a search. Only what was done in them can be told from older data.
 std::vector<Period> listed_parts_of(std::span<const Period> periods, std::span<const Time> searches);
@@ -63,5 +61,30 @@ struct ArrivingJob {
 
 // Makes or extends the list, unless another job of the user's is under way. It can block, so call it in a child.
 void note_arrival(Node& node, const ArrivingJob& job);
+
+// Follows the user's older things through one search, to tell which new files may have their data.
+class OlderData {
+public:
+    explicit OlderData(std::vector<OlderThing> things);
+
+    bool has_any_data() const;
+    bool has_name(const std::string& name) const { return by_name_.contains(name); }
+    // Whether the user had a file at or below this path.
+    bool had_file_in(const std::string& path) const;
+    // Takes note of a file that the search has found. Returns whether it is one of the older ones.
+    bool recognise(const Dir& folder, const std::string& name, const FileStatus& file);
+
+    // After the search: the folders in which new files may have the data of an older one that has vanished, each
+    // with that file. Its data stays in its folder if a file of its name, or one such as NAME.gz, is there now,
+    // and no copy of it lies elsewhere. Otherwise it may be anywhere, and the folder is "".
+    std::map<std::string, std::string> folders_with_vanished_data() const;
+
+private:
+    std::multimap<std::string, OlderThing> by_name_;
+    std::map<FileId, std::set<std::string>> handles_;
+    std::set<std::pair<FileId, std::string>> found_;
+    std::set<std::string> succeeded_;
+    std::map<Time, bool> has_copy_;  // by the time at which an older file was modified
+};
 
 }  // namespace cgreap

@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/removal.h"
 
-#include <algorithm>
-#include <cerrno>
-
-#include "common/leftovers/tree_removal.h"
-
 namespace cgreap {
 namespace {
 

@@ -2,9 +2,49 @@
 #pragma once
 
 #include "common/leftovers/removal_record.h"
-#include "common/leftovers/user_watch.h"
 
 namespace cgreap {
+
+// Whose rights to files this process has, until the object ends. For a child process, which loses its groups.
+// The real and effective user stay root, so no user can signal or trace it.
+class FileRights {
+public:
+    FileRights(Gid gid, const std::set<Gid>& other_groups);
+    FileRights(const FileRights&) = delete;
+    FileRights& operator=(const FileRights&) = delete;
+    ~FileRights();
+
+    void become(Uid uid);
+
+private:
+    Uid current_ = kRoot;
+};
+
+// Removes trees with no rights beyond those of their owners, who are the user and the user's subordinate ids.
+// For a child process.
+class TreeRemover {
+public:
+    TreeRemover(const UserIds& ids, Gid gid) : ids_(ids), rights_(gid, ids.known_groups()) {}
+
+    // Removes a file, or renames a folder aside. Either way the whole tree vanishes in one step.
+    // Returns 0 or errno, which is ENOENT if the tree has gone or been replaced since it was found.
+    int take_away(Tree& tree, Uid owner);
+
+    // Deletes a folder that was renamed aside. False if a part of it stays.
+    bool delete_folder(const Tree& tree, Uid owner);
+
+    // Gives the process root's rights back, for what it does between two trees.
+    void pause() { rights_.become(kRoot); }
+
+private:
+    const std::optional<Dir>& parent_of(const Tree& tree);
+    void become_owner_of(const Dir& folder);
+
+    const UserIds& ids_;
+    FileRights rights_;
+    std::shared_ptr<const TreeParent> last_parent_;
+    std::optional<Dir> last_folder_;
+};
 
 struct Removal {
     LeftoverList removed;  // only a dry run has the items
@@ -13,12 +53,7 @@ struct Removal {
     std::optional<JobId> awaited_job;
     bool waits_for_others = false;  // though the user has left
 
-    static void each_field(auto& removal, auto visit) {
-        visit("removed", removal.removed);
-        visit("something_waits", removal.something_waits);
-        visit("awaited", removal.awaited);
-        visit("awaited_job", removal.awaited_job);
-    }
+    CGREAP_FIELDS(removed, something_waits, awaited, awaited_job)
 };
 
 // Removes each thing of the inventory that has no obstacle, for as long as the user has left the node. It can block

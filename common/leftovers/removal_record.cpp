@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/removal_record.h"
 
-#include <algorithm>
-
-#include "common/leftovers/leftover_store.h"
-#include "common/outcome/log_lines.h"
+#include "common/job/left_behind.h"
+#include "common/job/log_lines.h"
 
 namespace cgreap {
 namespace {
@@ -15,8 +13,8 @@ constexpr std::size_t kLongestName = 1024;
 
 }  // namespace
 
-Makers::Makers(const StateDir& state, std::vector<Period> periods) : periods_(std::move(periods)) {
-    for (const auto& [job, list] : LeftoverStore(state).all()) {
+Makers::Makers(const Store& state, std::vector<Period> periods) : periods_(std::move(periods)) {
+    for (const auto& [job, list] : stored_leftovers(state)) {
         const bool is_among_periods = std::ranges::count(periods_, job, &Period::job) > 0;
         for (const auto& item : list.items) {
             if (item.kind == LeftoverKind::process && item.pid) by_process_[{*item.pid, Duration(item.identity)}] = job;
@@ -84,7 +82,7 @@ void RemovalRecord::add(const Stray& stray, const std::string& job) {
 std::vector<RemovedThing> RemovalRecord::named_things() const {
     std::vector<RemovedThing> things;
     for (const auto& [job, of_job] : jobs_) {
-        things.insert(things.end(), of_job.named.begin(), of_job.named.end());
+        append(things, of_job.named);
         things.back().unnamed = of_job.unnamed;
     }
     return things;
@@ -94,7 +92,7 @@ void RemovalRecord::log(Log& log, std::string_view user) const {
     for (const auto& thing : named_things()) log.info(removed_line(user, thing));
 }
 
-void RemovalRecord::store(const StateDir& state) const {
+void RemovalRecord::store(const Store& state) const {
     if (jobs_.empty()) return;
     History history(state);
     history.add(totals_);

@@ -3,15 +3,13 @@
 
 #include "common/leftovers/inventory.h"
 #include "common/leftovers/strays.h"
-#include "common/outcome/history.h"
-#include "common/slurm/log.h"
 
 namespace cgreap {
 
 // Tells which job has made a thing: by the kernel's proof that was stored at a job's end, or because only one job ran.
 class Makers {
 public:
-    Makers(const StateDir& state, std::vector<Period> periods);
+    Makers(const Store& state, std::vector<Period> periods);
 
     // Empty if it cannot be told.
     std::string job_of(const Thing& thing) const;
@@ -37,7 +35,7 @@ public:
 
     // Strays have lines of their own, which are logged as they are killed.
     void log(Log& log, std::string_view user) const;
-    void store(const StateDir& state) const;
+    void store(const Store& state) const;
 
 private:
     struct OfJob {

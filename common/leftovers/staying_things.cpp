@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/leftovers/staying_things.h"
-
-#include "common/leftovers/clean_dirs.h"
-#include "common/leftovers/leftover_store.h"
-#include "common/leftovers/shared_memory.h"
-#include "common/leftovers/spared_users.h"
-#include "common/leftovers/stray_rules.h"
+#include "common/job/phrases.h"
+#include "common/leftovers/leftovers.h"
 #include "common/leftovers/user_cleanup.h"
-#include "common/node/local_node.h"
-#include "common/pass/progress.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/sys/child.h"
-#include "common/sys/pidfd.h"
+#include "common/proc/services.h"
+#include "common/settings/clean_dirs.h"
+#include "common/settings/spared_users.h"
 
 namespace cgreap {
 namespace {
@@ -65,15 +58,15 @@ std::vector<Period> with_slack(std::vector<Period> periods) {
 class StayingSearch {
 public:
     // `ended` are the user's runs that the node remembers, and `wanted` those of them that are asked about.
-    StayingSearch(LocalNode& node, Uid uid, const std::vector<Period>& ended, const std::vector<Period>& wanted)
+    StayingSearch(Node& node, Uid uid, const std::vector<Period>& ended, const std::vector<Period>& wanted)
         : node_(node),
           ids_(uid, ended.back().user),
-          stay_(UserStore(node.state(), uid).stay()),
+          stay_(stay_of(node.state(), uid)),
           watch_(node.config(), uid, std::nullopt),
           has_job_(has_other_job(node, uid, std::nullopt)),
           periods_(stay_.periods),
           wanted_periods_(with_slack(wanted)) {
-        periods_.insert(periods_.end(), ended.begin(), ended.end());
+        append(periods_, ended);
         for (const auto& period : wanted) wanted_jobs_.insert(period.job);
         if (const auto pid = has_job_ ? std::nullopt : find_login(ids_, node.settings())) login_ = read_process(*pid);
 
@@ -123,7 +116,7 @@ private:
         // While the user has a job here, the thing may well be that job's.
         const Severity severity = reason.ends_by_itself || has_job_ ? Severity::note : Severity::warning;
         findings_.push_back(
-            {kind, severity, job, pid, fmt::format("{} is from {}", thing, origin), "it stays because " + reason.text});
+            {kind, severity, fmt::format("{} is from {}", thing, origin), "it stays because " + reason.text, job, pid});
     }
 
     // What keeps all the user's things, and otherwise the thing's own passing obstacle.
@@ -174,7 +167,7 @@ private:
         add(kind, job, text, is_own_reason ? Explained{obstacle} : why_it_waits(obstacle, true));
     }
 
-    LocalNode& node_;
+    Node& node_;
     UserIds ids_;
     Stay stay_;
     UserWatch watch_;
@@ -189,9 +182,10 @@ private:
 };
 
 // Nothing says which user has asked a root daemon for a container, so all that can be told is when it started.
-std::vector<Finding> find_staying_containers(const std::vector<Period>& runs) {
+std::vector<Finding> find_staying_containers(const ProcessTable& processes, const std::vector<Period>& runs) {
     std::map<std::string, std::map<Duration, Process>> containers;
-    for (const auto& [pid, process] : running_processes()) {
+    for (const auto& [pid, process] : processes) {
+        if (!process.has_memory) continue;
         const auto memberships = read_memberships(pid);
         const std::string id = is_in_some_job(memberships) ? "" : container_of(memberships);
         if (!id.empty()) containers[id].emplace(read_start_time(pid).value_or(0ms), process);
@@ -201,18 +195,19 @@ std::vector<Finding> find_staying_containers(const std::vector<Period>& runs) {
         const Stray first{by_start.begin()->second, by_start.begin()->first};
         if (!is_in_periods(start_of(first), with_slack(runs))) continue;
         const std::string job = only_job_at(start_of(first), runs);
-        findings.push_back(
-            {FindingKind::left_container, Severity::warning, job, first.process.pid,
-             fmt::format("container {}, with {}, was started in the time of {}", id, process_in_words(first.process),
-                         job.empty() ? "jobs that have ended" : "job " + job),
-             fmt::format("it stays because a root daemon runs it; if nobody needs it, run docker rm --force {}", id)});
+        Finding finding{.kind = FindingKind::left_container, .job = job, .pid = first.process.pid};
+        finding.text =
+            fmt::format("container {}, with {}, was started in the time of {}", id, process_in_words(first.process),
+                        job.empty() ? "jobs that have ended" : "job " + job);
+        finding.advice = "it stays because a root daemon runs it; if nobody needs it, run docker rm --force " + id;
+        findings.push_back(finding);
     }
     return findings;
 }
 
-std::map<Uid, std::vector<Period>> ended_runs_by_user(LocalNode& node) {
+std::map<Uid, std::vector<Period>> ended_runs_by_user(Node& node) {
     std::vector<Outcome> outcomes = node.history().all();
-    std::ranges::move(unfinished_outcomes(node), std::back_inserter(outcomes));
+    append(outcomes, unfinished_outcomes(node));
     std::map<Uid, std::vector<Period>> by_user;
     for (const auto& outcome : outcomes) {
         if (!outcome.run_started || !outcome.uid) continue;
@@ -223,47 +218,35 @@ std::map<Uid, std::vector<Period>> ended_runs_by_user(LocalNode& node) {
 }
 
 Finding unfinished_search() {
-    return {.kind = FindingKind::left_file,
-            .severity = Severity::note,
-            .text = "the search for what jobs have left ran out of time, so there may be more"};
+    return {FindingKind::left_file, Severity::note,
+            "the search for what jobs have left ran out of time, so there may be more"};
 }
 
-std::vector<Finding> search_for_staying_things(Config config, const Outcome* only_job, Deadline deadline) {
-    config.settings.controller_timeout = std::min<Duration>(config.settings.controller_timeout, 3s);
-    LocalNode node(std::move(config));
+std::vector<Finding> search_for_staying_things(Node& node, const Outcome* only_job, Deadline deadline) {
     std::vector<Finding> findings;
     std::vector<Period> wanted_runs;
     for (const auto& [uid, runs] : ended_runs_by_user(node)) {
         if (only_job != nullptr && only_job->uid != uid) continue;
         std::vector<Period> wanted = runs;
         if (only_job != nullptr) std::erase_if(wanted, [&](const Period& run) { return run.job != only_job->job; });
-        wanted_runs.insert(wanted_runs.end(), wanted.begin(), wanted.end());
+        append(wanted_runs, wanted);
         if (is_system_account(uid) || deadline.passed()) continue;
-        std::ranges::move(StayingSearch(node, uid, runs, wanted).run(deadline), std::back_inserter(findings));
+        append(findings, StayingSearch(node, uid, runs, wanted).run(deadline));
     }
     if (deadline.passed()) findings.insert(findings.begin(), unfinished_search());
-    if (!wanted_runs.empty()) std::ranges::move(find_staying_containers(wanted_runs), std::back_inserter(findings));
+    if (!wanted_runs.empty()) append(findings, find_staying_containers(node.processes(), wanted_runs));
     return findings;
 }
 
 }  // namespace
 
-std::vector<Finding> find_staying_things(const Config& config, const Outcome* only_job, Duration longest) {
-    const auto search = [&] { return search_for_staying_things(config, only_job, Deadline(longest)); };
+std::vector<Finding> find_staying_things(Config config, const Outcome* only_job, Duration longest) {
+    config.settings.controller_timeout = std::min<Duration>(config.settings.controller_timeout, 3s);
+    const auto search = [&](Node& node) { return search_for_staying_things(node, only_job, Deadline(longest)); };
     std::optional<std::vector<Finding>> findings;
-    const auto error = failure_of([&] { findings = call_in_child(Deadline(longest + 3s), search); });
-    if (!error) return findings.value_or(std::vector{unfinished_search()});
-    const std::string text = fmt::format("what jobs have left is unknown, because {}", *error);
-    return {{.kind = FindingKind::left_file, .severity = Severity::note, .text = text}};
-}
-
-std::map<std::string, LeftoverCounts> jobs_with_leftovers(const Node& node) {
-    std::map<std::string, LeftoverCounts> jobs;
-    for (const auto& [job, list] : LeftoverStore(node.state()).all()) {
-        const LeftoverCounts counts = still_there(list).counts;
-        if (counts.has_any()) jobs.emplace(job, counts);
-    }
-    return jobs;
+    const auto error = failure_of([&] { findings = look_from_child(config, Deadline(longest + 3s), search); });
+    if (error) return {{FindingKind::left_file, Severity::note, "what jobs have left is unknown, because " + *error}};
+    return findings.value_or(std::vector{unfinished_search()});
 }
 
 }  // namespace cgreap

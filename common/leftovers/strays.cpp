@@ -1,22 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/strays.h"
 
-#include <algorithm>
+#include <unistd.h>
+
 #include <csignal>
 #include <future>
 #include <thread>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/leftovers/stray_rules.h"
 #include "common/proc/open_files.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/slurm/gres_devices.h"
-#include "common/slurm/slurmd.h"
-#include "common/slurm/stepd.h"
+#include "common/proc/services.h"
+#include "common/slurm/daemons.h"
 #include "common/sys/child.h"
-#include "common/sys/pidfd.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -176,6 +171,11 @@ private:
 
 }  // namespace
 
+bool is_proven_stray(const StrayFacts& facts) {
+    if (!facts.began_during_run || facts.may_name_another_job) return false;
+    return facts.names_this_job || facts.is_in_jobs_session || facts.holds_jobs_device || facts.has_proven_parent;
+}
+
 Leftover leftover_of(const Stray& stray) {
     return {LeftoverKind::process,
             stray.process.command,
@@ -188,8 +188,7 @@ std::vector<Stray> search_strays(const StraySearch& search) {
     constexpr Duration kLongestSearch = kTimeForAllEnvironments + kTimeForStraysToDie + 10s;
     if (!search.ids.may_have_process()) return {};
     const auto strays = call_in_child(Deadline(kLongestSearch), [&] { return StrayFinder(search).run(); });
-    if (!strays)
-        throw Error(fmt::format("the search for strays was not done within {}", format_duration(kLongestSearch)));
+    if (!strays) throw Error("the search for strays was not done within {}", format_duration(kLongestSearch));
     return *strays;
 }
 
@@ -212,13 +211,6 @@ std::optional<Pid> find_login(const UserIds& ids, const Settings& settings, cons
     return by_start.empty() ? std::nullopt : std::optional(by_start.begin()->second);
 }
 
-bool is_device_daemon(const Process& process, std::string_view device_daemons) {
-    if (is_allowed_daemon(process, device_daemons)) return true;
-    const auto parent = read_process(process.parent);
-    // What Slurm's own daemons start is a job's.
-    return parent && !parent->command.starts_with("slurm") && is_allowed_daemon(*parent, device_daemons);
-}
-
 bool has_id_from_daemon(const Process& process, const UserIds& ids, JobId job) {
     auto ancestor = read_process(process.parent);
     while (ancestor && ids.includes(ancestor->uid)) ancestor = read_process(ancestor->parent);
@@ -234,8 +226,8 @@ bool may_serve_other_containers(Pid pid) {
 std::vector<DeviceHolder> find_holders_of(const JobTraces& traces, std::string_view device_daemons) {
     if (traces.devices.empty()) return {};
     std::vector<DeviceHolder> holders;
-    for (const auto& [pid, process] : running_processes()) {
-        const auto device = device_as_trace(pid, traces);
+    for (const auto& [pid, process] : read_process_table()) {
+        const auto device = process.has_memory ? device_as_trace(pid, traces) : std::nullopt;
         if (!device || is_device_daemon(process, device_daemons) || is_inside_job(process)) continue;
         const Duration started = read_start_time(pid).value_or(0ms);
         if (traces.began <= started && started <= traces.ended) holders.push_back({{process, started}, *device});

@@ -1,16 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <functional>
-#include <set>
-
-#include "common/base/clock.h"
-#include "common/leftovers/user_ids.h"
-#include "common/outcome/leftover.h"
+#include "common/leftovers/users_files.h"
 #include "common/proc/process.h"
 #include "common/settings/settings.h"
+#include "common/state/leftover.h"
 
 namespace cgreap {
+
+// What is known of one of the user's processes that is outside every job.
+struct StrayFacts {
+    bool began_during_run = false;
+    bool names_this_job = false;  // in its environment
+    bool may_name_another_job = false;
+    bool is_in_jobs_session = false;
+    bool holds_jobs_device = false;  // and no other GPU, since a CUDA process may open them all
+    bool has_proven_parent = false;  // or a proven leader of its session
+};
+
+// In each doubt the answer is no.
+bool is_proven_stray(const StrayFacts& facts);
 
 inline constexpr Duration kTimeForStraysToDie = 2s;
 
@@ -32,13 +41,7 @@ struct Stray {
     bool must_go = false;
     bool was_killed = false;
 
-    static void each_field(auto& stray, auto visit) {
-        visit("process", stray.process);
-        visit("started", stray.started);
-        visit("is_proven", stray.is_proven);
-        visit("must_go", stray.must_go);
-        visit("was_killed", stray.was_killed);
-    }
+    CGREAP_FIELDS(process, started, is_proven, must_go, was_killed)
 };
 
 // A process, in a form that a later one with the same pid does not match.
@@ -62,9 +65,6 @@ std::vector<Stray> search_strays(const StraySearch& search);
 
 // The oldest process of the user's, in a job or not, but for an idle systemd --user, a device daemon and those ignored.
 std::optional<Pid> find_login(const UserIds& ids, const Settings& settings, const std::set<Pid>& ignored = {});
-
-// Whether DeviceDaemons lists the process, or the daemon that runs it for a user, as with NVIDIA's MPS server.
-bool is_device_daemon(const Process& process, std::string_view device_daemons);
 
 // Whether it has the job's id from another account's daemon, which a prolog has started for all the user's jobs.
 bool has_id_from_daemon(const Process& process, const UserIds& ids, JobId job);

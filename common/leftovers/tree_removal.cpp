@@ -1,15 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/leftovers/tree_removal.h"
+#include <grp.h>
+#include <sys/fsuid.h>
 
-#include <sys/stat.h>
-
-#include <cerrno>
-
-#include "common/base/format.h"
 #include "common/leftovers/older_things.h"
-#include "common/proc/folder_walk.h"
+#include "common/leftovers/removal.h"
+#include "common/sys/walk.h"
 
 namespace cgreap {
+
+FileRights::FileRights(Gid gid, const std::set<Gid>& other_groups) {
+    const auto groups = transformed(other_groups, raw<Gid>);
+    if (::setgroups(groups.size(), groups.data()) != 0) throw SystemError(errno, "leave", "root's groups");
+    ::setfsgid(raw(gid));
+}
+
+FileRights::~FileRights() {
+    ::setfsuid(raw(kRoot));
+    ::setfsgid(0);
+}
+
+void FileRights::become(Uid uid) {
+    if (uid == current_) return;
+    // The call reports no failure, but it returns the id that was in force before it.
+    ::setfsuid(raw(uid));
+    if (static_cast<Uid>(::setfsuid(raw(uid))) != uid)
+        throw SystemError(EPERM, "take the rights of uid", to_string(uid));
+    current_ = uid;
+}
 
 const std::optional<Dir>& TreeRemover::parent_of(const Tree& tree) {
     if (tree.parent == last_parent_) return last_folder_;

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/user_cleanup.h"
 
-#include "common/leftovers/leftover_store.h"
+#include "common/job/log_lines.h"
 #include "common/leftovers/older_things.h"
-#include "common/leftovers/shared_memory.h"
-#include "common/leftovers/spared_users.h"
-#include "common/outcome/log_lines.h"
-#include "common/sys/child.h"
+#include "common/settings/spared_users.h"
 #include "common/sys/name_service.h"
 
 namespace cgreap {
@@ -24,9 +21,7 @@ public:
           ids_(uid, name),
           name_(name),
           ended_job_(ended_job.value_or(EndedJob{})),
-          is_part_of_job_(ended_job.has_value()),
-          store_(node.state(), uid),
-          watch_(node.config(), uid, ended_job_.id) {}
+          is_part_of_job_(ended_job.has_value()) {}
 
     Removal run() {
         // The look comes after the watch for new steps has begun, so that no job slips in between.
@@ -38,14 +33,14 @@ public:
         } else if (node_.settings().removes_files_or_ipc()) {
             remove_things();
         } else if (!result_.something_waits) {
-            node_.try_to_store([&] { store_.drop_stay(stored_periods_); });
+            node_.try_to_store([&] { drop_stay(node_.state(), ids_.uid(), stored_periods_); });
         }
         return result_;
     }
 
 private:
     void read_stay() {
-        stay_ = store_.stay();
+        stay_ = stay_of(node_.state(), ids_.uid());
         stored_periods_ = stay_.periods.size();
         // Neither a dry run nor a node without StateDir has stored this one.
         if (is_part_of_job_) stay_.periods.push_back(ended_job_.period);
@@ -92,25 +87,26 @@ private:
         Period period = ended_job_.period;
         period.start = period.end;
         period.end = std::min(node_.now().wall, period.start + node_.settings().timeout);
-        if (node_.try_to_store([&] { store_.add_period(period); })) ++stored_periods_;
+        if (node_.try_to_store([&] { add_period(node_.state(), ids_.uid(), period); })) ++stored_periods_;
         stay_.periods.push_back(period);
     }
 
     // Until a job has stored its period, its files would look like a login's, and keep the trees that they are in.
     bool has_unfinished_run() {
-        for (const JobId job : node_.settings().dry_run ? std::vector<JobId>{} : store_.arrived_jobs()) {
-            if (node_.store().files_of(to_string(job)).has_cleanup() || !watch_.has_no_job()) return true;
-            store_.forget_arrival(job);
+        for (const JobId job :
+             node_.settings().dry_run ? std::vector<JobId>{} : arrived_jobs(node_.state(), ids_.uid())) {
+            if (files_of(node_.state(), job).has_cleanup() || !watch_.has_no_job()) return true;
+            node_.state().remove_if_possible(kArrivalStamp, arrival_of(ids_.uid(), job));
         }
-        return store_.stay().periods.size() != stored_periods_;
+        return stay_of(node_.state(), ids_.uid()).periods.size() != stored_periods_;
     }
 
     // Runs in a child, which may outlast its parent's wait.
     Removal remove_and_drop_stay(const InventoryRequest& request, Deadline deadline) {
         const bool dry_run = node_.settings().dry_run;
         // A child that is stuck on a stalled disk keeps its turn, so that no more of them pile up behind it.
-        const std::string lock_name = fmt::format("{}.removal", ids_.uid());
-        const auto turn = dry_run ? Fd() : wait_for_turn(node_.state(), lock_name, kLongestWaitForOtherRemoval);
+        const auto turn =
+            dry_run ? Fd() : wait_for_turn(node_.state(), kRemovalLock, kLongestWaitForOtherRemoval, ids_.uid());
         if (!turn) return {.something_waits = true};
         const bool has_state = static_cast<bool>(*turn);
 
@@ -121,8 +117,9 @@ private:
         };
         Removal removal = remove_things_of_user(request, watch_, Makers(node_.state(), stay_.periods), log_and_store);
         if (result_.something_waits) removal.something_waits = true;
-        if (has_state && removal.waits_for_others && !stay_.left) store_.note_leaving(request.left);
-        if (has_state && !removal.something_waits) removal.something_waits = !store_.drop_stay(stored_periods_);
+        if (has_state && removal.waits_for_others && !stay_.left) note_leaving(node_.state(), ids_.uid(), request.left);
+        if (has_state && !removal.something_waits)
+            removal.something_waits = !drop_stay(node_.state(), ids_.uid(), stored_periods_);
 
         const bool is_in_line_of_job = is_part_of_job_ && !deadline.passed();
         if (!is_in_line_of_job && !dry_run && removal.removed.counts.has_changed_any())
@@ -140,7 +137,7 @@ private:
         if (stay_.periods.empty()) return;
         if (settings.dry_run && is_part_of_job_) {
             // A dry run has not stored the periods of the jobs that ran beside this one.
-            const auto searches = read_older_things(node_.state(), ids_.uid()).times;
+            const auto searches = times_of_searches(node_.state(), ids_.uid());
             Time& start = stay_.periods.back().start;
             if (!searches.empty()) start = std::min(start, searches.back());
         }
@@ -164,8 +161,7 @@ private:
     std::string name_;
     EndedJob ended_job_;
     bool is_part_of_job_;
-    UserStore store_;
-    UserWatch watch_;
+    UserWatch watch_{node_.config(), ids_.uid(), ended_job_.id};
     Stay stay_;
     std::size_t stored_periods_ = 0;
     Removal result_;
@@ -181,10 +177,9 @@ bool has_other_job(Node& node, Uid uid, std::optional<JobId> job) {
 }
 
 Removal clean_up_after_user(Node& node, Uid uid, const std::optional<EndedJob>& ended_job) {
-    const UserStore store(node.state(), uid);
-    const std::vector<Period> periods = ended_job ? std::vector{ended_job->period} : store.stay().periods;
+    const std::vector<Period> periods = ended_job ? std::vector{ended_job->period} : stay_of(node.state(), uid).periods;
     if (periods.empty() || is_spared(uid, periods.back().user, node.config())) {
-        node.try_to_store([&] { store.drop_stay(periods.size()); });
+        node.try_to_store([&] { drop_stay(node.state(), uid, periods.size()); });
         return {};
     }
     const std::string name = periods.back().user.empty() ? user_name(uid) : periods.back().user;
@@ -209,17 +204,10 @@ void note_kills(Node& node, const Period& job, Uid uid, const Makers& makers, st
 }
 
 std::vector<Uid> waiting_users(Node& node) {
-    std::set<Uid> users =
-        node.settings().removes_leftovers() ? users_with_file(node.state(), ".periods") : std::set<Uid>{};
+    std::set<Uid> users = node.settings().removes_leftovers() ? users_with(kStayFile, node.state()) : std::set<Uid>{};
     for (const auto& job : users.empty() ? std::vector<PresentJob>{} : node.present_jobs(0ms))
         std::erase_if(users, [&](Uid uid) { return job.uid.value_or(uid) == uid; });
     return {users.begin(), users.end()};
-}
-
-void forget_gone_leftovers(const Node& node) {
-    for (const auto& [job, list] : LeftoverStore(node.state()).all()) {
-        if (!still_there(list).counts.has_any()) LeftoverStore(node.state()).forget(job);
-    }
 }
 
 }  // namespace cgreap

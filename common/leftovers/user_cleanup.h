@@ -32,7 +32,4 @@ void note_kills(Node& node, const Period& job, Uid uid, const Makers& makers, st
 // The users who have no job here, and whose leftovers still wait.
 std::vector<Uid> waiting_users(Node& node);
 
-// Drops the lists of the jobs whose leftovers have all gone.
-void forget_gone_leftovers(const Node& node);
-
 }  // namespace cgreap

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/user_store.h"
 
-#include "common/base/format.h"
 #include "common/state/locks.h"
-#include "common/sys/entry.h"
 
 namespace cgreap {
 namespace {
-
-std::string periods_file(Uid uid) { return fmt::format("{}.periods", uid); }
-std::string arrival_file(Uid uid, JobId job) { return fmt::format("{}.{}.arrived", uid, job); }
 
 Time latest_meaning_of(Time time) { return time.time_since_epoch() % 1s == 0ms ? time + 999ms : time; }
 
@@ -44,9 +39,9 @@ std::string only_job_at(Time time, std::span<const Period> periods) {
     return job;
 }
 
-Stay UserStore::stay() const {
+std::optional<Stay> Stay::from_lines(std::string_view text) {
     Stay stay;
-    for (const auto& entry : Entry::decode(state_.read(periods_file(uid_)).value_or(""))) {
+    for (const auto& entry : Entry::decode(text)) {
         if (entry.kind() == "period") stay.periods.push_back(from_entry<Period>(entry));
         // A later period undoes an earlier leaving.
         stay.left.reset();
@@ -55,45 +50,32 @@ Stay UserStore::stay() const {
     return stay;
 }
 
-void UserStore::add_period(const Period& period) const {
-    append_to_file(lock_briefly(state_.create()), periods_file(uid_), to_entry("period", period).encode());
+void add_period(const Store& state, Uid uid, const Period& period) {
+    const Dir lock = state.lock_briefly();
+    state.append(kStayFile, to_entry("period", period).encode(), uid);
 }
 
-void UserStore::note_leaving(Time left) const {
-    append_to_file(lock_briefly(state_.create()), periods_file(uid_), Entry("user").put("left", left).encode());
+void note_leaving(const Store& state, Uid uid, Time left) {
+    const Dir lock = state.lock_briefly();
+    state.append(kStayFile, Entry("user").put("left", left).encode(), uid);
 }
 
-bool UserStore::drop_stay(std::size_t periods) const {
-    const auto turn = take_turn(1s);
-    const Dir dir = lock_briefly(state_.create());
-    if (!turn || stay().periods.size() != periods || !arrived_jobs().empty()) return false;
-    dir.check(dir.remove_file(periods_file(uid_)), "remove", periods_file(uid_));
+bool drop_stay(const Store& state, Uid uid, std::size_t periods) {
+    // An arrival and the end of a stay take turns.
+    const auto turn = wait_for_turn(state, kArrivalLock, 1s, uid);
+    const Dir lock = state.lock_briefly();
+    if (!turn || stay_of(state, uid).periods.size() != periods || !arrived_jobs(state, uid).empty()) return false;
+    state.remove(kStayFile, uid);
     return true;
 }
 
-std::vector<JobId> UserStore::arrived_jobs() const {
+std::vector<JobId> arrived_jobs(const Store& state, Uid uid) {
     std::vector<JobId> jobs;
-    for (const auto& [name, modified] : state_.files_ending_in(".arrived")) {
-        const auto [uid, job] = split_once(name, '.');
-        if (uid == to_string(uid_)) jobs.push_back(parse_number<JobId>(job).value_or(JobId{}));
+    for (const auto& [key, changed] : state.list(kArrivalStamp)) {
+        const auto [user, job] = split_once(key, '.');
+        if (user == to_string(uid)) append(jobs, parse_number<JobId>(job));
     }
     return jobs;
-}
-
-void UserStore::note_arrival(JobId job) const { state_.create_stamp(arrival_file(uid_, job)); }
-
-void UserStore::forget_arrival(JobId job) const { state_.remove_if_there(arrival_file(uid_, job)); }
-
-std::optional<Fd> UserStore::take_turn(Duration longest) const {
-    return wait_for_turn(state_, fmt::format("{}.arrival", uid_), longest);
-}
-
-std::set<Uid> users_with_file(const StateDir& state, std::string_view ending) {
-    std::set<Uid> users;
-    for (const auto& [name, modified] : state.files_ending_in(ending)) {
-        if (const auto uid = parse_number<Uid>(split_once(name, '.').first)) users.insert(*uid);
-    }
-    return users;
 }
 
 }  // namespace cgreap

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <set>
-#include <span>
-
-#include "common/base/clock.h"
-#include "common/base/ids.h"
-#include "common/state/state_dir.h"
+#include "common/state/store.h"
 
 namespace cgreap {
 
@@ -17,12 +12,7 @@ struct Period {
     std::string job;
     std::string user;  // the name that Slurm gave, which the name service may not know later
 
-    static void each_field(auto& period, auto visit) {
-        visit("start", period.start);
-        visit("end", period.end);
-        visit("job", period.job);
-        visit("user", period.user);
-    }
+    CGREAP_FIELDS(start, end, job, user)
 };
 
 // In order, and with those that overlap made into one.
@@ -38,32 +28,27 @@ struct Stay {
     std::vector<Period> periods;
     std::optional<Time> left;  // when the user was first seen to be gone after them, if that has mattered
 
+    static std::optional<Stay> from_lines(std::string_view text);
+
     Time last_end() const { return periods.empty() ? Time{} : std::ranges::max(periods, {}, &Period::end).end; }
 };
 
-// UID.periods has the stay. UID.JOB.arrived stands for a run that has begun, and whose period is not stored yet.
-class UserStore {
-public:
-    UserStore(StateDir state, Uid uid) : state_(std::move(state)), uid_(uid) {}
+inline Stay stay_of(const Store& state, Uid uid) { return state.load(kStayFile, uid).value_or(Stay{}); }
+void add_period(const Store& state, Uid uid, const Period& period);
+void note_leaving(const Store& state, Uid uid, Time left);
+// Does nothing, and returns false, if another run has begun or ended since that many periods were read.
+bool drop_stay(const Store& state, Uid uid, std::size_t periods);
 
-    Stay stay() const;
-    void add_period(const Period& period) const;
-    void note_leaving(Time left) const;
-    // Does nothing, and returns false, if another run has begun or ended since that many periods were read.
-    bool drop_stay(std::size_t periods) const;
+// The runs that have begun, and whose periods are not stored yet.
+std::vector<JobId> arrived_jobs(const Store& state, Uid uid);
+inline FileKey arrival_of(Uid uid, JobId job) { return fmt::format("{}.{}", uid, job); }
 
-    std::vector<JobId> arrived_jobs() const;
-    void note_arrival(JobId job) const;
-    void forget_arrival(JobId job) const;
-    // An arrival and the end of a stay take turns.
-    std::optional<Fd> take_turn(Duration longest) const;
-
-private:
-    StateDir state_;
-    Uid uid_;
-};
-
-// The users who have a file with this ending in StateDir.
-std::set<Uid> users_with_file(const StateDir& state, std::string_view ending);
+std::set<Uid> users_with(auto file, const Store& state) {
+    std::set<Uid> users;
+    for (const auto& [key, changed] : state.list(file)) {
+        if (const auto uid = parse_number<Uid>(split_once(key, '.').first)) users.insert(*uid);
+    }
+    return users;
+}
 
 }  // namespace cgreap

@@ -1,10 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/leftovers/user_ids.h"
-#include "common/proc/folder_walk.h"
+#include <map>
+
+#include "common/proc/mounts.h"
 
 namespace cgreap {
+
+struct IdRange {
+    std::uint64_t first = 0;
+    std::uint64_t count = 0;
+
+    bool operator==(const IdRange&) const = default;
+};
+
+// The user's ranges in the text of /etc/subuid, but for those that overlap somebody else's.
+std::vector<IdRange> parse_subordinate_ids(std::string_view text, Uid uid, std::string_view name);
+
+// A user's own uid, and the subordinate ones under which that user's containers run.
+class UserIds {
+public:
+    // The name is looked up if it is empty and is needed.
+    UserIds(Uid uid, std::string known_name) : uid_(uid), known_name_(std::move(known_name)) {}
+
+    Uid uid() const { return uid_; }
+
+    // A subordinate id that is also an account's uid is that account's. Throws if the name service does not answer.
+    bool includes(Uid id) const;
+
+    // The name service is asked at the first need, and this throws if it does not answer. The second asks nobody.
+    bool is_in_group(Gid gid) const;
+    std::set<Gid> known_groups() const { return groups_.value_or(std::set<Gid>{}); }
+    // False if no process has one of these ids.
+    bool may_have_process() const;
+
+private:
+    const std::vector<IdRange>& subordinate() const;
+
+    Uid uid_;
+    std::string known_name_;
+    mutable std::optional<std::vector<IdRange>> subordinate_;
+    mutable std::optional<std::set<Gid>> groups_;
+    mutable std::map<Uid, bool> is_account_;
+};
 
 struct FileSearch {
     const UserIds& ids;

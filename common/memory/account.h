@@ -1,14 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "common/cgroup/memory.h"
-#include "common/memory/kernel_figures.h"
-#include "common/outcome/memory_holder.h"
+#include "common/job/pass.h"
 
 namespace cgreap {
+
+// What the kernel says of the node's memory, without that of NUMA nodes that have no CPU, such as a GH200's GPU.
+struct KernelFigures {
+    Bytes total;
+    Bytes free;
+    Bytes reclaimable;  // page cache, reclaimable slab, and ZFS's ARC above its minimum
+    Bytes anonymous;
+    Bytes shared;
+    Bytes huge_pages;
+    Bytes surplus_huge_pages;  // the part of them that exists only while it is in use
+    Bytes kernel;
+    Bytes without_cpus;  // what is left out
+};
+
+struct KernelTexts {
+    std::string_view meminfo;
+    std::string_view zoneinfo;
+    std::string_view arcstats;                      // empty without ZFS
+    std::vector<std::string> meminfo_without_cpus;  // that of each NUMA node without a CPU
+    Bytes surplus_huge_pages;                       // of all sizes
+};
+
+// MemAvailable is not used, because it leaves out the kernel's watermarks. With 64 KiB pages those alone can be
+// more than a tenth of an idle node.
+KernelFigures parse_kernel_figures(const KernelTexts& texts, Bytes page_size);
 
 // What the node's memory is used for. The holders add up to the total.
 struct MemoryAccount {
@@ -22,11 +42,7 @@ struct MemoryAccount {
     Bytes for_jobs() const;
     Bytes shortfall() const { return handed_out.value_or(Bytes{}) - for_jobs(); }
 
-    static void each_field(auto& account, auto visit) {
-        visit("total", account.total);
-        visit("handed_out", account.handed_out);
-        visit("holders", account.holders);
-    }
+    CGREAP_FIELDS(total, handed_out, holders)
 };
 
 struct NamedUsage {
@@ -56,5 +72,16 @@ MemoryAccount draw_up_account(const AccountFacts& facts);
 
 // Whether a job that needs this memory would get it.
 bool is_given_back(MemoryPart part);
+
+// These change nothing, take no lock and ask no controller. A job that may be live counts as running.
+
+// Enough to tell what jobs can get. It names no service, mount or leftover, and so it need not look at every process.
+MemoryAccount take_quick_memory_account(Node& node);
+
+MemoryAccount take_memory_account(Node& node);
+
+// After a kill by the node-wide OOM killer, notes in the outcome what has the memory. It does nothing while Slurm
+// waits.
+PhaseResult note_memory_holders(Pass& pass);
 
 }  // namespace cgreap

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/memory/shortage.h"
 
-#include "common/memory/holder_phrases.h"
+#include <array>
+
+#include "common/job/phrases.h"
 
 namespace cgreap {
 namespace {
@@ -24,6 +26,38 @@ std::vector<MemoryHolder> largest_causes(const MemoryAccount& account) {
         if (!is_slight && causes.size() < kMostCauses) causes.push_back(holder);
     }
     return causes;
+}
+
+// Some drivers keep freed pages in pools that meminfo does not show, and give them back only when they are asked to.
+void run_shrinkers() {
+    constexpr Duration kLongestShrinking = 5s;
+    call_in_child(Deadline(kLongestShrinking), [] { return Dir::open("/proc/sys/vm").write("drop_caches", "2") == 0; });
+}
+
+// Nothing if the memory cannot be read.
+std::optional<MemorySupply> look_at_supply(Node& node) {
+    std::optional<MemorySupply> supply;
+    const auto error = failure_of([&] { supply = judge_supply(take_quick_memory_account(node), node.settings()); });
+    if (error) node.log().debug("phase=account error=\"{}\"", *error);
+    return supply;
+}
+
+// The same, but it stores and returns what has become of the shortage.
+std::optional<ShortageStage> watch_shortage(Node& node) {
+    auto supply = look_at_supply(node);
+    const Shortage before = node.state().load(kShortageFile).value_or(Shortage{});
+    const bool would_begin = supply == MemorySupply::too_little && before.stage != ShortageStage::present;
+    if (would_begin && node.present_jobs(0ms).empty()) {
+        run_shrinkers();
+        supply = look_at_supply(node);
+    }
+    if (!supply) return std::nullopt;
+    const Shortage after = follow_shortage(before, *supply, node.now());
+    if (after.stage == before.stage) return after.stage;
+    // On a StateDir that is full, an older stage must not keep the node drained for ever.
+    if (!node.try_to_store([&] { node.state().save(kShortageFile, after); }))
+        node.state().remove_if_possible(kShortageFile);
+    return after.stage;
 }
 
 }  // namespace
@@ -71,6 +105,24 @@ Shortage follow_shortage(const Shortage& before, MemorySupply supply, Timestamp 
     const std::size_t last = kTimesToStayBack.size() - 1;
     const std::size_t step = supply == MemorySupply::ample ? std::min<std::size_t>(before.relapses, last) : last;
     return lasted < kTimesToStayBack.at(step) ? before : Shortage{ShortageStage::over, now, before.relapses};
+}
+
+std::optional<bool> is_short_of_memory(Node& node) {
+    const auto supply = look_at_supply(node);
+    return supply ? std::optional(supply == MemorySupply::too_little) : std::nullopt;
+}
+
+// A shortage that is passing, or a look that has failed, keeps a drain but is no reason for a new one.
+bool is_reason_for_drain(Node& node, bool is_drained_for_memory) {
+    if (is_drained_for_memory) return watch_shortage(node) != ShortageStage::over;
+    // Without Slurm's root, the memory of running jobs cannot be told from that of services.
+    if (!node.settings().drain.contains(DrainKind::memory) || !node.layout().has_root()) return false;
+    return watch_shortage(node) == ShortageStage::present;
+}
+
+bool has_lasting_shortage(Node& node) {
+    const bool is_noted = node.state().load(kShortageFile).value_or(Shortage{}).stage != ShortageStage::over;
+    return is_noted && watch_shortage(node) != ShortageStage::over;
 }
 
 }  // namespace cgreap

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include "common/job/finding.h"
 #include "common/memory/account.h"
-#include "common/node/finding.h"
-#include "common/settings/settings.h"
-#include "common/slurm/slurm_conf.h"
 
 namespace cgreap {
 
@@ -22,21 +20,25 @@ MemorySupply judge_supply(const MemoryAccount& account, const Settings& settings
 std::optional<Finding> judge_memory(const MemoryAccount& account, const Settings& settings);
 
 // A shortage is passing while the memory is back, but has not yet stayed for long enough.
-enum class ShortageStage { over, passing, present };
-constexpr auto names(ShortageStage /*unused*/) { return std::array{"over", "passing", "present"}; }
+CGREAP_NAMED_ENUM(ShortageStage, over, passing, present)
 
 struct Shortage {
     ShortageStage stage = ShortageStage::over;
     std::optional<Timestamp> since;  // when this stage began
     std::uint32_t relapses = 0;      // how often in a row it has come back within a day
 
-    static void each_field(auto& shortage, auto visit) {
-        visit("stage", shortage.stage);
-        visit("since", shortage.since);
-        visit("relapses", shortage.relapses);
-    }
+    CGREAP_FIELDS(stage, since, relapses)
 };
 
 Shortage follow_shortage(const Shortage& before, MemorySupply supply, Timestamp now);
+
+// Nothing if the memory cannot be read.
+std::optional<bool> is_short_of_memory(Node& node);
+
+// For Drain=memory. Follows the shortage, and returns whether it is a reason to drain the node, or to keep it drained.
+bool is_reason_for_drain(Node& node, bool is_drained_for_memory);
+
+// Whether a shortage that an earlier look has found is still not over.
+bool has_lasting_shortage(Node& node);
 
 }  // namespace cgreap

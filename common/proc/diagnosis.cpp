@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/proc/diagnosis.h"
-
-#include <algorithm>
 #include <array>
 
-#include "common/base/text.h"
+#include "common/proc/stuck_task.h"
 
 namespace cgreap {
 
@@ -44,7 +41,7 @@ bool shows(const StuckTask& task, std::string_view marks) {
         const auto matches = [&](std::string_view frame) {
             return frame.starts_with(mark) || (mark[0] == '[' && frame.ends_with(mark));
         };
-        return matches(task.wait_channel) || std::ranges::any_of(task.stack, matches);
+        return matches(task.wchan) || std::ranges::any_of(task.stack, matches);
     });
 }
 

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/meminfo.h"
 
-#include "common/base/error.h"
-#include "common/base/text.h"
 #include "common/sys/dir.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
 
 Duration read_vm_duration(const std::string& name) {
-    const std::string centiseconds = read_plain_file("/proc/sys/vm/" + name).value_or("");
+    const std::string centiseconds = read_short_file("/proc/sys/vm/" + name).value_or("");
     return parse_number<std::uint32_t>(trim(centiseconds)).value_or(0) * 10ms;
 }
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <string_view>
-
-#include "common/base/bytes.h"
-#include "common/base/clock.h"
+#include "common/sys/clock.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/mounts.h"
 
-#include <sys/sysmacros.h>
+#include <climits>
 
-#include <algorithm>
-
-#include "common/base/text.h"
-#include "common/proc/process.h"
+#include "common/sys/host.h"
 
 namespace cgreap {
 namespace {
@@ -24,12 +21,6 @@ std::string decode_octal(std::string_view text) {
 }
 
 }  // namespace
-
-dev_t parse_device_number(std::string_view text, int base) {
-    const auto [major_number, minor_number] = split_once(trim(text), ':');
-    return makedev(parse_number<unsigned>(major_number, base).value_or(0),
-                   parse_number<unsigned>(minor_number, base).value_or(0));
-}
 
 std::vector<Mount> parse_mountinfo(std::string_view text) {
     std::vector<Mount> mounts;
@@ -54,17 +45,46 @@ bool is_local_filesystem(std::string_view type) {
     return list_has("tmpfs,ramfs,rootfs,devtmpfs,mqueue,hugetlbfs,ext2,ext3,ext4,xfs,btrfs,zfs,f2fs,overlay", type);
 }
 
-bool is_within(std::string_view path, std::string_view ancestor) {
-    if (!path.starts_with(ancestor)) return false;
-    return path.size() == ancestor.size() || ancestor.ends_with('/') || path[ancestor.size()] == '/';
-}
-
 std::optional<Mount> mount_of(const std::vector<Mount>& mounts, std::string_view path) {
     std::optional<Mount> deepest;
     for (const auto& mount : mounts) {
         if (is_within(path, mount.point) && (!deepest || mount.point.size() >= deepest->point.size())) deepest = mount;
     }
     return deepest;
+}
+
+MountPoints::MountPoints(const std::vector<Mount>& mounts, std::set<std::string> also) : paths_(std::move(also)) {
+    for (const auto& mount : mounts) paths_.insert(mount.point);
+    for (const auto& path : paths_) names_.emplace(base_name(path));
+}
+
+bool MountPoints::has(const Dir& folder, const std::string& name) const {
+    if (!names_.contains(name)) return false;
+    // A path that long is not known in full.
+    return folder.path().size() > PATH_MAX || paths_.contains(normal_path(folder.path_of(name)));
+}
+
+std::optional<FileStatus> MountPoints::status_of(const Dir& folder, const DirEntry& entry) const {
+    const auto status = has(folder, entry.name) ? std::nullopt : local_status(folder, entry.name);
+    return status && status->id.inode == entry.inode ? status : std::nullopt;
+}
+
+bool is_reachable_tmpfs(const Mount& mount, const std::vector<Mount>& mounts) {
+    return list_has("tmpfs,rootfs", mount.type) && std::ranges::none_of(mounts, [&](const Mount& other) {
+               return other.type.starts_with("fuse") && is_within(mount.point, other.point);
+           });
+}
+
+std::string normal_path(std::string_view path) {
+    std::string normal;
+    for (const auto step : split(path, "/")) {
+        if (step == "..") {
+            normal.resize(normal.empty() ? 0 : normal.rfind('/'));
+        } else if (step != ".") {
+            normal.append("/").append(step);
+        }
+    }
+    return normal.empty() ? "/" : normal;
 }
 
 }  // namespace cgreap

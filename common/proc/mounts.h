@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <sys/types.h>
-
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "common/base/ids.h"
+#include "common/sys/file_status.h"
 
 namespace cgreap {
 
@@ -22,9 +15,6 @@ struct Mount {
     std::string options;  // those of the filesystem
 };
 
-// "MAJOR:MINOR"
-dev_t parse_device_number(std::string_view text, int base);
-
 std::vector<Mount> parse_mountinfo(std::string_view text);
 std::vector<Mount> read_mounts(Pid pid);
 
@@ -34,7 +24,26 @@ std::optional<Mount> mount_of(const std::vector<Mount>& mounts, std::string_view
 // Whether a filesystem of this type belongs to this node alone, so that a look at it cannot wait for a server.
 bool is_local_filesystem(std::string_view type);
 
-// Whether `path` is `ancestor` or lies below it.
-bool is_within(std::string_view path, std::string_view ancestor);
+// Even a look at a mount can hang, so mounts are known by their paths.
+class MountPoints {
+public:
+    // `also` are folders that are to be passed over like mounts.
+    explicit MountPoints(const std::vector<Mount>& mounts, std::set<std::string> also = {});
+
+    bool has(const Dir& folder, const std::string& name) const;
+
+    // Nothing if the entry is gone, has been replaced or is a mount.
+    std::optional<FileStatus> status_of(const Dir& folder, const DirEntry& entry) const;
+
+private:
+    std::set<std::string> names_;
+    std::set<std::string> paths_;
+};
+
+// A path through a FUSE mount can hang.
+bool is_reachable_tmpfs(const Mount& mount, const std::vector<Mount>& mounts);
+
+// An absolute path without ".", ".." and doubled or final slashes.
+std::string normal_path(std::string_view path);
 
 }  // namespace cgreap

@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <sys/types.h>
-
-#include <functional>
 #include <map>
-#include <set>
-#include <string>
 
-#include "common/base/ids.h"
-#include "common/sys/dir.h"
 #include "common/sys/file_status.h"
 
 namespace cgreap {
@@ -18,6 +11,19 @@ namespace cgreap {
 // Neither comes from the file's own filesystem, so a stalled one cannot block this.
 using OpenFileVisitor = std::function<void(const Dir& descriptors, const std::string& name, const std::string& path)>;
 void for_each_open_file(Pid pid, const OpenFileVisitor& visit);
+
+// One process's use of a file: it has it open or mapped, or is in that folder.
+struct FileUse {
+    Pid pid{};
+    std::string_view path;
+    FileStatus file;              // of a mapped file, only the id is known
+    std::string_view descriptor;  // its number, if it has one
+    bool is_mapped = false;
+    bool is_written = false;
+};
+
+// The one scan of all the other processes' files. It can block, so call it in a child.
+void for_each_file_use(const std::function<void(const FileUse&)>& visit);
 
 // The files that living processes have open for writing, or have mapped so that they can write to them.
 // Such a file is never opened or copied: on Lustre each close takes the file's pending write error from its writer,
@@ -40,5 +46,8 @@ private:
 
 // The numbers of the character devices that a process has open.
 std::set<dev_t> open_devices(Pid pid);
+
+// The processes that have the descriptor with which the directory is locked by flock.
+std::vector<Pid> flock_holders(const Dir& dir);
 
 }  // namespace cgreap

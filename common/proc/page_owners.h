@@ -1,14 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <cstddef>
 #include <map>
-#include <set>
-#include <span>
 
-#include "common/base/bytes.h"
+#include "common/sys/entry.h"
 #include "common/sys/fd.h"
 
 namespace cgreap {
+
+// A whole file, mapped for reading. It is empty if the file cannot be mapped.
+class FileMapping {
+public:
+    FileMapping(const Fd& file, Bytes size);
+    FileMapping(const FileMapping&) = delete;
+    FileMapping& operator=(const FileMapping&) = delete;
+    ~FileMapping();
+
+    std::span<std::byte> bytes() const { return bytes_; }
+
+private:
+    std::span<std::byte> bytes_;
+};
 
 // The inode of a memory cgroup's directory.
 enum class CgroupId : std::uint64_t {};
@@ -37,5 +50,22 @@ private:
     Fd page_cgroups_;
     std::size_t page_size_;
 };
+
+// The part of an open file that is cached, and charged to one cgroup.
+struct OpenFileCache {
+    std::string descriptor;  // "PID/fd/NUMBER"
+    std::size_t hash_of_path = 0;
+    CgroupId cgroup{};
+    Bytes size;
+
+    CGREAP_FIELDS(descriptor, hash_of_path, cgroup, size)
+};
+
+// Who is charged for the cached pages of the files that living processes have open, and that none is writing.
+// It reads nothing from storage, but it can wait for a file server, so call it in a child.
+std::vector<OpenFileCache> cache_of_open_files();
+
+// It takes one system call for each, and asks no file server.
+bool are_still_open(std::span<const OpenFileCache> files);
 
 }  // namespace cgreap

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/proc/process.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
-#include <set>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
 #include "common/sys/dir.h"
+#include "common/sys/host.h"
+#include "common/sys/lists.h"
 
 namespace cgreap {
-
 namespace {
 
 bool mask_has_sigkill(std::string_view status, std::string_view key) {
@@ -42,6 +42,11 @@ std::set<Pid> kernel_threads() {
     return threads;
 }
 
+// These numbers are the same on every architecture, and older headers lack them.
+constexpr long kPidfdSendSignal = 424;
+constexpr long kPidfdOpen = 434;
+constexpr long kPidfdGetFd = 438;
+
 }  // namespace
 
 std::optional<Process> parse_process_status(std::string_view text) {
@@ -63,22 +68,6 @@ std::optional<Process> parse_process_status(std::string_view text) {
                    .threads = keyed_number(text, "Threads:").value_or(1)};
 }
 
-std::vector<Membership> parse_memberships(std::string_view text) {
-    std::vector<Membership> memberships;
-    for (const auto line : split(text, "\n")) {
-        const auto [controllers, path] = split_once(split_once(line, ':').second, ':');
-        if (path.starts_with('/')) memberships.push_back({std::string(controllers), std::string(path)});
-    }
-    return memberships;
-}
-
-std::optional<std::string> path_in(const std::vector<Membership>& memberships, std::string_view controller) {
-    for (const auto& [controllers, path] : memberships) {
-        if (controllers == controller || list_has(controllers, controller)) return path;
-    }
-    return std::nullopt;
-}
-
 std::vector<Pid> all_pids() {
     std::vector<Pid> pids;
     for (const auto& entry : Dir::open("/proc").subdirectories()) {
@@ -95,29 +84,13 @@ std::vector<Pid> user_space_pids() {
     return pids;
 }
 
-std::string read_proc_file(Pid pid, std::string_view name) {
-    try {
-        const std::string path = fmt::format("/proc/{}/{}", pid, name);
-        const bool is_one_record = list_has("comm,status,stat,cgroup", name);
-        return (is_one_record ? read_plain_file(path) : read_file(path)).value_or("");
-    } catch (const SystemError& error) {
-        // Having no descriptor or memory left must not pass for "no such process".
-        if (error.is_shortage()) throw;
-        return "";
-    }
-}
-
 std::optional<Process> read_process(Pid pid) { return parse_process_status(read_proc_file(pid, "status")); }
 
 std::vector<Process> read_processes(std::span<const Pid> pids) {
     std::vector<Process> processes;
-    for (const Pid pid : pids) {
-        if (auto process = read_process(pid)) processes.push_back(std::move(*process));
-    }
+    for (const Pid pid : pids) append(processes, read_process(pid));
     return processes;
 }
-
-std::vector<Membership> read_memberships(Pid pid) { return parse_memberships(read_proc_file(pid, "cgroup")); }
 
 std::vector<std::string> read_arguments(Pid pid) {
     const std::string line = read_proc_file(pid, "cmdline");
@@ -141,8 +114,6 @@ std::string read_program_path(Pid pid) {
     return path;
 }
 
-Pid own_pid() { return Pid{::getpid()}; }
-
 std::optional<Duration> read_start_time(Pid pid) {
     const auto ticks = read_stat_field(pid, 22);
     if (!ticks) return std::nullopt;
@@ -161,13 +132,27 @@ bool may_have_process(Uid uid) {
     return errno != ESRCH;
 }
 
-std::map<Pid, Process> running_processes() {
-    std::map<Pid, Process> table;
-    for (const Pid pid : user_space_pids()) {
-        auto process = read_process(pid);
-        if (process && process->has_memory) table.emplace(pid, std::move(*process));
-    }
+ProcessTable read_process_table() {
+    ProcessTable table;
+    for (auto& process : read_processes(user_space_pids())) table.emplace(process.pid, std::move(process));
     return table;
+}
+
+Fd pin_process(Pid pid) { return Fd(::open(fmt::format("/proc/{}", pid).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); }
+
+int signal_pinned(const Fd& pinned, int signal) {
+    return ::syscall(kPidfdSendSignal, pinned.get(), signal, nullptr, 0) == 0 ? 0 : errno;
+}
+
+bool can_signal_pinned() {
+    constexpr int kNoSignal = 0;
+    return signal_pinned(pin_process(Pid{::getpid()}), kNoSignal) == 0;
+}
+
+Fd open_pidfd(Pid pid) { return Fd(static_cast<int>(::syscall(kPidfdOpen, raw(pid), 0))); }
+
+Fd copy_descriptor(const Fd& pidfd, int number) {
+    return Fd(static_cast<int>(::syscall(kPidfdGetFd, pidfd.get(), number, 0)));
 }
 
 }  // namespace cgreap

@@ -2,14 +2,9 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "common/base/clock.h"
-#include "common/base/ids.h"
+#include "common/sys/entry.h"
+#include "common/sys/fd.h"
 
 namespace cgreap {
 
@@ -27,31 +22,16 @@ struct Process {
     // A process whose first thread has exited shows as a zombie while its others run.
     bool has_ended() const { return (state == 'Z' || state == 'X') && threads <= 1; }
 
-    static void each_field(auto& process, auto visit) {
-        visit("pid", process.pid);
-        visit("uid", process.uid);
-        visit("command", process.command);
-    }
-};
-
-// One line of /proc/PID/cgroup.
-struct Membership {
-    std::string controllers;  // empty for v2
-    std::string path;
+    CGREAP_FIELDS(pid, uid, command)
 };
 
 std::optional<Process> parse_process_status(std::string_view text);
-std::vector<Membership> parse_memberships(std::string_view text);
-
-// The path in the hierarchy that has the controller, or in v2 for an empty name.
-std::optional<std::string> path_in(const std::vector<Membership>& memberships, std::string_view controller);
 
 std::vector<Pid> all_pids();
 // Every process, but for the kernel threads where those can be told at little cost.
 std::vector<Pid> user_space_pids();
 std::optional<Process> read_process(Pid pid);
 std::vector<Process> read_processes(std::span<const Pid> pids);
-std::vector<Membership> read_memberships(Pid pid);
 
 // How long after boot the process was forked, to a hundredth of a second.
 std::optional<Duration> read_start_time(Pid pid);
@@ -63,12 +43,9 @@ std::string read_environment_value(Pid pid, std::string_view name);
 // Where the process's program was when it started, even if that file has been replaced since. Empty if unknown.
 std::string read_program_path(Pid pid);
 
-// A file below /proc/PID. Empty if the process is gone or the kernel withholds it.
-std::string read_proc_file(Pid pid, std::string_view name);
-
-// On v1 a task that is exiting shows in the top cgroup of every hierarchy, so those are left out, as are kernel
-// threads.
-std::map<Pid, Process> running_processes();
+// One look at all that user_space_pids() gives. Whatever kills a process reads it afresh.
+using ProcessTable = std::map<Pid, Process>;
+ProcessTable read_process_table();
 
 // Whether the process is in another namespace of this kind, such as "user", than this one is.
 bool has_other_namespace(Pid pid, std::string_view kind);
@@ -76,6 +53,20 @@ bool has_other_namespace(Pid pid, std::string_view kind);
 // False if no process has this real uid.
 bool may_have_process(Uid uid);
 
-Pid own_pid();
+// A handle for signals, which stays with its process even if the pid is reused. It is a descriptor of /proc/PID,
+// because EL8 can signal through that and has no pidfd_open. It is invalid, with errno set, if the process is gone.
+Fd pin_process(Pid pid);
+
+// Returns 0 or errno.
+int signal_pinned(const Fd& pinned, int signal);
+
+// Linux can from 5.1 on, and EL8 from 8.6 on.
+bool can_signal_pinned();
+
+// A handle that can be polled for the exit. It is invalid if the process is gone or the kernel has no pidfd_open.
+Fd open_pidfd(Pid pid);
+
+// A copy of one of the process's descriptors. It is invalid before Linux 5.6.
+Fd copy_descriptor(const Fd& pidfd, int number);
 
 }  // namespace cgreap

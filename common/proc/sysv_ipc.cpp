@@ -5,11 +5,10 @@
 #include <sys/sem.h>
 #include <sys/shm.h>
 
-#include <algorithm>
+#include <array>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
 #include "common/sys/dir.h"
+#include "common/sys/lists.h"
 
 namespace cgreap {
 
@@ -42,7 +41,7 @@ std::vector<IpcObject> ipc_objects_of(Uid user) {
     std::vector<IpcObject> objects;
     for (const IpcKind kind : {IpcKind::shm, IpcKind::sem, IpcKind::msg}) {
         const std::string table = read_file(fmt::format("/proc/sysvipc/{}", kind)).value_or("");
-        std::ranges::copy(parse_ipc_table(kind, table, user), std::back_inserter(objects));
+        append(objects, parse_ipc_table(kind, table, user));
     }
     return objects;
 }

@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <vector>
-
-#include "common/base/clock.h"
-#include "common/base/ids.h"
-#include "common/base/names.h"
 #include "common/proc/page_owners.h"
 
 namespace cgreap {
 
-enum class IpcKind { shm, sem, msg };
-constexpr auto names(IpcKind /*unused*/) { return std::array{"shm", "sem", "msg"}; }
+CGREAP_NAMED_ENUM(IpcKind, shm, sem, msg)
 
 // A System V segment, set of semaphores or message queue.
 struct IpcObject {

@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/report/log_files.h"
-
 #include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cerrno>
 #include <cstring>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/sys/child.h"
+#include "common/report/log_lines.h"
 #include "common/sys/dir.h"
+#include "common/sys/program.h"
 
 namespace cgreap {
 namespace {
@@ -55,21 +49,6 @@ void read_log_lines(int fd, std::string_view name, const LogLineVisitor& visit) 
     }
 }
 
-void read_gzipped_log_lines(const Fd& file, const std::string& path, const LogLineVisitor& visit) {
-    Pipe unpacked = make_pipe();
-    const Pid gzip = fork_child([&] {
-        ::dup2(file.get(), STDIN_FILENO);
-        ::dup2(unpacked.write_end.get(), STDOUT_FILENO);
-        execute({kGzip, "-dc"}, {});
-        ::_exit(127);
-    });
-    unpacked.write_end = Fd();
-    read_log_lines(unpacked.read_end.get(), path, visit);
-    int status = 0;
-    ::waitpid(raw(gzip), &status, 0);
-    if (status != 0) throw Error(fmt::format("cannot unpack {} with {}", escape(path), kGzip));
-}
-
 }  // namespace
 
 bool has_other_compression(std::string_view path) {
@@ -90,10 +69,15 @@ std::vector<std::string> log_with_rotated_files(const std::string& log) {
 
 void for_each_log_line(const std::string& path, const LogLineVisitor& visit) {
     if (path == "-") return read_log_lines(STDIN_FILENO, "standard input", visit);
-    const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) throw SystemError(errno, "read", path);
-    if (path.ends_with(".gz")) return read_gzipped_log_lines(file, path, visit);
-    read_log_lines(file.get(), path, visit);
+    if (!path.ends_with(".gz")) return read_log_lines(file.get(), path, visit);
+    Program gzip{.command = {kGzip, "-dc"}, .limit = kLongestDuration, .input = std::move(file)};
+    gzip.read_output = [&](const Fd& unpacked, Deadline /*deadline*/) {
+        read_log_lines(unpacked.get(), path, visit);
+        return true;
+    };
+    if (failure_of([&] { run_program(gzip); })) throw Error("cannot unpack {} with {}", escape(path), kGzip);
 }
 
 }  // namespace cgreap

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/report/log_message.h"
-
-#include "common/base/text.h"
+#include "common/report/log_summary.h"
 
 namespace cgreap {
 namespace {

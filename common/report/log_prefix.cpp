@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/report/log_prefix.h"
+#include <unistd.h>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/report/log_lines.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 namespace {

@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/report/seen_keys.h"
-
-#include <algorithm>
-#include <functional>
-#include <utility>
-
-#include "common/base/ids.h"
+#include "common/report/log_tally.h"
 
 namespace cgreap {
 namespace {

@@ -1,22 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/settings/config.h"
 
-#include <functional>
+#include <unistd.h>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/settings/own_node_name.h"
-#include "common/slurm/slurmd.h"
+#include <array>
+#include <climits>
+
+#include "common/slurm/daemons.h"
 #include "common/sys/child.h"
-#include "common/sys/dir.h"
-#include "common/sys/host.h"
+#include "common/sys/name_service.h"
 
 namespace cgreap {
 namespace {
 
-std::vector<ConfLine> read_settings_file(const Invocation& invocation) {
+// Empty if no job has run since boot.
+std::string node_name_of_last_job(const std::string& state_dir) {
+    // Only root can look in there.
+    const auto dir = ::access(state_dir.c_str(), R_OK) == 0 ? Dir::find(state_dir) : std::nullopt;
+    if (!dir) return "";
+    std::map<Time, std::string> by_time;
+    for (const auto& entry : dir->subdirectories()) {
+        const auto folder = dir->child(entry.name);
+        if (folder && folder->has(name_of(kNamedBySlurmdStamp))) by_time[modified_at(folder->status())] = entry.name;
+    }
+    return by_time.empty() ? "" : by_time.rbegin()->second;
+}
+
+struct FoundName {
+    std::string name;
+    std::string source;
+    bool is_guess = false;
+};
+
+// For a command that was given no name.
+FoundName find_node_name(const Config& config) {
+    const HostNames host = names_of_this_host();
+    const auto running = node_names_of(find_slurmds(), config.slurm, host);
+    const bool named_by_controller = running.contains("");
+    if (running.size() == 1 && !named_by_controller) return {*running.begin(), "the running slurmd"};
+    const std::string listed = named_by_controller ? "" : node_name_by_host(config.slurm, host);
+    if (!listed.empty()) return {listed, config.slurm.path()};
+    const std::string stored = node_name_of_last_job(config.settings.state_dir);
+    if (!stored.empty()) return {stored, "the last job"};
+    return {short_host_name(), "the host name", true};
+}
+
+// Only a hook knows its node's name before it has read slurm.conf.
+std::optional<ConfExcerpt> stored_excerpt(const Settings& settings, const Invocation& invocation) {
+    if (invocation.node_name.empty() || !settings.node_name.empty()) return std::nullopt;
+    const auto load = [&] { return Store(settings.state_dir, invocation.node_name).load(kSlurmConfFile); };
+    return value_unless_failed(load).value_or(std::nullopt);
+}
+
+std::vector<ConfLine> read_settings_file(const Invocation& invocation, Sources& sources) {
     const std::string file = settings_file_of(invocation);
+    sources.add(file);
     const auto text = read_file(file, kLargestSettingsFile);
     if (!text && !invocation.settings_file.empty()) throw SystemError(ENOENT, "read", file);
     return parse_conf_lines(text.value_or(""), file);
@@ -50,13 +88,11 @@ void fill_in_from_slurm(Config& config, const Invocation& invocation) {
         }
         return replace_all(path, "%n", settings.node_name);
     };
-    fill(settings.spool_dir, "SpoolDir", invocation.spool_dir, "slurmd");
     fill(settings.spool_dir, "SpoolDir", config.slurm.value("SlurmdSpoolDir"), conf);
     fill(settings.spool_dir, "SpoolDir", "/var/spool/slurmd", "default");
     fill(settings.log_file, "LogFile", config.slurm.value("SlurmdLogFile"), conf);
-    for (std::string* path : {&settings.spool_dir, &settings.log_file, &settings.metrics_file, &settings.cgroup_root}) {
+    for (std::string* path : {&settings.spool_dir, &settings.log_file, &settings.metrics_file, &settings.cgroup_root})
         *path = expanded(*path);
-    }
 }
 
 // Each step that can meet a wrong setting or an unreadable file is given to `run_step`.
@@ -66,17 +102,28 @@ Config load_in_steps(const Invocation& invocation, const std::function<void(cons
         for (const auto& setting : settings) run_step([&] { apply_setting(config.settings, setting, place); });
     };
     std::vector<ConfLine> lines;
-    run_step([&] { lines = read_settings_file(invocation); });
+    run_step([&] { lines = read_settings_file(invocation, config.sources); });
     for (const auto& line : lines) run_step([&] { apply_settings_file(config.settings, {line}); });
 
     // The overrides are applied twice: one of them may say where plugstack.conf is, and all come after its line.
     apply_each(invocation.overrides, "-o");
-    run_step([&] { config.slurm = SlurmConf::load(config.settings.slurm_conf); });
-    run_step([&] { config.plugin = read_plugin_line(config.slurm); });
+    run_step([&] {
+        config.slurm = SlurmConf::load(config.settings.slurm_conf, stored_excerpt(config.settings, invocation));
+    });
+    config.sources.add(config.slurm.sources());
+    run_step([&] { config.plugin = read_plugin_line(config.slurm, config.sources); });
     if (config.plugin) apply_each(with_lists_joined(config.plugin->arguments), config.plugin->place);
     apply_each(invocation.overrides, "-o");
+    // With a NodeName on the plugin's line, the excerpt is another node's.
+    if (!config.settings.node_name.empty()) run_step([&] { config.slurm = config.slurm.with_all_nodes(); });
     fill_in_from_slurm(config, invocation);
     return config;
+}
+
+std::string absolute_path(const std::string& path) {
+    std::array<char, PATH_MAX> folder{};
+    if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) return path;
+    return fmt::format("{}/{}", folder.data(), path);
 }
 
 }  // namespace
@@ -91,6 +138,12 @@ Config load_config(const Invocation& invocation) {
 
 Config load_usable_config(const Invocation& invocation) {
     return load_in_steps(invocation, [](const auto& step) { failure_of(step); });
+}
+
+void store_slurm_conf_excerpt(const Config& config) {
+    if (config.slurm.is_excerpt() || config.slurm.path().empty()) return;
+    // Without it the next job only takes longer.
+    failure_of([&] { config.state().save(kSlurmConfFile, config.slurm.excerpt_for(config.settings.node_name)); });
 }
 
 RootHints root_hints(const Config& config) {
@@ -138,6 +191,24 @@ std::string node_name_for_report(const Invocation& invocation) {
     std::optional<std::string> name;
     failure_of([&] { name = call_in_child(Deadline(400ms), read_name); });
     return name.value_or(invocation.node_name.empty() ? short_host_name() : invocation.node_name);
+}
+
+void start_in_background(const Config& config, std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), read_program_path(own_pid()));
+    if (!config.settings_file.empty()) arguments.push_back("--config=" + absolute_path(config.settings_file));
+    std::vector<std::string> environment{"SLURMD_NODENAME=" + config.settings.node_name};
+    if (!config.slurm.path().empty()) environment.push_back("SLURM_CONF=" + absolute_path(config.slurm.path()));
+    start_detached(arguments, environment);
+}
+
+bool is_own_node_name(const Config& config) {
+    if (config.node_name_is_guess) return false;
+    const std::string& name = config.settings.node_name;
+    if (node_names_of(find_slurmds(), config.slurm, names_of_this_host()).contains(name)) return true;
+    if (node_name_of_last_job(config.settings.state_dir) == name) return true;
+    // After a reboot of a node that the controller names, nothing here can tell against the name that was given.
+    const FoundName found = find_node_name(config);
+    return found.is_guess || found.name == name;
 }
 
 }  // namespace cgreap

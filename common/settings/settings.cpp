@@ -2,15 +2,32 @@
 #include "common/settings/settings.h"
 
 #include <array>
+#include <cstdlib>
+#include <numeric>
 #include <variant>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/sys/dir.h"
+#include "common/sys/error.h"
+#include "common/sys/lists.h"
+#include "common/sys/time_text.h"
 
 namespace cgreap {
 namespace {
+
+// GCC 10 has no from_chars for a double.
+std::optional<double> parse_decimal(const std::string& digits) {
+    char* end = nullptr;
+    const double number = std::strtod(digits.c_str(), &end);
+    return !digits.empty() && *end == '\0' ? std::optional(number) : std::nullopt;
+}
+
+std::optional<Bytes> size_of_unit(std::string_view unit) {
+    if (unit.empty()) return mib(1);
+    if (list_has("K,KB,KiB", unit)) return kib(1);
+    if (list_has("M,MB,MiB", unit)) return mib(1);
+    if (list_has("G,GB,GiB", unit)) return mib(1024);
+    if (list_has("T,TB,TiB", unit)) return mib(1U << 20U);
+    return std::nullopt;
+}
 
 enum class TextForm { any, absolute_path, folders, name };
 
@@ -151,23 +168,15 @@ std::string show_value(const SizeOrShare& value) { return value.text; }
 std::string show_value(const std::set<DrainKind>& kinds) {
     if (kinds.empty()) return "no";
     if (kinds == std::set{DrainKind::stuck}) return "yes";
-    std::vector<std::string> words;
-    words.reserve(kinds.size());
-    for (const DrainKind kind : kinds) words.push_back(to_string(kind));
-    return join(words, ",");
+    return to_text(kinds);
 }
 
 const Key& find_key(std::string_view name, const std::string& place) {
-    std::vector<std::string_view> valid;
     for (const auto& key : kKeys) {
         if (same_ignoring_case(key.name, name)) return key;
-        valid.push_back(key.name);
     }
-    throw Error(fmt::format("{}: unknown key \"{}\"; the nearest is {}", place, excerpt(name), nearest(name, valid)));
-}
-
-bool continues_list(std::string_view before, std::string_view word) {
-    return !contains(word, "=") && (before.ends_with(',') || word.starts_with(','));
+    const auto valid = transformed(kKeys, &Key::name);
+    throw Error("{}: unknown key \"{}\"; the nearest is {}", place, excerpt(name), nearest(name, valid));
 }
 
 std::string show_key(const Settings& settings, const Key& key) {
@@ -195,19 +204,43 @@ std::string with_earlier_items(const Settings& settings, const Key& key, const s
 
 void assign(Settings& settings, const Assignment& assignment, const std::string& place) {
     const Key& key = find_key(assignment.key, place);
-    if (!assignment.has_value)
-        throw Error(fmt::format("{}: {} has no value; write {}=VALUE", place, key.name, key.name));
-    if (key.name == "StateDir" && assignment.value.empty())
-        throw Error(fmt::format("{}: StateDir cannot be empty", place));
+    if (!assignment.has_value) throw Error("{}: {} has no value; write {}=VALUE", place, key.name, key.name);
+    if (key.name == "StateDir" && assignment.value.empty()) throw Error("{}: StateDir cannot be empty", place);
     const std::string value = with_earlier_items(settings, key, assignment.value, place);
     const auto wanted = std::visit([&](auto field) { return read_value(settings.*field, value, key.form); }, key.field);
-    if (!wanted.empty()) {
-        throw Error(fmt::format("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value)));
-    }
+    if (!wanted.empty()) throw Error("{}: {} takes {}, not \"{}\"", place, key.name, wanted, excerpt(assignment.value));
     settings.sources[std::string(key.name)] = place;
 }
 
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<std::size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : a) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 1; i <= b.size(); ++i) {
+            const std::size_t replaced = diagonal + (letter == b[i - 1] ? 0 : 1);
+            diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+        }
+    }
+    return row.back();
+}
+
 }  // namespace
+
+std::optional<SizeOrShare> parse_size_or_share(std::string_view text) {
+    constexpr double kMostBytes = 0x1p60;
+    const auto digits = text.substr(0, text.find_first_not_of("0123456789."));
+    const auto unit = text.substr(digits.size());
+    const auto number = parse_decimal(std::string(digits));
+    if (!number) return std::nullopt;
+    if (unit == "%" && *number <= 100) return SizeOrShare{std::string(text), {}, *number / 100};
+
+    const auto unit_size = size_of_unit(unit);
+    if (!unit_size) return std::nullopt;
+    const double bytes = *number * static_cast<double>(unit_size->count);
+    if (bytes > kMostBytes) return std::nullopt;
+    return SizeOrShare{std::string(text), Bytes{static_cast<std::uint64_t>(bytes)}};
+}
 
 void apply_setting(Settings& settings, std::string_view key_and_value, const std::string& place) {
     const auto [key, value] = split_once(key_and_value, '=');
@@ -226,24 +259,12 @@ void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines)
         }
         for (const auto& assignment : assignments) {
             if (!assignment.has_value && &assignment != &assignments.front()) {
-                throw Error(fmt::format("{}: stray \"{}\"; put a value that has blanks in double quotes",
-                                        place_of(line), excerpt(assignment.key)));
+                throw Error("{}: stray \"{}\"; put a value that has blanks in double quotes", place_of(line),
+                            excerpt(assignment.key));
             }
             assign(settings, assignment, place_of(line));
         }
     }
-}
-
-std::vector<std::string> with_lists_joined(const std::vector<std::string>& words) {
-    std::vector<std::string> joined;
-    for (const auto& word : words) {
-        if (!joined.empty() && continues_list(joined.back(), word)) {
-            joined.back() += word;
-        } else {
-            joined.push_back(word);
-        }
-    }
-    return joined;
 }
 
 std::vector<ShownSetting> show_settings(const Settings& settings) {
@@ -255,6 +276,11 @@ std::vector<ShownSetting> show_settings(const Settings& settings) {
                          show_key(settings, key) == show_key(Settings{}, key)});
     }
     return shown;
+}
+
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+    return std::ranges::min(candidates, {},
+                            [&](auto candidate) { return edit_distance(lower(word.substr(0, 64)), lower(candidate)); });
 }
 
 }  // namespace cgreap

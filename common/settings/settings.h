@@ -1,32 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "common/base/clock.h"
-#include "common/base/names.h"
-#include "common/settings/size_or_share.h"
 #include "common/slurm/conf_text.h"
+#include "common/state/files.h"
 
 namespace cgreap {
+
+// An amount of memory that is given as a size, or as a share of some whole.
+struct SizeOrShare {
+    std::string text;  // as it was given
+    Bytes size;
+    double share = 0;
+
+    Bytes of(Bytes whole) const {
+        return size + Bytes{static_cast<std::uint64_t>(static_cast<double>(whole.count) * share)};
+    }
+};
+
+// "2.5%", "512M" or "1.5GiB". A bare number is mebibytes, as in slurm.conf.
+std::optional<SizeOrShare> parse_size_or_share(std::string_view text);
 
 inline constexpr const char* kSettingsFile = "/etc/slurm/cgreap.conf";
 inline constexpr Bytes kLargestSettingsFile = mib(1);
 
-enum class ReclaimPolicy { no, yes, idle, always };
-constexpr auto names(ReclaimPolicy /*unused*/) { return std::array{"no", "yes", "idle", "always"}; }
+CGREAP_NAMED_ENUM(ReclaimPolicy, no, yes, idle, always)
 
-enum class StrayPolicy { no, job, user };
-constexpr auto names(StrayPolicy /*unused*/) { return std::array{"no", "job", "user"}; }
+CGREAP_NAMED_ENUM(StrayPolicy, no, job, user)
 
 // What cgreap can drain a node for, the most urgent first.
-enum class DrainKind { stuck, escape, device_holder, memory };
-constexpr auto names(DrainKind /*unused*/) { return std::array{"stuck", "escape", "device_holder", "memory"}; }
+CGREAP_NAMED_ENUM(DrainKind, stuck, escape, device_holder, memory)
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the manual
 struct Settings {
@@ -49,7 +51,7 @@ struct Settings {
     std::string metrics_file;
     bool syslog = false;
     bool debug = false;
-    std::string state_dir = "/run/cgreap";
+    std::string state_dir = kDefaultStateDir;
     Duration controller_timeout = 20s;
     std::uint32_t cgroup_id_warning = 32768;
     SizeOrShare memory_warning{"10%", {}, 0.1};
@@ -79,9 +81,6 @@ struct Settings {
 void apply_setting(Settings& settings, std::string_view key_and_value, const std::string& place);
 void apply_settings_file(Settings& settings, const std::vector<ConfLine>& lines);
 
-// Makes one word of "Key=a," and "b", which plugstack.conf gives for "Key=a, b".
-std::vector<std::string> with_lists_joined(const std::vector<std::string>& words);
-
 struct ShownSetting {
     std::string key;
     std::string value;
@@ -90,5 +89,8 @@ struct ShownSetting {
 };
 
 std::vector<ShownSetting> show_settings(const Settings& settings);
+
+// The candidate that takes the fewest edits, ignoring case.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
 }  // namespace cgreap

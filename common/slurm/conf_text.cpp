@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/conf_text.h"
 
-#include <algorithm>
-
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
 #include "common/sys/dir.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -25,8 +21,7 @@ std::string_view take_until(std::string_view& text, std::string_view stops) {
 
 class IncludeReader {
 public:
-    IncludeReader(std::string_view directory, std::string_view cluster_name)
-        : directory_(directory), cluster_name_(cluster_name) {}
+    IncludeReader(std::string_view directory, Sources& sources) : directory_(directory), sources_(sources) {}
 
     // NOLINTNEXTLINE(misc-no-recursion): bounded by kDeepestInclude
     void read(const std::string& path, int depth, std::vector<ConfLine>& lines) {
@@ -46,16 +41,18 @@ private:
     std::vector<std::string> included_by(const ConfLine& line, std::string_view rest, int depth) {
         std::string pattern = replace_all(take_until(rest, kBlanks), "%c", lower(cluster_name_));
         if (!pattern.starts_with('/')) pattern = fmt::format("{}/{}", directory_, pattern);
+        sources_.add(pattern);
         auto files = expand_glob(pattern);
         file_count_ += files.size();
         if (depth >= kDeepestInclude || file_count_ > kMostConfFiles) {
-            throw Error(fmt::format("{}: includes go past {} levels or {} files; does a file include itself?",
-                                    place_of(line), kDeepestInclude, kMostConfFiles));
+            throw Error("{}: includes go past {} levels or {} files; does a file include itself?", place_of(line),
+                        kDeepestInclude, kMostConfFiles);
         }
         return files;
     }
 
     std::string directory_;
+    Sources& sources_;
     std::string cluster_name_;
     std::size_t file_count_ = 0;
 };
@@ -66,7 +63,7 @@ std::string place_of(const ConfLine& line) { return fmt::format("{}:{}", escape(
 
 std::vector<ConfLine> parse_conf_lines(std::string_view text, const std::string& file) {
     if (text.find('\0') != std::string_view::npos) {
-        throw Error(fmt::format("{} has NUL bytes; if it is UTF-16, save it as UTF-8", escape(file)));
+        throw Error("{} has NUL bytes; if it is UTF-16, save it as UTF-8", escape(file));
     }
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
@@ -107,9 +104,10 @@ std::vector<Assignment> parse_assignments(std::string_view line) {
     return assignments;
 }
 
-std::vector<ConfLine> read_conf_lines(const std::string& path, std::string_view cluster_name) {
+std::vector<ConfLine> read_conf_lines(const std::string& path, Sources& sources) {
+    sources.add(path);
     std::vector<ConfLine> lines;
-    IncludeReader(dir_name(path), cluster_name).read(path, 0, lines);
+    IncludeReader(dir_name(path), sources).read(path, 0, lines);
     return lines;
 }
 

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "common/base/bytes.h"
+#include "common/sys/sources.h"
 
 namespace cgreap {
 
@@ -37,6 +33,6 @@ std::vector<ConfLine> parse_conf_lines(std::string_view text, const std::string&
 std::vector<Assignment> parse_assignments(std::string_view line);
 
 // A file's lines with those of the files it includes. A missing file has none.
-std::vector<ConfLine> read_conf_lines(const std::string& path, std::string_view cluster_name = {});
+std::vector<ConfLine> read_conf_lines(const std::string& path, Sources& sources);
 
 }  // namespace cgreap

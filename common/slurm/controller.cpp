@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/controller.h"
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/ids.h"
-#include "common/base/text.h"
-#include "common/slurm/cgroup_names.h"
+#include "common/proc/cgroup_path.h"
 #include "common/slurm/hostlist.h"
-#include "common/sys/child.h"
+#include "common/sys/program.h"
+#include "common/sys/time_text.h"
 
 namespace cgreap {
 namespace {
@@ -19,10 +16,22 @@ std::vector<std::string> squeue_command(bool with_sluids) {
 
 // The header tells "no jobs" from "no output", and the closing bar a whole line from a cut one.
 std::vector<std::string_view> lines_of_whole_answer(std::string_view text, std::string_view header) {
-    if (!text.starts_with(header) || !text.ends_with("|\n")) {
-        throw Error(fmt::format("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text)));
-    }
+    if (!text.starts_with(header) || !text.ends_with("|\n"))
+        throw Error("squeue's answer is cut short or not as asked for: \"{}\"", excerpt(text));
     return split(split_once(text, '\n').second, "\n");
+}
+
+constexpr std::string_view kKillTaskFailed = "Kill task failed";
+
+// sinfo prints the node once for each partition. Text that differs from line to line is one value of several lines.
+std::string_view without_repeats(std::string_view text) {
+    const auto lines = split(text, "\n");
+    const bool repeats = !lines.empty() && std::ranges::count(lines, lines.front()) == std::ssize(lines);
+    return trim(repeats ? lines.front() : text);
+}
+
+std::string run_sinfo(const Controller& controller, const std::string& node, const char* format) {
+    return controller.run({"sinfo", "--all", "--local", "-hN", "--nodes=" + node, format});
 }
 
 }  // namespace
@@ -36,11 +45,10 @@ Allocations parse_squeue(std::string_view text, std::string_view node, bool with
         const auto sluid = split_once(rest, '|').first;
         const bool well_formed =
             parse_number<JobId>(id) && std::ranges::count(line, '|') == (with_sluids ? 3 : 2) && line.ends_with('|');
-        if (!well_formed)
-            throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
+        if (!well_formed) throw Error("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line));
         if (nodes.empty()) continue;
         const bool here = position_in_hostlist(nodes, node).has_value();
-        if (here && with_sluids && !is_sluid(sluid)) throw Error(fmt::format("squeue gives no SLUID for job {}", id));
+        if (here && with_sluids && !is_sluid(sluid)) throw Error("squeue gives no SLUID for job {}", id);
         auto& jobs = here ? allocations.here : allocations.elsewhere;
         jobs.emplace(id);
         if (with_sluids) jobs.emplace(sluid);
@@ -63,8 +71,7 @@ std::vector<UsersJob> parse_users_jobs(std::string_view text, std::string_view n
         };
         const auto id = parse_number<JobId>(next_field());
         const auto state = next_field();
-        if (!id || state.empty())
-            throw Error(fmt::format("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line)));
+        if (!id || state.empty()) throw Error("squeue's answer has a line that makes no sense: \"{}\"", excerpt(line));
 
         UsersJob& job = jobs.emplace_back(UsersJob{*id, std::string(state)});
         job.started = parse_epoch_seconds(next_field());
@@ -107,14 +114,12 @@ std::set<std::string, std::less<>> Controller::partitions_of_only(std::string_vi
     return parse_partitions_of_only(run({"scontrol", "--all", "--oneliner", "show", "partition"}), node);
 }
 
-std::string Controller::run(std::vector<std::string> command) const { return run_within(std::move(command), timeout_); }
-
-std::string Controller::run_within(std::vector<std::string> command, Duration limit) const {
+std::string Controller::run(std::vector<std::string> command, std::optional<Duration> limit) const {
     command.front() = fmt::format("{}/{}", bin_dir_, command.front());
     std::vector<std::string> environment{"LC_ALL=C", "SLURM_TIME_FORMAT=%s"};
     if (!slurm_conf_.empty()) environment.push_back("SLURM_CONF=" + slurm_conf_);
     // For a uid that the name service has lost, squeue only complains, and then lists no job and exits with 0.
-    return run_command(command, environment, limit, "Invalid user");
+    return output_of({command, environment, limit.value_or(timeout_), "Invalid user"});
 }
 
 Allocations Controller::all_allocations(std::string_view node, bool with_sluids) const {
@@ -128,15 +133,85 @@ Allocations Controller::allocations_of(std::span<const JobId> jobs, std::string_
         auto command = squeue_command(with_sluids);
         command.push_back(fmt::format("--jobs={}", job));
         try {
-            Allocations answer = parse_squeue(run_within(command, deadline.left()), node, with_sluids);
+            Allocations answer = parse_squeue(run(command, deadline.left()), node, with_sluids);
             all.here.merge(answer.here);
             all.elsewhere.merge(answer.elsewhere);
-        } catch (const CommandError& error) {
+        } catch (const ProgramError& error) {
             // This is how squeue says that the controller has no such job any more.
             if (!error.complaint().ends_with("slurm_load_jobs error: Invalid job id specified")) throw;
         }
     }
     return all;
+}
+
+bool NodeState::is_in_service() const {
+    // The last two hide whether the node is also drained.
+    return std::ranges::none_of(split("drain down fail inval reboot"),
+                                [&](auto word) { return state.starts_with(word); });
+}
+
+// The star says that the node is not responding. Any other sign says that something is planned.
+bool NodeState::is_only_drained() const { return list_has("drained,draining,drained*,draining*", state); }
+
+NodeState parse_node_state(std::string_view text) {
+    const auto [state, reason] = split_once(without_repeats(text), '|');
+    if (state.empty() || reason.empty()) throw Error("sinfo does not know this node; see NodeName");
+    return {std::string(state), std::string(reason)};
+}
+
+std::string_view without_controllers_notes(std::string_view reason) {
+    constexpr std::string_view kSeparator = " : ";
+    constexpr std::string_view kNotes =
+        "Not responding,reboot issued,reboot complete,reboot timed out,ResumeTimeout reached";
+    for (auto last = reason.rfind(kSeparator); last != std::string_view::npos; last = reason.rfind(kSeparator)) {
+        if (!list_has(kNotes, reason.substr(last + kSeparator.size()))) break;
+        reason = reason.substr(0, last);
+    }
+    return reason;
+}
+
+bool is_kill_task_failed(std::string_view reason) {
+    reason = without_controllers_notes(reason);
+    if (reason == kKillTaskFailed) return true;
+    const auto job = job_in_reason(reason);
+    if (!job || !reason.ends_with(')')) return false;
+    const std::string start = fmt::format("{} (JobId={} StepId=", kKillTaskFailed, *job);
+    if (!reason.starts_with(start)) return false;
+    const auto step = reason.substr(start.size(), reason.size() - start.size() - 1);
+    return std::ranges::none_of(step, [](char letter) { return letter == ' ' || letter == ')' || letter == '\n'; });
+}
+
+std::optional<JobId> job_in_reason(std::string_view reason) {
+    const std::string start = fmt::format("{} (JobId=", kKillTaskFailed);
+    if (!reason.starts_with(start)) return std::nullopt;
+    return parse_number<JobId>(split_once(reason.substr(start.size()), ' ').first);
+}
+
+NodeState ask_node_state(const Controller& controller, const std::string& node) {
+    return parse_node_state(run_sinfo(controller, node, "--format=%T|%E"));
+}
+
+std::optional<Time> ask_time_of_reason(const Controller& controller, const std::string& node) {
+    return parse_epoch_seconds(without_repeats(run_sinfo(controller, node, "--format=%H")));
+}
+
+std::string ask_node_comment(const Controller& controller, const std::string& node) {
+    const std::string shown = run_sinfo(controller, node, "--Format=Comment:1024");
+    const auto comment = without_repeats(shown);
+    return comment == "(null)" ? "" : std::string(comment);
+}
+
+void drain_node(const Controller& controller, const std::string& node, std::string_view reason) {
+    controller.run({"scontrol", "update", "NodeName=" + node, "State=DRAIN", fmt::format("Reason={}", reason)});
+}
+
+// RESUME would also bring back a node that is down.
+void undrain_node(const Controller& controller, const std::string& node) {
+    controller.run({"scontrol", "update", "NodeName=" + node, "State=UNDRAIN"});
+}
+
+void set_node_comment(const Controller& controller, const std::string& node, std::string_view comment) {
+    controller.run({"scontrol", "update", "NodeName=" + node, fmt::format("Comment={}", comment)});
 }
 
 }  // namespace cgreap

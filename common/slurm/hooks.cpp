@@ -3,9 +3,8 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
+#include <iterator>
 
-#include "common/base/text.h"
 #include "common/sys/dir.h"
 
 namespace cgreap {
@@ -20,9 +19,8 @@ std::string text_of_script(const std::string& program) {
 
 std::vector<std::string> programs_of(const SlurmConf& conf, std::string_view key) {
     std::vector<std::string> programs;
-    for (const auto& pattern : conf.values(key)) {
+    for (const auto& pattern : conf.values(key))
         std::ranges::copy_if(expand_glob(conf.sibling(pattern)), std::back_inserter(programs), is_executable);
-    }
     return programs;
 }
 
@@ -66,9 +64,9 @@ std::optional<PluginLine> find_plugin_line(const std::vector<ConfLine>& plugstac
     return std::nullopt;
 }
 
-std::optional<PluginLine> read_plugin_line(const SlurmConf& conf) {
+std::optional<PluginLine> read_plugin_line(const SlurmConf& conf, Sources& sources) {
     if (conf.path().empty()) return std::nullopt;
-    return find_plugin_line(read_conf_lines(plugstack_path(conf)));
+    return find_plugin_line(read_conf_lines(plugstack_path(conf), sources));
 }
 
 bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name) {

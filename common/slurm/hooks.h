@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "common/slurm/slurm_conf.h"
 
 namespace cgreap {
@@ -23,7 +19,7 @@ struct PluginLine {
 std::string plugstack_path(const SlurmConf& conf);
 
 std::optional<PluginLine> find_plugin_line(const std::vector<ConfLine>& plugstack);
-std::optional<PluginLine> read_plugin_line(const SlurmConf& conf);
+std::optional<PluginLine> read_plugin_line(const SlurmConf& conf, Sources& sources);
 
 // Whether the program that a key of slurm.conf names has that name, or is a script with a line that runs it.
 bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name);

@@ -2,10 +2,10 @@
 #include "common/slurm/hostlist.h"
 
 #include <algorithm>
+#include <iterator>
+#include <memory>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -13,26 +13,14 @@ namespace {
 constexpr std::size_t kLongestHostName = 255;
 
 [[noreturn]] void refuse_hostlist(std::string_view expression, std::string_view reason) {
-    throw Error(fmt::format("the host list \"{}\" {}", excerpt(expression), reason));
+    throw Error("the host list \"{}\" {}", excerpt(expression), reason);
 }
 
-// Splits at the commas and blanks that are outside brackets.
 std::vector<std::string_view> host_patterns(std::string_view expression) {
-    std::vector<std::string_view> patterns;
-    std::size_t start = 0;
-    bool in_brackets = false;
-    for (std::size_t i = 0; i <= expression.size(); ++i) {
-        const char c = i < expression.size() ? expression[i] : ',';
-        if (c == '[' || c == ']') {
-            if (in_brackets == (c == '[')) refuse_hostlist(expression, "has unbalanced brackets");
-            in_brackets = !in_brackets;
-        } else if (!in_brackets && (c == ',' || c == ' ')) {
-            if (i > start) patterns.push_back(expression.substr(start, i - start));
-            start = i + 1;
-        }
-    }
-    if (in_brackets) refuse_hostlist(expression, "has unbalanced brackets");
-    return patterns;
+    std::string brackets;
+    std::ranges::copy_if(expression, std::back_inserter(brackets), [](char c) { return c == '[' || c == ']'; });
+    if (!replace_all(brackets, "[]", "").empty()) refuse_hostlist(expression, "has unbalanced brackets");
+    return split_outside(expression, "[]", ", ");
 }
 
 // Follows each name with each number of "01-04,09".
@@ -48,9 +36,8 @@ std::vector<std::string> append_ranges(const std::vector<std::string>& names, st
             if (longer.size() + (*last - *first) >= most)
                 refuse_hostlist(expression, fmt::format("has over {} names", kMostHosts));
             if (name.size() + first_text.size() > kLongestHostName) refuse_hostlist(expression, "has too long a name");
-            for (std::uint64_t number = *first; number <= *last; ++number) {
+            for (std::uint64_t number = *first; number <= *last; ++number)
                 longer.push_back(fmt::format("{}{:0{}}", name, number, first_text.size()));
-            }
         }
     }
     if (longer.empty()) refuse_hostlist(expression, "has an empty range");
@@ -86,6 +73,21 @@ std::optional<std::size_t> position_in_hostlist(std::string_view expression, std
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) return std::nullopt;
     return static_cast<std::size_t>(found - names.begin());
+}
+
+std::vector<std::string_view> split_outside(std::string_view text, std::string_view brackets,
+                                            std::string_view separators) {
+    std::vector<std::string_view> pieces;
+    std::size_t start = 0;
+    bool is_inside = false;
+    for (std::size_t i = 0; i <= text.size(); ++i) {
+        const std::string_view here = text.substr(i, 1);
+        if (!here.empty() && contains(brackets, here)) is_inside = brackets.starts_with(here);
+        if (!here.empty() && (is_inside || !contains(separators, here))) continue;
+        if (i > start) pieces.push_back(text.substr(start, i - start));
+        start = i + 1;
+    }
+    return pieces;
 }
 
 }  // namespace cgreap

@@ -16,4 +16,8 @@ std::vector<std::string> expand_hostlist(std::string_view expression);
 // Where a name stands in an expression.
 std::optional<std::size_t> position_in_hostlist(std::string_view expression, std::string_view name);
 
+// The non-empty pieces between the separators that are outside a pair of these brackets, such as "[]".
+std::vector<std::string_view> split_outside(std::string_view text, std::string_view brackets,
+                                            std::string_view separators);
+
 }  // namespace cgreap

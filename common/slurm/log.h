@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <string>
-#include <string_view>
-
-#include "common/base/clock.h"
-#include "common/base/format.h"
 #include "common/sys/fd.h"
 
 namespace cgreap {
@@ -22,9 +17,12 @@ public:
     void info(std::string_view message) { write("", message); }
     void error(std::string_view message) { write("error: ", message); }
 
+    void error(fmt::string_view pattern, const auto& first, const auto&... others) {
+        error(fmt::vformat(pattern, fmt::make_format_args(first, others...)));
+    }
+
     // A decision and its evidence, for Debug=yes.
-    template <class... Values>
-    void debug(fmt::string_view pattern, const Values&... values) {
+    void debug(fmt::string_view pattern, const auto&... values) {
         if (debug_) write("debug: ", fmt::vformat(pattern, fmt::make_format_args(values...)));
     }
 
@@ -37,5 +35,23 @@ private:
     bool debug_;
     Fd fd_;
 };
+
+// What slurmd's log remembers. Only its last 16 MiB are read.
+
+// Nothing if there is no such file.
+std::optional<Bytes> size_of_log(const std::string& file);
+
+// The log that was rotated last, and then the present one.
+std::string recent_log(const std::string& file);
+
+// The job of a line in which a slurmstepd says that it has given up on a task, just before it drains the node.
+std::optional<JobId> job_that_slurm_gave_up_on(std::string_view line);
+// That of the last such line after the offset. A file that is shorter than that has been rotated, and is read whole.
+std::optional<JobId> last_job_that_slurm_gave_up_on(const std::string& file, Bytes offset);
+
+// Whether the line is one of cgreap's about the job or array task, or says that Slurm gave up on it.
+bool is_line_about(std::string_view line, std::string_view job);
+// The last 50 of them in the recent log.
+std::vector<std::string> lines_about(const std::string& file, std::string_view job);
 
 }  // namespace cgreap

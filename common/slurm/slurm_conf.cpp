@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/slurm/slurm_conf.h"
 
-#include <iterator>
-
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/slurm/daemons.h"
 #include "common/slurm/hostlist.h"
-#include "common/slurm/slurmd.h"
 #include "common/sys/dir.h"
-#include "common/sys/host.h"
+#include "common/sys/error.h"
+#include "common/sys/lists.h"
 
 namespace cgreap {
 namespace {
@@ -78,19 +74,43 @@ SlurmConf::SlurmConf(std::string path, const std::vector<ConfLine>& lines) : pat
             }
             nodes_.push_back({names, values.contains("nodehostname") ? values["nodehostname"] : names, cores_in(values),
                               memory_in(values)});
-        } else {
+        } else if (!list_has("PartitionName,NodeSet,DownNodes", assignments.front().key)) {
             for (auto& assignment : assignments) values_.emplace(lower(assignment.key), std::move(assignment.value));
         }
     }
 }
 
-SlurmConf SlurmConf::load(const std::string& configured_path) {
+SlurmConf SlurmConf::load(const std::string& configured_path, const std::optional<ConfExcerpt>& stored) {
     const std::string path = find_slurm_conf(configured_path);
     if (path.empty()) return {};
-    auto lines = read_conf_lines(path);
-    // The two files have no key in common.
-    std::ranges::move(read_conf_lines(fmt::format("{}/cgroup.conf", dir_name(path))), std::back_inserter(lines));
-    return {path, lines};
+    const bool uses_excerpt = stored && stored->path == path && stored->sources.are_unchanged();
+    Sources sources;
+    std::vector<ConfLine> lines;
+    if (uses_excerpt) {
+        sources = stored->sources;
+        lines = transformed(stored->lines, [](const std::string& text) { return ConfLine{text}; });
+    } else {
+        lines = read_conf_lines(path, sources);
+        // The two files have no key in common.
+        append(lines, read_conf_lines(fmt::format("{}/cgroup.conf", dir_name(path)), sources));
+    }
+    SlurmConf conf(path, lines);
+    conf.sources_ = std::move(sources);
+    conf.is_excerpt_ = uses_excerpt;
+    return conf;
+}
+
+ConfExcerpt SlurmConf::excerpt_for(std::string_view node) const {
+    ConfExcerpt excerpt{path_, {}, sources_};
+    for (const auto& [key, value] : values_) {
+        // Only a value without a blank can have a quotation mark in it.
+        const char* const quote = contains(value, "\"") ? "" : "\"";
+        excerpt.lines.push_back(fmt::format("{0}={1}{2}{1}", key, quote, value));
+    }
+    if (const auto own = node_named(node))
+        excerpt.lines.push_back(fmt::format("NodeName={} NodeHostname={} CPUs={} RealMemory={}", own->name, own->host,
+                                            own->cores.value_or(0), own->memory.count / mib(1).count));
+    return excerpt;
 }
 
 std::string SlurmConf::sibling(std::string_view name) const {
@@ -116,19 +136,10 @@ std::optional<ListedNode> SlurmConf::find_node(std::string NodeLine::*column, st
         const auto names = expand_hostlist(line.names);
         const auto hosts = expand_hostlist(line.hosts);
         // Several nodes may share one host name.
-        if (*position < names.size() && !hosts.empty()) {
+        if (*position < names.size() && !hosts.empty())
             return ListedNode{names[*position], hosts[std::min(*position, hosts.size() - 1)], line.cores, line.memory};
-        }
     }
     return std::nullopt;
-}
-
-std::optional<ListedNode> SlurmConf::node_named(std::string_view name) const {
-    return find_node(&NodeLine::names, name);
-}
-
-std::optional<ListedNode> SlurmConf::node_on_host(std::string_view host) const {
-    return find_node(&NodeLine::hosts, host);
 }
 
 bool SlurmConf::epilog_runs_in_job() const { return list_has(value("PrologFlags"), "RunInJob"); }
@@ -147,10 +158,6 @@ bool SlurmConf::has_job_namespaces() const {
 Duration SlurmConf::seconds_of(std::string_view key, std::uint32_t fallback) const {
     return std::chrono::seconds(parse_number<std::uint32_t>(value(key)).value_or(fallback));
 }
-
-Duration SlurmConf::kill_wait() const { return seconds_of("KillWait", 30); }
-
-Duration SlurmConf::unkillable_timeout() const { return seconds_of("UnkillableStepTimeout", 60); }
 
 std::optional<Duration> SlurmConf::script_timeout(std::string_view key) const {
     constexpr std::uint32_t kUnlimited = 65534;

@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "common/base/clock.h"
 #include "common/slurm/conf_text.h"
 
 namespace cgreap {
@@ -19,6 +12,15 @@ struct ListedNode {
     Bytes memory;                        // RealMemory less MemSpecLimit
 };
 
+// The lines of slurm.conf and cgroup.conf that bear on one node. Their number does not grow with the cluster.
+struct ConfExcerpt {
+    std::string path;
+    std::vector<std::string> lines;
+    Sources sources;
+
+    CGREAP_FIELDS(path, lines, sources)
+};
+
 // What cgreap needs of slurm.conf and cgroup.conf.
 class SlurmConf {
 public:
@@ -26,7 +28,14 @@ public:
     SlurmConf(std::string path, const std::vector<ConfLine>& lines);
 
     // Without a path, looks where slurmd has it and then in the usual places. Empty if there is no slurm.conf.
-    static SlurmConf load(const std::string& configured_path);
+    // A stored excerpt is used in place of the files, for as long as those are unchanged.
+    static SlurmConf load(const std::string& configured_path, const std::optional<ConfExcerpt>& stored = {});
+
+    ConfExcerpt excerpt_for(std::string_view node) const;
+    // An excerpt lists no node but its own.
+    bool is_excerpt() const { return is_excerpt_; }
+    SlurmConf with_all_nodes() const { return is_excerpt_ ? load(path_) : *this; }
+    const Sources& sources() const { return sources_; }
 
     const std::string& path() const { return path_; }
 
@@ -37,8 +46,8 @@ public:
     std::string value(std::string_view key, std::string_view fallback = {}) const;
     std::vector<std::string> values(std::string_view key) const;
 
-    std::optional<ListedNode> node_named(std::string_view name) const;
-    std::optional<ListedNode> node_on_host(std::string_view host) const;
+    std::optional<ListedNode> node_named(std::string_view name) const { return find_node(&NodeLine::names, name); }
+    std::optional<ListedNode> node_on_host(std::string_view host) const { return find_node(&NodeLine::hosts, host); }
 
     bool epilog_runs_in_job() const;
     // Whether each job has an extern step on each of its nodes, from its start to its end.
@@ -50,8 +59,8 @@ public:
     std::optional<Duration> epilog_timeout() const { return script_timeout("EpilogTimeout"); }
     std::optional<Duration> prolog_timeout() const { return script_timeout("PrologTimeout"); }
     // From SIGTERM to SIGKILL, and from then until Slurm calls a task unkillable.
-    Duration kill_wait() const;
-    Duration unkillable_timeout() const;
+    Duration kill_wait() const { return seconds_of("KillWait", 30); }
+    Duration unkillable_timeout() const { return seconds_of("UnkillableStepTimeout", 60); }
 
 private:
     struct NodeLine {
@@ -68,6 +77,8 @@ private:
     std::string path_;
     std::multimap<std::string, std::string> values_;  // by lower-case key
     std::vector<NodeLine> nodes_;
+    Sources sources_;
+    bool is_excerpt_ = false;
 };
 
 }  // namespace cgreap

@@ -2,34 +2,18 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "common/base/error.h"
-#include "common/base/ids.h"
 #include "common/sys/entry.h"
-#include "common/sys/fd.h"
 
 namespace cgreap {
 
-// A task in D state ignores SIGKILL, so nothing here waits for a child without a deadline.
-
-// Runs `body` in a child whose standard streams are /dev/null: Slurm and NHC wait for their pipes to close.
-Pid fork_child(const std::function<void()>& body);
-
-// Kills a child, and collects it if it goes at once.
-void abandon(Pid child);
+// Work that is done in a child, or by a process that Slurm does not wait for.
 
 // Collects whichever children have ended since they were abandoned.
 void collect_ended_children();
 
 // Starts a program in a session of its own, which has nothing of this process and is not waited for.
 void start_detached(const std::vector<std::string>& command, const std::vector<std::string>& environment);
-
-// Closes every descriptor above the standard three, but for one.
-void close_all_but(const Fd& kept);
 
 enum class LateChild { is_killed, goes_on };
 std::optional<std::string> text_from_child(Deadline deadline, const std::function<std::string()>& work, LateChild late);
@@ -49,34 +33,13 @@ auto call_in_child(Deadline deadline, const Work& work, LateChild late = LateChi
 // Calls `work` in a child, and waits for as long as `keep_waiting` agrees. False if the child was abandoned.
 bool supervise_child(const std::function<void()>& work, const std::function<bool()>& keep_waiting);
 
-// Replaces this process. Returns errno if it cannot.
-int execute(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+// Joins init's mount namespace. A process in a job's own would keep the job's private /tmp and /dev/shm alive.
+void leave_mount_namespace();
 
-// A command ran and failed.
-class CommandError : public Error {
-public:
-    CommandError(std::string_view command, int wait_status, std::string complaint);
-    bool has_exited_with(int code) const;
+// For a child process. Gives it the lowest share of the CPU.
+void yield_cpu_to_jobs();
 
-    // What it wrote to standard error.
-    const std::string& complaint() const { return *complaint_; }
-
-private:
-    int wait_status_;
-    std::shared_ptr<const std::string> complaint_;  // shared, so that copying the error cannot fail
-};
-
-// The standard output of a command that exits with 0 in time. Throws otherwise.
-// It also throws if the command writes `fatal_complaint` to standard error, whatever it exits with.
-std::string run_command(const std::vector<std::string>& command, const std::vector<std::string>& environment,
-                        Duration limit, std::string_view fatal_complaint = {});
-
-// The same for a question to systemd, which a node need not have. Empty if there is no answer.
-std::string answer_of(const std::vector<std::string>& command, Duration limit);
-
-// The same for an admin's program, which is given some input and whose output is of no interest.
-// When the time is up, whatever it has started is killed with it.
-void run_with_input(const std::string& program, const std::vector<std::string>& environment, std::string_view input,
-                    Duration limit);
+// Makes Ctrl-Z do nothing, for a process that takes locks on which others wait without a timeout.
+void refuse_suspension();
 
 }  // namespace cgreap

@@ -7,14 +7,12 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <climits>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -23,23 +21,29 @@ constexpr int kDirFlags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 
 int code_of(int result) { return result == 0 ? 0 : errno; }
 
-// A regular file, and a file of the kernel's whose records are short, gives this little only at its end.
-// That saves most files the second read. Returns 0 or errno.
-int read_to_short_read(const Fd& fd, std::string& text) {
-    std::array<char, 3072> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
-    const auto count = ::read(fd.get(), buffer.data(), buffer.size());
-    if (count < 0 && errno != EINTR) return errno;
-    if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
-    return count >= 0 && text.size() < buffer.size() ? 0 : read_all(fd, text);
-}
-
 // The file, cgroup or process is no longer there.
 bool means_gone(int code) { return code == ENOENT || code == ENODEV || code == ESRCH; }
 
+// A regular file, and a file of the kernel's whose records are short, gives less than a buffer only at its end.
+// That saves most files the second read. An invalid descriptor comes with its errno.
+std::optional<std::string> read_to_short_read(const Fd& fd, const std::string& path) {
+    std::array<char, 3072> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
+    const auto count = fd ? ::read(fd.get(), buffer.data(), buffer.size()) : -1;
+    int code = count < 0 ? errno : 0;
+    std::string text(buffer.data(), count < 0 ? 0 : static_cast<std::size_t>(count));
+    if (code == EINTR || text.size() == buffer.size()) code = read_all(fd, text);
+    // A threaded cgroup refuses to list processes; its domain lists them.
+    if (means_gone(code) || code == EOPNOTSUPP) return std::nullopt;
+    if (code != 0) throw SystemError(code, fd ? "read" : "open", path);
+    return text;
+}
+
 }  // namespace
 
-Time modified_at(const struct stat& status) {
-    return Time(std::chrono::seconds(status.st_mtim.tv_sec) + Duration(status.st_mtim.tv_nsec / 1'000'000));
+bool may_change_unseen(timespec changed) {
+    // A time without a fraction is taken to come from a filesystem that counts in seconds.
+    const Duration tick = changed.tv_nsec == 0 ? Duration(2s) : 50ms;
+    return age_of(time_of(changed)) <= tick;
 }
 
 std::optional<std::string> read_file(const std::string& path, Bytes limit) {
@@ -47,26 +51,16 @@ std::optional<std::string> read_file(const std::string& path, Bytes limit) {
     std::string text;
     const int code = fd ? read_all(fd, text, limit) : errno;
     if (means_gone(code)) return std::nullopt;
-    if (code == EFBIG) throw Error(fmt::format("{} is larger than the limit of {}", escape(path), limit));
+    if (code == EFBIG) throw Error("{} is larger than the limit of {}", escape(path), limit);
     if (code != 0) throw SystemError(code, "read", path);
     return text;
 }
 
-std::optional<std::string> read_plain_file(const std::string& path) {
-    const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
-    std::string text;
-    const int code = fd ? read_to_short_read(fd, text) : errno;
-    if (code != 0 && !means_gone(code)) throw SystemError(code, "read", path);
-    return code == 0 ? std::optional(std::move(text)) : std::nullopt;
+std::optional<std::string> read_short_file(const std::string& path) {
+    return read_to_short_read(Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), path);
 }
 
 bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
-std::string absolute_path(const std::string& path) {
-    std::array<char, PATH_MAX> folder{};
-    if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) return path;
-    return fmt::format("{}/{}", folder.data(), path);
-}
 
 bool is_executable(const std::string& path) { return ::access(path.c_str(), X_OK) == 0; }
 
@@ -94,9 +88,7 @@ Dir Dir::open(const std::string& path) {
 std::string Dir::path_of(std::string_view name) const {
     // A job can nest cgroups without end, and the path only serves messages.
     if (path_.size() > PATH_MAX) return path_;
-    std::string path;
-    path.reserve(path_.size() + 1 + name.size());
-    return path.append(path_).append("/").append(name);
+    return path_ + "/" + std::string(name);
 }
 
 void Dir::check(int code, std::string_view operation, std::string_view name) const {
@@ -116,17 +108,13 @@ std::optional<struct stat> Dir::status_of(const std::string& name) const {
     return code == 0 ? std::optional(status) : std::nullopt;
 }
 
-std::int64_t Dir::filesystem_type() const {
-    struct statfs status {};
-    if (::fstatfs(fd_.get(), &status) != 0) throw SystemError(errno, "statfs", path_);
-    return status.f_type;
+struct statfs Dir::filesystem() const {
+    struct statfs figures {};
+    if (::fstatfs(fd_.get(), &figures) != 0) throw SystemError(errno, "statfs", path_);
+    return figures;
 }
 
-bool Dir::read_only() const {
-    struct statvfs status {};
-    if (::fstatvfs(fd_.get(), &status) != 0) throw SystemError(errno, "statfs", path_);
-    return (status.f_flag & ST_RDONLY) != 0;
-}
+bool Dir::read_only() const { return (filesystem().f_flags & ST_RDONLY) != 0; }
 
 std::optional<Dir> Dir::child(const std::string& name) const {
     Fd fd = open_file(name, kDirFlags);
@@ -145,14 +133,6 @@ Dir Dir::open_relative(const char* name, std::string path) const {
     if (!fd) throw SystemError(errno, "open", path);
     return {std::move(fd), std::move(path)};
 }
-
-Dir Dir::reopen() const { return open_relative(".", path_); }
-
-Dir Dir::parent() const { return open_relative("..", path_.size() > PATH_MAX ? path_ : std::string(dir_name(path_))); }
-
-std::vector<DirEntry> Dir::subdirectories() const { return list(true); }
-
-std::vector<DirEntry> Dir::entries() const { return list(false); }
 
 std::vector<DirEntry> Dir::list(bool directories_only) const {
     std::vector<DirEntry> found;
@@ -188,14 +168,8 @@ Fd Dir::open_file(const std::string& name, int flags) const {
 }
 
 std::optional<std::string> Dir::read(const std::string& name) const {
-    const Fd fd = open_file(name, O_RDONLY);
-    if (!fd) return std::nullopt;
-    std::string text;
-    const int code = read_to_short_read(fd, text);
-    // A threaded cgroup refuses to list processes; its domain lists them.
-    if (code == EOPNOTSUPP) return std::nullopt;
-    check(code, "read", name);
-    return code == 0 ? std::optional(std::move(text)) : std::nullopt;
+    const std::string path = path_of(name);
+    return read_to_short_read(Fd(::openat(fd_.get(), name.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW)), path);
 }
 
 std::optional<std::string> Dir::read_link(const std::string& name) const {

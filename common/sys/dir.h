@@ -2,31 +2,39 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
-#include <cstdint>
 #include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "common/sys/fd.h"
 
 namespace cgreap {
+
+struct FileId {
+    dev_t device = 0;
+    std::uint64_t inode = 0;
+
+    auto operator<=>(const FileId&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm on <=>
+};
 
 struct DirEntry {
     std::string name;
     std::uint64_t inode = 0;
 };
 
-Time modified_at(const struct stat& status);
+// For a timespec and for a statx_timestamp.
+Time time_of(const auto& time) { return Time(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000)); }
+
+inline Time modified_at(const struct stat& status) { return time_of(status.st_mtim); }
+
+// Whether a file's time is so recent that another change could come within the same tick of the file's clock.
+bool may_change_unseen(timespec changed);
 
 // A whole file, or nothing if there is none.
 std::optional<std::string> read_file(const std::string& path, Bytes limit = kLargestFile);
-// The same with one call less, for a regular file or a kernel's file of one record. It follows no final link.
-std::optional<std::string> read_plain_file(const std::string& path);
+// The same with one call less, for a kernel's file of one record.
+std::optional<std::string> read_short_file(const std::string& path);
 bool path_exists(const std::string& path);
-std::string absolute_path(const std::string& path);
 bool is_executable(const std::string& path);
 std::vector<std::string> expand_glob(const std::string& pattern);
 
@@ -44,20 +52,19 @@ public:
     struct stat status() const;
     std::optional<struct stat> status_of(const std::string& name) const;
     bool has(const std::string& name) const { return status_of(name).has_value(); }
-    std::int64_t filesystem_type() const;
+    struct statfs filesystem() const;
     bool read_only() const;
 
     std::optional<Dir> child(const std::string& name) const;
     // Refuses whatever is mounted over the entry, or has taken its name since the listing.
     std::optional<Dir> child(const DirEntry& entry) const;
     // The same directory under a descriptor of its own, and so with locks of its own.
-    Dir reopen() const;
+    Dir reopen() const { return open_relative(".", path_); }
     // The parent, found through the descriptor, so that depth costs neither descriptors nor path length.
-    Dir parent() const;
     Dir parent(std::string path) const { return open_relative("..", std::move(path)); }
 
-    std::vector<DirEntry> subdirectories() const;
-    std::vector<DirEntry> entries() const;
+    std::vector<DirEntry> subdirectories() const { return list(true); }
+    std::vector<DirEntry> entries() const { return list(false); }
     // For a directory of any size. The listing ends early when `visit` returns false.
     void for_each_entry(const std::function<bool(DirEntry entry, bool is_directory)>& visit) const;
 

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/entry.h"
 
-#include <algorithm>
-#include <span>
-
-#include "common/base/format.h"
 #include "common/sys/host.h"
 
 namespace cgreap {
@@ -13,10 +9,6 @@ Entry& Entry::put(std::string_view key, const Timestamp& value) {
     put(key, value.wall);
     if (!value.is_estimate) put(fmt::format("{}_uptime", key), fmt::format("{}:{}", boot_id(), value.uptime.count()));
     return *this;
-}
-
-Entry& Entry::put(std::string_view key, const std::optional<Timestamp>& value) {
-    return value ? put(key, *value) : *this;
 }
 
 const Entry& Entry::get(std::string_view key, std::optional<Timestamp>& value) const {

@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "common/base/bytes.h"
-#include "common/base/clock.h"
-#include "common/base/names.h"
-#include "common/base/text.h"
+#include "common/sys/clock.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 
@@ -41,7 +34,7 @@ public:
 
     // A timestamp takes two fields: KEY has the wall-clock time, and KEY_uptime has "BOOT:MILLISECONDS".
     Entry& put(std::string_view key, const Timestamp& value);
-    Entry& put(std::string_view key, const std::optional<Timestamp>& value);
+    Entry& put(std::string_view key, const std::optional<Timestamp>& value) { return value ? put(key, *value) : *this; }
     const Entry& get(std::string_view key, Timestamp& value) const;
     const Entry& get(std::string_view key, std::optional<Timestamp>& value) const;
 
@@ -62,19 +55,44 @@ private:
     std::vector<std::pair<std::string, std::string>> fields_;
 };
 
-// A stored type lists its fields once, in `each_field(value, visit)`, for both directions.
+// Lists the fields of a struct that are stored, or that a child process sends back. Each is stored under its name,
+// so a new name is a change of the format.
+#define CGREAP_FIELDS(...)                                  \
+    static constexpr const char* kFields = #__VA_ARGS__;    \
+    void with_fields(const auto& use) { use(__VA_ARGS__); } \
+    void with_fields(const auto& use) const { use(__VA_ARGS__); }
 
 template <class T>
-Entry to_entry(std::string_view kind, const T& value) {
+void for_each_field(T& value, const auto& visit) {
+    static const auto keys = split(T::kFields, ", ");
+    auto key = keys.begin();
+    value.with_fields([&](auto&... field) { (visit(*key++, field), ...); });
+}
+
+// For a struct that has only counts and sizes.
+template <class T>
+void add_fields(T& sum, const T& more) {
+    sum.with_fields([&](auto&... total) { more.with_fields([&](const auto&... part) { ((total += part), ...); }); });
+}
+
+// One entry with the fields of all the values.
+Entry to_entry(std::string_view kind, const auto&... values) {
     Entry entry(kind);
-    T::each_field(value, [&](std::string_view key, const auto& field) { entry.put(key, field); });
+    (for_each_field(values, [&](std::string_view key, const auto& field) { entry.put(key, field); }), ...);
     return entry;
+}
+
+// One line for each value.
+std::string encode_all(std::string_view kind, const auto& values) {
+    std::string text;
+    for (const auto& value : values) text += to_entry(kind, value).encode();
+    return text;
 }
 
 template <class T>
 T from_entry(const Entry& entry) {
     T value{};
-    T::each_field(value, [&](std::string_view key, auto& field) { entry.get(key, field); });
+    for_each_field(value, [&](std::string_view key, auto& field) { entry.get(key, field); });
     return value;
 }
 
@@ -96,12 +114,6 @@ std::optional<T> first_of_kind(std::string_view text, std::string_view kind) {
 template <class T>
 concept IsList = requires(T value) {
     value.begin();
-};
-
-// An item of a map whose keys are ids.
-template <class T>
-concept IsPair = requires(T value) {
-    value.second;
 };
 
 template <class T>
@@ -133,8 +145,6 @@ std::string to_text(const T& value) {
         std::string list;
         for (const auto& item : value) list += (list.empty() ? "" : ",") + escape(to_text(item), ",");
         return list;
-    } else if constexpr (IsPair<T>) {
-        return to_text(value.first) + ":" + to_text(value.second);
     } else if constexpr (HasLines<T>) {
         return encode(value);
     } else if constexpr (std::is_class_v<T>) {
@@ -169,11 +179,6 @@ std::optional<T> parse_text(const std::string& text) {
                 items.insert(items.end(), std::move(*item));
         }
         return items;
-    } else if constexpr (IsPair<T>) {
-        const auto [key, value] = split_once(text, ':');
-        const auto id = parse_number<std::remove_const_t<typename T::first_type>>(key);
-        const auto item = parse_text<typename T::second_type>(std::string(value));
-        return id && item ? std::optional(T{*id, *item}) : std::nullopt;
     } else if constexpr (HasLines<T>) {
         return T::from_lines(text);
     } else if constexpr (std::is_class_v<T>) {

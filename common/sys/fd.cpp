@@ -4,13 +4,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <array>
-#include <cerrno>
-#include <set>
 #include <thread>
 
-#include "common/base/error.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 namespace {
@@ -46,10 +45,9 @@ Pipe make_pipe() {
 }
 
 void open_missing_standard_streams() {
-    Fd null(::open("/dev/null", O_RDWR));
-    while (null && null.get() <= STDERR_FILENO) {
-        null.release();
-        null = Fd(::open("/dev/null", O_RDWR));
+    // open gives the lowest free number.
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0) Fd(::open("/dev/null", O_RDWR)).release();
     }
 }
 
@@ -73,7 +71,7 @@ int write_all(int fd, std::string_view text) {
     return 0;
 }
 
-bool wait_for(const Fd& fd, short events, Deadline deadline) {
+bool poll_until(const Fd& fd, short events, Deadline deadline) {
     pollfd watched{fd.get(), events, 0};
     int ready = 0;
     do {

@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <unistd.h>
-
-#include <string>
-#include <string_view>
-#include <utility>
-
-#include "common/base/bytes.h"
-#include "common/base/clock.h"
+#include "common/sys/clock.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 
@@ -62,7 +56,7 @@ int read_all(const Fd& fd, std::string& text, Bytes limit = kLargestFile);
 int write_all(int fd, std::string_view text);
 
 // False if the deadline came first.
-bool wait_for(const Fd& fd, short events, Deadline deadline);
+bool poll_until(const Fd& fd, short events, Deadline deadline);
 
 // An exclusive flock, without blocking. It lasts until every copy of the descriptor is closed.
 bool try_lock(const Fd& fd);

@@ -2,23 +2,16 @@
 #include "common/sys/file_status.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
 #include <array>
 #include <cerrno>
 
-// The portable plugin is built against glibc 2.17, which has no statx. Only the companion needs this file.
-#if __GLIBC_PREREQ(2, 28)
-
 namespace cgreap {
 namespace {
 
 constexpr std::uint64_t kBlock = 512;
-
-// For a timespec and for a statx_timestamp.
-Time time_of(const auto& time) { return Time(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000)); }
 
 std::optional<FileStatus> status_at(const Fd& start, const char* name, int how) {
     const int flags = AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT | how;
@@ -78,5 +71,3 @@ bool has_acl(const Dir& dir, const std::string& name) {
 }
 
 }  // namespace cgreap
-
-#endif

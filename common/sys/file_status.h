@@ -1,22 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "common/base/bytes.h"
-#include "common/base/clock.h"
-#include "common/base/ids.h"
 #include "common/sys/dir.h"
 
 namespace cgreap {
-
-struct FileId {
-    dev_t device = 0;
-    std::uint64_t inode = 0;
-
-    auto operator<=>(const FileId&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm on <=>
-};
 
 struct FileStatus {
     FileId id;
@@ -29,6 +16,8 @@ struct FileStatus {
     std::optional<Time> born;  // not every filesystem keeps it
     Time modified;
     Time changed;
+
+    Time made() const { return born.value_or(changed); }
 };
 
 enum class Links { follow, do_not_follow };

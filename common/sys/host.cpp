@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/host.h"
 
-#include <fcntl.h>
-#include <sched.h>
-#include <sys/resource.h>
-#include <sys/utsname.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
-#include <set>
 #include <thread>
 
-#include "common/base/text.h"
 #include "common/sys/dir.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 
@@ -27,43 +22,42 @@ const std::string& boot_id() {
     return id;
 }
 
-std::string full_host_name() {
-    utsname names{};
-    ::uname(&names);
-    return names.nodename;
-}
-
-std::string short_host_name() { return std::string(split_once(full_host_name(), '.').first); }
-
-void leave_mount_namespace() {
-    const Fd of_init(::open("/proc/1/ns/mnt", O_RDONLY | O_CLOEXEC));
-    ::setns(of_init.get(), CLONE_NEWNS);
-}
-
-void refuse_suspension() {
-    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) (void)std::signal(signal, SIG_IGN);
-}
-
 Bytes page_size() { return {static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE))}; }
-
-void yield_cpu_to_jobs() {
-    constexpr int kNicest = 19;
-    ::setpriority(PRIO_PROCESS, 0, kNicest);
-    // Where the kernel groups processes by session, it is the session's niceness that counts.
-    if (::setsid() > 0) Dir::open("/proc/self").write("autogroup", std::to_string(kNicest));
-}
 
 unsigned count_cpus() {
     static const unsigned cpus = std::max(std::thread::hardware_concurrency(), 1U);
     return cpus;
 }
 
-std::size_t count_cores() {
-    std::set<std::string> cores;
-    for (const auto& file : expand_glob("/sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list")) {
-        cores.insert(read_file(file).value_or(""));
+std::map<dev_t, std::string> devices_matching(const std::vector<std::string>& patterns) {
+    std::map<dev_t, std::string> devices;
+    for (const auto& pattern : patterns) {
+        for (const auto& path : expand_glob(pattern)) {
+            struct stat status {};
+            if (::stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode)) devices.emplace(status.st_rdev, path);
+        }
     }
-    return cores.size();
+    return devices;
+}
+
+std::string read_proc_file(Pid pid, std::string_view name) {
+    try {
+        const std::string path = fmt::format("/proc/{}/{}", pid, name);
+        const bool is_one_record = list_has("comm,status,stat,cgroup", name);
+        return (is_one_record ? read_short_file(path) : read_file(path)).value_or("");
+    } catch (const SystemError& error) {
+        // Having no descriptor or memory left must not pass for "no such process".
+        if (error.is_shortage()) throw;
+        return "";
+    }
+}
+
+Pid own_pid() { return Pid{::getpid()}; }
+
+dev_t parse_device_number(std::string_view text, int base) {
+    const auto [major_number, minor_number] = split_once(trim(text), ':');
+    return makedev(parse_number<unsigned>(major_number, base).value_or(0),
+                   parse_number<unsigned>(minor_number, base).value_or(0));
 }
 
 }  // namespace cgreap

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <string>
+#include <map>
 
-#include "common/base/bytes.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 
@@ -16,21 +16,17 @@ const std::string& boot_id();
 // Threads count as CPUs.
 unsigned count_cpus();
 
-// Cores, not their threads.
-std::size_t count_cores();
-
 Bytes page_size();
 
-std::string full_host_name();
-std::string short_host_name();
+// "MAJOR:MINOR"
+dev_t parse_device_number(std::string_view text, int base);
 
-// Joins init's mount namespace. A process in a job's own would keep the job's private /tmp and /dev/shm alive.
-void leave_mount_namespace();
+// The character devices that the globs name.
+std::map<dev_t, std::string> devices_matching(const std::vector<std::string>& patterns);
 
-// For a child process. Gives it the lowest share of the CPU.
-void yield_cpu_to_jobs();
+// A file below /proc/PID. Empty if the process is gone or the kernel withholds it.
+std::string read_proc_file(Pid pid, std::string_view name);
 
-// Makes Ctrl-Z do nothing, for a process that takes locks on which others wait without a timeout.
-void refuse_suspension();
+Pid own_pid();
 
 }  // namespace cgreap

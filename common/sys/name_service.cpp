@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/name_service.h"
 
+#include <sys/utsname.h>
+
 #include <map>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/sys/child.h"
 #include "common/sys/dir.h"
-#include "common/sys/host.h"
+#include "common/sys/program.h"
 
 namespace cgreap {
 namespace {
@@ -24,8 +22,8 @@ std::optional<std::string> getent(const char* database, const std::string& key) 
     try {
         std::vector<std::string> command{"/usr/bin/getent", "--", database};
         if (!key.empty()) command.push_back(key);
-        return run_command(command, {}, kTimeToLookUp);
-    } catch (const CommandError& error) {
+        return output_of({command, {}, kTimeToLookUp});
+    } catch (const ProgramError& error) {
         constexpr int kNoSuchEntry = 2;
         if (error.has_exited_with(kNoSuchEntry)) return "";
         return std::nullopt;
@@ -47,9 +45,7 @@ std::string look_up(const char* database, const std::string& key) {
     }
     if (const auto known = answers.find({database, key}); known != answers.end()) return known->second;
     const auto answer = getent(database, key);
-    if (!answer)
-        throw Error(
-            fmt::format("the name service failed, or did not answer within {}", format_duration(kTimeToLookUp)));
+    if (!answer) throw Error("the name service failed, or did not answer within {}", format_duration(kTimeToLookUp));
     return answers[{database, key}] = *answer;
 }
 
@@ -103,7 +99,8 @@ bool has_subordinate_ids_in_directory() {
 
 std::string subordinate_ids_from_directory(const std::string& user) {
     std::string lines;
-    const std::string answer = answer_of({"/usr/bin/getsubids", user}, kTimeToLookUp);
+    std::string answer;
+    failure_of([&] { answer = output_of({{"/usr/bin/getsubids", user}, {}, kTimeToLookUp}); });
     // "INDEX: NAME FIRST COUNT"
     for (const auto line : split(answer, "\n")) {
         const auto words = split(line);
@@ -136,6 +133,12 @@ std::vector<std::string> host_aliases() {
         if (words.size() >= 2 && words[1] == "STREAM") add_names_of(std::string(words[0]));
     }
     return names;
+}
+
+std::string full_host_name() {
+    utsname names{};
+    ::uname(&names);
+    return names.nodename;
 }
 
 }  // namespace cgreap

@@ -1,13 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "common/base/ids.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 
@@ -40,5 +34,11 @@ std::string user_name(Uid uid);
 
 // The other names under which this host is known.
 std::vector<std::string> host_aliases();
+
+// Slurm before 23.11 gives the name "nobody" when its look-up fails.
+inline bool is_real_name(std::string_view name) { return !name.empty() && name != "nobody"; }
+
+std::string full_host_name();
+inline std::string short_host_name() { return std::string(split_once(full_host_name(), '.').first); }
 
 }  // namespace cgreap

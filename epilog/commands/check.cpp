@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "epilog/commands/command.h"
-#include "epilog/render/findings.h"
+#include <array>
+
 #include "epilog/render/output.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -41,7 +40,7 @@ int run_check(const Options& options) {
                    {{"status", to_string(worst)}, {"summary", summary}, {"findings", json_of(check.findings)}});
         return status;
     }
-    print(fmt::format("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), summary, figures));
+    print("CGREAP {} - {}{}\n", kNagiosWords.at(static_cast<std::size_t>(status)), summary, figures);
     // Nagios takes whatever follows a bar for performance data.
     print(replace_all(findings_text(check.findings), "|", "\\x7c"));
     return status;

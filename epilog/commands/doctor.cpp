@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/checks/installation.h"
-#include "epilog/commands/command.h"
-#include "epilog/render/findings.h"
 #include "epilog/render/output.h"
-#include "epilog/render/table.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -13,14 +11,12 @@ int run_doctor(const Options& options) {
     const bool healthy = worst_of(diagnosis.findings) <= Severity::note;
     const bool has_settings = std::ranges::count(diagnosis.findings, FindingKind::settings, &Finding::kind) == 0;
     Table table({{"SETTING"}, {"SOURCE"}, {"VALUE"}});
-    bool has_rows = false;
     Json settings = Json::array();
     for (const auto& [key, value, source, has_default_value] :
          has_settings ? show_settings(diagnosis.config.settings) : std::vector<ShownSetting>{}) {
         const bool is_changed = !has_default_value && !diagnosis.config.found_keys.contains(key);
         const bool is_shown = is_changed || options.verbose || wants_rows_only(options);
         if (is_shown) table.add({{key}, {source}, {value.empty() && !wants_rows_only(options) ? "(none)" : value}});
-        has_rows = has_rows || is_shown;
         settings.push_back({{"key", key}, {"value", value}, {"source", source}});
     }
     if (options.json) {
@@ -31,8 +27,9 @@ int run_doctor(const Options& options) {
     } else {
         print(findings_text(diagnosis.findings));
         if (healthy) print("No fault found.\n");
-        if (has_rows) print("\n" + table.render(options));
-        if (has_settings && !has_rows) print("Every setting has its default; cgreap doctor --verbose shows them.\n");
+        if (!table.is_empty()) print("\n" + table.render(options));
+        if (has_settings && table.is_empty())
+            print("Every setting has its default; cgreap doctor --verbose shows them.\n");
     }
     return healthy ? kAllWell : kFoundTrouble;
 }

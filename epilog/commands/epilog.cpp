@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 
-#include "common/node/local_node.h"
-#include "common/outcome/log_lines.h"
-#include "common/reap/worker.h"
-#include "common/record/plugin_claim.h"
-#include "common/settings/own_node_name.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/sys/host.h"
-#include "epilog/commands/command.h"
+#include "common/cleanup/cleanup.h"
+#include "common/job/log_lines.h"
+#include "common/proc/services.h"
+#include "common/sys/time_text.h"
+#include "epilog/options.h"
 
 namespace cgreap {
 namespace {
@@ -55,16 +52,16 @@ bool is_left_for_second_epilog(Node& node, JobId id) {
     return !job.record || job.record->run.restarts == 0;
 }
 
-void work_on(LocalNode& node, const JobEnd& end, Foreground& foreground) {
+void work_on(Node& node, const JobEnd& end, Handover& handover) {
     const Timestamp deadline = end.mark.at + longest_wait_for_worker(node.config());
     const bool is_second = plugin_went_first(node, end);
-    if (node.config().node_name_is_from_slurmd && !node.store().files_of(to_string(end.job)).record)
-        node.try_to_store([&] { node.state().create_stamp(kNamedBySlurmdStamp); }, InDryRun::goes_ahead);
+    if (node.config().node_name_is_from_slurmd && !files_of(node.state(), end.job).record)
+        node.try_to_store([&] { node.state().stamp(kNamedBySlurmdStamp); }, InDryRun::goes_ahead);
     if (is_second && !is_left_for_second_epilog(node, end.job)) return;
     node.layout().require_writable();
     if (is_in_some_job(read_memberships(own_pid()))) node.leave_slurms_cgroups();
-    foreground.wait_at_most(is_second ? 0ms : deadline - node.now());
-    clean_ended_job(node, end.job, end.mark, foreground);
+    handover.wait_at_most(is_second ? 0ms : deadline - node.now());
+    clean_ended_job(node, end.job, end.mark, handover);
 }
 
 Log fallback_log(const Invocation& invocation) {
@@ -74,27 +71,28 @@ Log fallback_log(const Invocation& invocation) {
 
 // A wrong setting may be a misspelt DryRun, so nothing is cleaned. Whoever comes after its correction finds the mark.
 void leave_for_later(const JobEnd& end, const Invocation& invocation) {
-    LocalNode node(load_usable_config(invocation));
+    Node node(load_usable_config(invocation));
     const std::string job = to_string(end.job);
     const StepdProbe stepds = node.probe_sockets(end.job);
     const bool may_be_late = stepds.listening != Presence::absent && !node.config().slurm.epilog_runs_in_job();
-    if (may_be_late || plugin_went_first(node, end) || !node.store().files_of(job).record) return;
+    if (may_be_late || plugin_went_first(node, end) || !files_of(node.state(), job).record) return;
     EndedMark mark = end.mark;
     mark.sockets = stepds.sockets;
-    node.store().write_mark(job, mark);
+    write_mark(node.state(), job, mark);
 }
 
 // The detached process. Its troubles go to the log and nowhere else.
-void run_worker(const JobEnd& end, const Invocation& invocation, Foreground& foreground) {
+void run_worker(const JobEnd& end, const Invocation& invocation, Handover& handover) {
     std::optional<Log> log;
     try {
         Config config = load_config(invocation);
         log = open_log(config);
-        foreground.wait_at_most(std::min(kTimeToStartWorker, longest_epilog(config.slurm)));
+        handover.wait_at_most(std::min(kTimeToStartWorker, longest_epilog(config.slurm)));
         // With RunInJob, and for a plugin before Slurm 23.02, the epilog can start inside the job's namespace.
         if (config.slurm.has_job_namespaces()) leave_mount_namespace();
-        LocalNode node(std::move(config));
-        work_on(node, end, foreground);
+        Node node(config);
+        work_on(node, end, handover);
+        store_slurm_conf_excerpt(config);
     } catch (const std::exception& error) {
         const bool has_wrong_setting = !log;
         if (has_wrong_setting) failure_of([&] { leave_for_later(end, invocation); });
@@ -109,15 +107,15 @@ void run_worker(const JobEnd& end, const Invocation& invocation, Foreground& for
 
 int run_epilog(const Options& options) {
     JobEnd end = job_end_from_environment();
-    if (options.foreground_pipe < 0) {
-        hand_over([&](Foreground& foreground) { run_worker(end, options.invocation, foreground); });
+    if (!options.handover_pipe) {
+        hand_over([&](Handover& handover) { run_worker(end, options.invocation, handover); });
         return kAllWell;
     }
     // The plugin has detached this process already, and is the foreground.
-    ::fcntl(options.foreground_pipe, F_SETFD, FD_CLOEXEC);
-    Foreground foreground{Fd(options.foreground_pipe)};
+    ::fcntl(*options.handover_pipe, F_SETFD, FD_CLOEXEC);
+    Handover handover{Fd(*options.handover_pipe)};
     end.from_plugin = true;
-    run_worker(end, options.invocation, foreground);
+    run_worker(end, options.invocation, handover);
     return kAllWell;
 }
 

@@ -1,16 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-
-#include <thread>
-
-#include "common/base/error.h"
-#include "common/base/text.h"
-#include "common/node/local_node.h"
-#include "common/reap/follower.h"
-#include "common/settings/background.h"
-#include "common/sys/child.h"
-#include "common/sys/event_waiter.h"
-#include "common/sys/host.h"
-#include "epilog/commands/command.h"
+#include "common/cleanup/follower.h"
+#include "common/proc/event_waiter.h"
 
 namespace cgreap {
 namespace {
@@ -27,32 +17,32 @@ std::optional<std::pair<ino_t, Time>> version_of(const std::string& path) {
 }
 
 // Ends the follower, which another process then replaces.
-struct GiveWay {};
+struct ReplaceFollower {};
 
 class FollowerProcess {
 public:
     explicit FollowerProcess(const Invocation& invocation)
         : invocation_(invocation),
           config_(load_config(invocation)),
-          state_(config_.settings.state_dir, config_.settings.node_name),
+          state_(config_.state()),
           program_(read_program_path(own_pid())) {}
 
     void run() {
-        LocalNode(config_).layout().move_self_to_top();
+        Node(config_).layout().move_self_to_top();
         // Each step appends to its job's record, so only new and removed names wake the follower.
-        waiter_.watch(state_.create().path(), {kFollowerRequest, ".record", ".ended"}, EventWaiter::Changes::of_names);
-        for (const auto& file : {settings_file_of(invocation_), plugstack_path(config_.slurm), program_}) {
+        waiter_.watch(state_.create().path(), {name_of(kFollowerRequest), name_of(kRecordFile), name_of(kMarkFile)},
+                      EventWaiter::Changes::of_names);
+        for (const auto& file : {settings_file_of(invocation_), plugstack_path(config_.slurm), program_})
             waiter_.watch(std::string(dir_name(file)), {std::string(base_name(file))},
                           EventWaiter::Changes::of_names_and_contents);
-        }
         try {
             follow(state_, {.open_node = [&] { return open_node(); },
                             .sleep = [&](const auto& pids, Duration time) { return sleep(pids, time); },
                             .log_error = [&](const std::string& message) { log_error(message); }});
-        } catch (const GiveWay&) {
+        } catch (const ReplaceFollower&) {
             std::this_thread::sleep_for(kTimeToInstall);
             // After an uninstall there is no program to start, and so no follower.
-            start_in_background(config_, program_, {"sweep", "--follow"});
+            start_in_background(config_, {"sweep", "--follow"});
         } catch (const Error& error) {
             log_error(error.what());
             throw;
@@ -61,11 +51,11 @@ public:
 
 private:
     std::unique_ptr<Node> open_node() {
-        if (version_of(program_) != version_of("/proc/self/exe")) throw GiveWay{};
+        if (version_of(program_) != version_of("/proc/self/exe")) throw ReplaceFollower{};
         collect_ended_children();
         config_ = load_config(invocation_);
-        auto node = std::make_unique<LocalNode>(config_);
-        if (node->state().path() != state_.path()) throw GiveWay{};
+        auto node = std::make_unique<Node>(config_);
+        if (node->state().path() != state_.path()) throw ReplaceFollower{};
         return node;
     }
 
@@ -75,15 +65,14 @@ private:
         std::this_thread::sleep_for(kShortestSleep);
         const Events events = waiter_.wait(awaited, longest - kShortestSleep);
         FollowerEvents news{.exited = events.exited};
-        for (const auto& file : events.changed_files) {
+        for (const auto& file : events.changed_files)
             (dir_name(file) == state_.path() ? news.jobs_changed : news.settings_changed) = true;
-        }
         return news;
     }
 
     const Invocation& invocation_;
     Config config_;
-    StateDir state_;
+    Store state_;
     std::string program_;
     EventWaiter waiter_;
 };

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include <thread>
-
-#include "common/base/format.h"
-#include "common/base/text.h"
 #include "common/checks/stale_gres.h"
-#include "epilog/commands/command.h"
+#include "common/job/phrases.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"
-#include "epilog/render/table.h"
 
 namespace cgreap {
 namespace {
@@ -35,25 +30,21 @@ GresAudit audit_cluster(const Controller& controller) {
 }
 
 void print_gres_text(const GresReport& report, const Options& options) {
-    Table table({{"NODE"}, {"GRES"}, {"USED", Table::Align::right}, {"HELD", Table::Align::right}});
-    for (const auto& stale : report.audit.stale) {
+    Table table({{"NODE"}, {"GRES"}, {"USED", kRight}, {"HELD", kRight}});
+    for (const auto& stale : report.audit.stale)
         table.add(
             {{stale.node}, {stale.gres}, {std::to_string(stale.used), Colour::red}, {std::to_string(stale.held)}});
-    }
     if (wants_rows_only(options)) return print(table.render(options));
     if (report.stale_before_fix)
-        print(fmt::format("Ran scontrol reconfigure for {}.\n", counted(*report.stale_before_fix, "stale count")));
-    if (report.audit.stale.empty())
-        return print(fmt::format("No stale GRES on {}.\n", counted(report.audit.nodes, "node")));
-    print(fmt::format("{}\nThe controller counts more as used than jobs hold.\n{}\n", table.render(options),
-                      report.advice()));
+        print("Ran scontrol reconfigure for {}.\n", counted(*report.stale_before_fix, "stale count"));
+    if (report.audit.stale.empty()) return print("No stale GRES on {}.\n", counted(report.audit.nodes, "node"));
+    print("{}\nThe controller counts more as used than jobs hold.\n{}\n", table.render(options), report.advice());
 }
 
 void print_gres_json(const GresReport& report, const std::string& node) {
     Json all = Json::array();
-    for (const auto& stale : report.audit.stale) {
+    for (const auto& stale : report.audit.stale)
         all.push_back({{"node", stale.node}, {"gres", stale.gres}, {"used", stale.used}, {"held", stale.held}});
-    }
     print_json(node, {{"nodes", report.audit.nodes},
                       {"stale", all},
                       {"changed", report.stale_before_fix.has_value()},

@@ -1,22 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sys/stat.h>
-
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/cleanup/cleanup.h"
+#include "common/cleanup/follower.h"
 #include "common/drain/drain.h"
-#include "common/drain/drain_store.h"
-#include "common/leftovers/user_cleanup.h"
-#include "common/node/local_node.h"
-#include "common/reap/cleanup.h"
-#include "common/reap/follower.h"
-#include "common/reap/give_up.h"
-#include "common/reap/lost_epilogs.h"
-#include "common/sys/child.h"
-#include "epilog/commands/command.h"
-#include "epilog/render/findings.h"
-#include "epilog/render/metrics.h"
+#include "common/job/left_behind.h"
+#include "common/memory/shortage.h"
 #include "epilog/render/output.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -28,10 +17,10 @@ constexpr Duration kTimeToDrain = 12s;
 
 // Returns those stuck jobs that StateDir could not take.
 std::vector<Outcome> sweep(const Config& config) {
-    LocalNode node(config);
-    node.try_to_store([&] { replace_file(node.state().create(), kHealthStamp, ""); }, InDryRun::goes_ahead);
+    Node node(config);
+    node.try_to_store([&] { node.state().save_text(kHealthStamp, ""); }, InDryRun::goes_ahead);
     if (config.settings.dry_run) {
-        node.require_root();
+        node.layout().require_root();
         give_up_held_jobs(node);
         return {};
     }
@@ -39,8 +28,8 @@ std::vector<Outcome> sweep(const Config& config) {
     const Timestamp hand_over_at = node.now() + (kTimeToSweep - 10s);
     const bool searches = begin_lost_epilog_search(node);
     forget_gone_leftovers(node);
-    if (!node.has_root()) hand_over_to_follower(node);
-    node.require_root();
+    if (!node.layout().has_root()) hand_over_to_follower(node);
+    node.layout().require_root();
     node.layout().require_writable();
     const auto is_in_doubt = [&](const Job& job) {
         const bool is_between_steps = may_be_between_steps(job) && node.open_tree(job)->has_only_hold();
@@ -51,7 +40,7 @@ std::vector<Outcome> sweep(const Config& config) {
     std::vector<Outcome> stuck;
     const auto note_if_stuck = [&](const CleanupResult& result) {
         const Outcome& outcome = result.progress.outcome;
-        if (outcome.result == Result::stuck && !node.store().files_of(outcome.job).progress) stuck.push_back(outcome);
+        if (outcome.result == Result::stuck && !files_of(node.state(), outcome.job).progress) stuck.push_back(outcome);
     };
     const Duration retry_time = std::min(time_to_see_stuck(config.settings), hand_over_at - node.now());
     clean_jobs(node, jobs_to_clean(std::move(survey)), retry_time, {.reclaim_until = hand_over_at}, note_if_stuck);
@@ -60,10 +49,11 @@ std::vector<Outcome> sweep(const Config& config) {
     return stuck;
 }
 
-void write_metrics(const Settings& settings, const CheckResult& check, HealthRun run) {
-    const Totals totals = History(StateDir(settings.state_dir, settings.node_name)).totals();
+void write_metrics(const Config& config, const CheckResult& check, HealthRun run) {
+    const std::string& file = config.settings.metrics_file;
+    const Totals totals = History(config.state()).totals();
     // node_exporter does not run as root.
-    replace_file(Dir::open(std::string(dir_name(settings.metrics_file))), std::string(base_name(settings.metrics_file)),
+    replace_file(Dir::open(std::string(dir_name(file))), std::string(base_name(file)),
                  metrics_text(check, totals, run, wall_clock()), 0644);
 }
 
@@ -77,22 +67,23 @@ void store_faulty_processes(Node& node, const CheckResult& check) {
             processes.push_back(
                 {from_name<DrainKind>(to_string(finding.kind)), *finding.pid, started->count(), finding.job});
     }
-    node.try_to_store([&] { DrainStore(node.state()).save_faulty_processes(processes); });
+    const bool is_news = !processes.empty() || size_of(node.state().status_of(kFaultyProcessesFile)) > Bytes{};
+    if (is_news) node.try_to_store([&] { node.state().save_all(kFaultyProcessesFile, processes); });
 }
 
 void drain_or_resume(const Config& config, const CheckResult& check, std::span<const Outcome> unstored_stuck_jobs) {
-    LocalNode node(config);
+    Node node(config);
     if (check.count(FindingKind::incomplete) == 0) store_faulty_processes(node, check);
     // Only the check finds a shortage. With the node marked as unsettled, the follower watches it from then on.
     if (check.count(FindingKind::memory) > 0 && config.settings.drain.contains(DrainKind::memory))
-        DrainStore(node.state()).unsettle();
-    if (!update_node_state(node, unstored_stuck_jobs)) hand_over_to_follower(node);
+        unsettle(node.state());
+    if (!update_node_state(node, is_reason_for_drain, unstored_stuck_jobs)) hand_over_to_follower(node);
 }
 
 // Any part may get stuck in the kernel and outlive the health check, and slurmd could then not be restarted.
 void leave_slurmds_cgroup(const Config& config) {
     // The sweep meets the same error, and reports it.
-    failure_of([&] { LocalNode(config).layout().move_self_to_top(); });
+    failure_of([&] { Node(config).layout().move_self_to_top(); });
 }
 
 // With a wrong setting the metrics are still written, because the old ones would hide that nothing is cleaned.
@@ -102,10 +93,9 @@ Config load_config_or_report(const Invocation& invocation) {
     } catch (const Error& error) {
         const Config usable = load_usable_config(invocation);
         leave_slurmds_cgroup(usable);
-        open_log(usable).error(fmt::format("health: {}", error.what()));
-        const CheckResult unchecked{
-            .findings = {Finding{.kind = FindingKind::incomplete, .severity = Severity::unknown}}};
-        if (!usable.settings.metrics_file.empty()) write_metrics(usable.settings, unchecked, {});
+        open_log(usable).error("health: {}", error.what());
+        const CheckResult unchecked{{{FindingKind::incomplete, Severity::unknown}}};
+        if (!usable.settings.metrics_file.empty()) write_metrics(usable, unchecked, {});
         throw;
     }
 }
@@ -130,18 +120,18 @@ int run_health(const Options& options) {
     if (!config.settings.metrics_file.empty()) {
         run_part("metrics", kTimeForMetrics, [&] {
             const bool is_valid = check.count(FindingKind::spare_users) == 0;
-            write_metrics(config.settings, check, {.has_valid_settings = is_valid, .swept = swept.has_value()});
+            write_metrics(config, check, {.has_valid_settings = is_valid, .swept = swept.has_value()});
             return true;
         });
     }
-    if (looks_after_node_state(config.settings)) {
+    if (looks_after_node_state(config)) {
         run_part("drain", kTimeToDrain, [&] {
             drain_or_resume(config, check, swept.value_or(std::vector<Outcome>{}));
             return true;
         });
     }
 
-    if (!check.findings.empty()) log.error(fmt::format("health: {}; see cgreap why", check_summary(check)));
+    if (!check.findings.empty()) log.error("health: {}; see cgreap why", check_summary(check));
     if (options.json) {
         print_json(config.settings.node_name, {{"status", to_string(worst_of(check.findings))},
                                                {"findings", json_of(check.findings)},

@@ -4,17 +4,14 @@
 #include <csignal>
 
 #include "common/leftovers/older_things.h"
-#include "common/node/local_node.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/sys/child.h"
-#include "common/sys/host.h"
-#include "epilog/commands/command.h"
+#include "common/proc/services.h"
+#include "epilog/options.h"
 
 namespace cgreap {
 namespace {
 
 void log_missing_list(const Config& config, const ArrivingJob& job, std::string_view reason) {
-    open_log(config).error(fmt::format("the files of job {} will stay, because {}", job.id, reason));
+    open_log(config).error("the files of job {} will stay, because {}", job.id, reason);
 }
 
 // Runs in a child. Its troubles go to the log.
@@ -27,7 +24,7 @@ bool list_for_job(const Invocation& invocation, const ArrivingJob& job) {
 
     const auto error = failure_of([&] {
         if (config.slurm.has_job_namespaces()) leave_mount_namespace();
-        LocalNode node(config);
+        Node node(config);
         // In the job's cgroup, a wait for a stalled disk would keep the job from ending.
         if (is_in_some_job(read_memberships(own_pid()))) node.leave_slurms_cgroups();
         note_arrival(node, job);

@@ -1,13 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <thread>
-
-#include "common/base/format.h"
 #include "common/cgroup/hold.h"
-#include "common/layout/layout.h"
-#include "common/node/local_node.h"
-#include "common/reap/give_up.h"
-#include "common/slurm/cgroup_names.h"
-#include "epilog/commands/command.h"
+#include "common/cleanup/cleanup.h"
+#include "common/job/phrases.h"
 #include "epilog/render/json.h"
 #include "epilog/render/output.h"
 
@@ -39,16 +33,20 @@ int run_release(const Options& options) {
     // A wrong setting must not keep cgreap from being taken off a node.
     const Config config = options.uninstall ? load_usable_config(options.invocation) : load_config(options.invocation);
     const bool dry_run = options.dry_run || (config.settings.dry_run && !options.uninstall);
-    if (options.uninstall && !dry_run) remove_metrics_file(config.settings.metrics_file);
+    if (options.uninstall && !dry_run) {
+        remove_metrics_file(config.settings.metrics_file);
+        config.spool().remove_if_possible(kPluginSettingsFile);
+    }
 
     const auto layout = Layout::discover(root_hints(config));
+    layout->require_root();
     layout->require_writable();
 
     auto held = layout->list_job_dirs();
     std::erase_if(held, [&](const JobDir& place) { return !is_held(*layout, place); });
     const std::size_t found = held.size();
     if (!dry_run) {
-        LocalNode node(config);
+        Node node(config);
         // Slurm has tried to remove the directories of dead jobs already, and will not try again.
         give_up_held_jobs(node, true, config.settings.timeout);
     }
@@ -58,7 +56,9 @@ int run_release(const Options& options) {
         if (held.empty() || deadline.passed()) break;
     }
     std::vector<std::string> kept;
-    for (const auto& place : dry_run ? std::vector<JobDir>{} : held) kept.push_back(layout->path_of(place));
+    for (const auto& place : dry_run ? std::vector<JobDir>{} : held) {
+        if (const auto dir = layout->open_dir(place)) kept.push_back(dir->path());
+    }
     const std::size_t released = found - kept.size();
 
     if (options.json) {
@@ -66,9 +66,8 @@ int run_release(const Options& options) {
             config.settings.node_name,
             {{"dry_run", dry_run}, {"changed", !dry_run && released > 0}, {"released", released}, {"kept", kept}});
     } else {
-        print(fmt::format("{} {}.\n", dry_run ? "Would release" : "Released", counted(released, "hold")));
-        for (const auto& path : kept)
-            print(fmt::format("Kept the hold in {}: a reclaim is still in flight there.\n", escape(path)));
+        print("{} {}.\n", dry_run ? "Would release" : "Released", counted(released, "hold"));
+        for (const auto& path : kept) print("Kept the hold in {}: a reclaim is still in flight there.\n", escape(path));
         if (config.plugin)
             warn(fmt::format("{} still names the plugin; while it loads, new steps place new holds",
                              config.plugin->place));

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/text.h"
-#include "common/node/local_node.h"
-#include "common/sys/child.h"
-#include "epilog/commands/command.h"
-#include "epilog/render/notice.h"
+#include "common/sys/program.h"
+#include "epilog/options.h"
+#include "epilog/render/json.h"
 
 namespace cgreap {
 namespace {
 
-void send_notice(LocalNode& node, const Notice& notice) {
+void send_notice(Node& node, const Notice& notice) {
     const Settings& settings = node.settings();
     std::vector<std::string> environment{
         fmt::format("PATH={}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -18,23 +16,18 @@ void send_notice(LocalNode& node, const Notice& notice) {
     if (!node.config().slurm.path().empty()) environment.push_back("SLURM_CONF=" + node.config().slurm.path());
     const std::string document = json_text(with_header(settings.node_name, json_of(notice))) + "\n";
     const auto run = [&] {
-        run_with_input(settings.outcome_program, environment, document, settings.controller_timeout);
+        run_program(
+            {{settings.outcome_program}, environment, settings.controller_timeout, "", make_memory_file(document)});
     };
     if (const auto error = failure_of(run))
-        node.log().error(fmt::format("OutcomeProgram for job {}: {}", notice.outcome.job, *error));
+        node.log().error("OutcomeProgram for job {}: {}", notice.outcome.job, *error);
 }
 
 int run_send_outcomes(const Options& options) {
-    LocalNode node(load_config(options.invocation));
+    Node node(load_config(options.invocation));
     if (node.settings().outcome_program.empty()) throw Error("OutcomeProgram is not set");
     node.layout().move_self_to_top();
-    const OutcomeQueue queue(node.state());
-    const auto send_all = [&] {
-        for (const auto& notice : queue.take_all()) send_notice(node, notice);
-    };
-    while (!queue.is_empty()) {
-        if (!queue.sender_claim().try_with_claim(send_all)) break;
-    }
+    send_waiting_notices(node.state(), [&](const Notice& notice) { send_notice(node, notice); });
     return kAllWell;
 }
 

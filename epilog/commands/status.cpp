@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/leftovers/staying_things.h"
-#include "common/memory/measure.h"
-#include "common/node/local_node.h"
-#include "common/node/survey.h"
-#include "common/outcome/phrases.h"
-#include "common/pass/progress.h"
+#include <array>
+
+#include "common/job/left_behind.h"
+#include "common/job/phrases.h"
+#include "common/job/survey.h"
 #include "common/sys/name_service.h"
-#include "epilog/commands/command.h"
-#include "epilog/render/json.h"
-#include "epilog/render/memory_account.h"
-#include "epilog/render/table.h"
+#include "epilog/render/output.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -34,11 +29,11 @@ struct NodeStatus {
     std::optional<MemoryAccount> memory;
 };
 
-JobStatus status_of(LocalNode& node, const JudgedJob& judged) {
+JobStatus status_of(Node& node, const JudgedJob& judged) {
     const Job& job = judged.job;
     JobStatus status{.job = job.name, .verdict = judged.verdict};
     const auto error = failure_of([&] {
-        const auto tree = node.layout().open(job.dirs);
+        const auto tree = node.open_tree(job);
         if (tree->occupancy() == Occupancy::populated) status.processes = tree->processes().size();
         status.memory = tree->charged_memory();
         if (job.uid || job.files.any() || status.processes > 0) status.uid = node.user_of(job);
@@ -48,7 +43,7 @@ JobStatus status_of(LocalNode& node, const JudgedJob& judged) {
     return status;
 }
 
-NodeStatus take_status(LocalNode& node) {
+NodeStatus take_status(Node& node) {
     const Survey survey =
         survey_jobs(node, AskController::if_undecided, [](const Job& job) { return !job.dirs.empty(); });
     NodeStatus status;
@@ -62,7 +57,7 @@ NodeStatus take_status(LocalNode& node) {
 
 std::string user_of(const JobStatus& job) { return job.uid ? user_name(*job.uid) : ""; }
 
-void print_status_json(const NodeStatus& status, const LocalNode& node) {
+void print_status_json(const NodeStatus& status, const Node& node) {
     Json jobs = Json::array();
     for (const auto& job : status.jobs) {
         jobs.push_back({{"job", job.job},
@@ -74,10 +69,9 @@ void print_status_json(const NodeStatus& status, const LocalNode& node) {
                         {"note", json_of(job.note)}});
     }
     Json leftovers = Json::array();
-    for (const auto& [job, counts] : status.leftovers) {
+    for (const auto& [job, counts] : status.leftovers)
         leftovers.push_back(
             {{"job", job}, {"files", counts.files}, {"bytes", counts.bytes.count}, {"strays", counts.strays}});
-    }
     print_json(node.settings().node_name, {{"cgroup_version", to_string(node.layout().version())},
                                            {"stranded_bytes", json_of(status.stranded)},
                                            {"dying_memory_cgroups", status.dying_memcgs},
@@ -89,8 +83,7 @@ void print_status_json(const NodeStatus& status, const LocalNode& node) {
 
 void print_status_table(const NodeStatus& status, const Options& options) {
     constexpr std::array kColours{Colour::green, Colour::plain, Colour::red, Colour::yellow};
-    Table table(
-        {{"JOB"}, {"USER"}, {"VERDICT"}, {"PROCS", Table::Align::right}, {"MEMORY", Table::Align::right}, {"NOTE"}});
+    Table table({{"JOB"}, {"USER"}, {"VERDICT"}, {"PROCS", kRight}, {"MEMORY", kRight}, {"NOTE"}});
     for (const auto& job : status.jobs) {
         table.add({{job.job},
                    {user_of(job)},
@@ -115,21 +108,21 @@ void print_status_totals(const NodeStatus& status) {
             memory += job.memory.value_or(Bytes{});
         }
         if (count == 0) continue;
-        print(fmt::format("{:<10}{}, {}, {} of memory\n", to_string(verdict) + ":", counted(count, "job"),
-                          counted(processes, "process"), memory));
+        print("{:<10}{}, {}, {} of memory\n", to_string(verdict) + ":", counted(count, "job"),
+              counted(processes, "process"), memory);
     }
     for (const auto& [job, counts] : status.leftovers)
-        print(fmt::format("leftovers: job {} has left {}\n", job, leftovers_in_words(counts)));
+        print("leftovers: job {} has left {}\n", job, leftovers_in_words(counts));
     if (status.stranded) {
-        print(fmt::format("stranded: {} outside any job; {} on this node\n", *status.stranded,
-                          counted(status.dying_memcgs, "dying memory cgroup")));
+        print("stranded: {} outside any job; {} on this node\n", *status.stranded,
+              counted(status.dying_memcgs, "dying memory cgroup"));
     }
     if (status.memory) print("\n" + account_text(*status.memory));
 }
 
 int run_status(const Options& options) {
-    LocalNode node(load_config(options.invocation));
-    node.require_root();
+    Node node(load_config(options.invocation));
+    node.layout().require_root();
     NodeStatus status = take_status(node);
     if (options.json || !wants_rows_only(options)) {
         if (const auto error = failure_of([&] { status.memory = take_memory_account(node); })) warn(*error);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cache/stranded.h"
+#include "common/cache/reclaim.h"
+#include "common/cleanup/cleanup.h"
+#include "common/cleanup/follower.h"
+#include "common/job/left_behind.h"
 #include "common/leftovers/user_cleanup.h"
-#include "common/reap/cleanup.h"
-#include "common/reap/follower.h"
-#include "common/sys/host.h"
-#include "epilog/commands/command.h"
 #include "epilog/render/sweep_report.h"
 
 namespace cgreap {
@@ -36,20 +35,18 @@ void clean_up_after_users(Node& node, SweepReport& report) {
 
 int run_sweep(const Options& options) {
     if (options.follow) {
-        if (options.particular_flags.size() > 1 || !options.invocation.overrides.empty()) {
+        if (options.particular_flags.size() > 1 || !options.invocation.overrides.empty())
             throw UsageError(
                 "--follow works for the whole node, by its settings, so it takes no other option but --config");
-        }
         run_follower(options.invocation);
         return kAllWell;
     }
-    if (options.stranded && !options.jobs.empty()) {
+    if (options.stranded && !options.jobs.empty())
         throw UsageError("--stranded is for the whole node, so it does not go with --jobs");
-    }
     Config config = load_config(options.invocation);
     if (options.dry_run) config.settings.dry_run = true;
-    LocalNode node(std::move(config));
-    node.require_root();
+    Node node(config);
+    node.layout().require_root();
     node.layout().require_writable();
     const bool dry_run = node.settings().dry_run;
 

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cleanup/follower.h"
 #include "common/drain/drain.h"
-#include "common/drain/drain_plan.h"
-#include "common/node/local_node.h"
-#include "common/reap/follower.h"
-#include "common/sys/handover.h"
-#include "common/sys/host.h"
-#include "epilog/commands/command.h"
+#include "common/sys/program.h"
+#include "epilog/options.h"
 
 namespace cgreap {
 namespace {
@@ -13,32 +10,30 @@ namespace {
 // Beyond ControllerTimeout, for the wait for another process that is changing the node's state.
 constexpr Duration kTimeToStoreNote = 6s;
 
-void note_state_and_leave(const Invocation& invocation, Foreground& foreground) {
+void note_state_and_leave(const Invocation& invocation, Handover& handover) {
     // A wrong setting must not cost an admin's reason.
     const Config config = load_usable_config(invocation);
     if (config.settings.dry_run) return;
-    foreground.wait_at_most(config.settings.controller_timeout + kTimeToStoreNote);
+    handover.wait_at_most(config.settings.controller_timeout + kTimeToStoreNote);
     bool is_noted = false;
     try {
         // slurmstepd starts this program inside the job's mount namespace and cgroup.
         if (config.slurm.has_job_namespaces()) leave_mount_namespace();
-        LocalNode node(config);
+        Node node(config);
         node.layout().move_self_to_top();
         note_state_before_slurms_drain(node);
         is_noted = true;
-        foreground.release();
+        handover.release();
         hand_over_to_follower(node);
     } catch (const Error& error) {
-        open_log(config).error(fmt::format("unkillable: {}", error.what()));
+        open_log(config).error("unkillable: {}", error.what());
         // The node may be drained already, so it has to stay drained.
-        if (!is_noted)
-            save_earlier_drain(config.settings,
-                               drain_to_note(std::nullopt, read_earlier_drain(config.settings), wall_clock()));
+        if (!is_noted) note_earlier_drain(config, std::nullopt);
     }
 }
 
 int run_unkillable(const Options& options) {
-    hand_over([&](Foreground& foreground) { note_state_and_leave(options.invocation, foreground); });
+    hand_over([&](Handover& handover) { note_state_and_leave(options.invocation, handover); });
     return kAllWell;
 }
 

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/format.h"
-#include "common/base/text.h"
 #include "common/drain/drain_report.h"
-#include "common/leftovers/staying_things.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/slurm/log_search.h"
-#include "common/sys/child.h"
-#include "epilog/commands/command.h"
-#include "epilog/render/findings.h"
-#include "epilog/render/job_report.h"
-#include "epilog/render/memory_account.h"
+#include "common/leftovers/leftovers.h"
+#include "common/memory/shortage.h"
 #include "epilog/render/output.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -22,8 +15,7 @@ std::string job_operand(const std::string& word) {
     const auto number = parse_number<JobId>(id);
     if (number && !contains(word, "_")) return to_string(*number);
     if ((number && parse_number<std::uint32_t>(task)) || is_sluid(word)) return word;
-    throw UsageError(
-        fmt::format("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word)));
+    throw UsageError("why takes a job id, an array task such as 4700_11, or a SLUID, not \"{}\"", excerpt(word));
 }
 
 // The reports on jobs or, once a reboot has taken those, the lines of the log.
@@ -34,15 +26,15 @@ struct Answer {
     std::vector<Finding> staying_things;
 };
 
-std::vector<JobReport> reports_for(LocalNode& node, const std::string& job) {
+std::vector<JobReport> reports_for(Node& node, const std::string& job) {
     if (job.empty()) return report_on_troubled_jobs(node);
     auto report = report_on_job(node, job);
     return report ? std::vector{std::move(*report)} : std::vector<JobReport>{};
 }
 
-Answer find_answer(LocalNode& node, const std::string& job, bool verbose) {
+Answer find_answer(Node& node, const std::string& job, bool verbose) {
     Answer answer;
-    for (const auto& report : node.has_root() ? reports_for(node, job) : std::vector<JobReport>{}) {
+    for (const auto& report : node.layout().has_root() ? reports_for(node, job) : std::vector<JobReport>{}) {
         answer.jobs.push_back(json_of(report));
         answer.text += (answer.text.empty() ? "" : "\n") + report_text(report, verbose);
         if (!job.empty() && report.reaping_began)
@@ -61,11 +53,11 @@ Answer find_answer(LocalNode& node, const std::string& job, bool verbose) {
     return answer;
 }
 
-std::vector<Finding> look_for_drain(LocalNode& node) {
+std::vector<Finding> look_for_drain(Node& node) {
     std::optional<Finding> drain;
-    if (const auto error = failure_of([&] { drain = explain_drain(node); })) {
+    if (const auto error = failure_of([&] { drain = explain_drain(node, is_short_of_memory); })) {
         const std::string text = fmt::format("it is unknown whether the node is drained, because {}", *error);
-        return {{.kind = FindingKind::controller, .severity = Severity::note, .text = text}};
+        return {{FindingKind::controller, Severity::note, text}};
     }
     return drain ? std::vector{std::move(*drain)} : std::vector<Finding>{};
 }
@@ -74,30 +66,27 @@ struct Explanation {
     std::string text;
     bool has_found_job = false;
 
-    static void each_field(auto& explanation, auto visit) {
-        visit("text", explanation.text);
-        visit("has_found_job", explanation.has_found_job);
-    }
+    CGREAP_FIELDS(text, has_found_job)
 };
 
 // Runs in a child.
 Explanation explain(const Options& options, const std::string& job, const CheckResult& check) {
     Config config = load_config(options.invocation);
     config.settings.controller_timeout = std::min(config.settings.controller_timeout, kTimeToExplain / 3);
-    LocalNode node(std::move(config));
+    Node node(config);
 
     const auto drain = job.empty() ? look_for_drain(node) : std::vector<Finding>{};
     std::vector<Finding> findings = check.findings;
     findings.insert(findings.begin(), drain.begin(), drain.end());
     const Answer answer = find_answer(node, job, options.verbose);
     // On cgroup v1 a node has no Slurm root from its boot to its first job, and it may still have something to tell.
-    if (answer.text.empty() && worst_of(drain) <= Severity::note) node.require_root();
+    if (answer.text.empty() && worst_of(drain) <= Severity::note) node.layout().require_root();
 
     // What the jobs have left is printed after the jobs themselves.
     std::string text = findings_text(findings);
     for (const auto& part : {answer.text, findings_text(answer.staying_things)})
         text += (text.empty() || part.empty() ? "" : "\n") + part;
-    findings.insert(findings.end(), answer.staying_things.begin(), answer.staying_things.end());
+    append(findings, answer.staying_things);
     const Json document{{"findings", json_of(findings)},
                         {"jobs", answer.jobs},
                         {"log_lines", answer.log_lines},

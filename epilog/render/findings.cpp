@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "epilog/render/findings.h"
+#include <array>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/job/phrases.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "epilog/render/job_report.h"
+#include <array>
 
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/memory/holder_phrases.h"
-#include "common/outcome/phrases.h"
+#include "common/job/phrases.h"
 #include "common/sys/name_service.h"
-#include "epilog/render/memory_account.h"
+#include "common/sys/time_text.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -22,17 +20,15 @@ std::string user_in(const Outcome& outcome) {
 
 std::string standing_in(const JobReport& report) {
     const Outcome& outcome = report.outcome;
-    if (report.verdict == Verdict::live) {
+    if (report.verdict == Verdict::live)
         return report.stuck_now.empty() ? "is live" : "cannot end: Slurm still has it, and a process of it is stuck";
-    }
     if (!report.reaping_began) {
         if (report.verdict == Verdict::unknown) return "has no slurmstepd, and the controller cannot say if it is over";
         return report.verdict == Verdict::ending ? "is ending" : "is over, and has not been reaped";
     }
     const std::string when = format_time(outcome.updated.wall);
-    if (outcome.result == Result::removed) {
+    if (outcome.result == Result::removed)
         return fmt::format("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
-    }
     if (outcome.result == Result::clean) return fmt::format("had no cgroup left when it ended at {}", when);
     return fmt::format("ended at {}, and {}", format_time(outcome.began.wall), cleanup_phrase(outcome));
 }
@@ -67,22 +63,19 @@ std::string steps_text(const Outcome& outcome, bool with_paths) {
     for (const auto& step : outcome.steps) {
         ids.push_back(escape(step.id));
         text += labelled("step", ids.back());
-        for (const auto& [controllers, path] : step.cgroups) {
+        for (const auto& [controllers, path] : step.cgroups)
             text += labelled("", escape(controllers.empty() ? path : fmt::format("{}:{}", controllers, path)));
-        }
     }
     if (!with_paths) text = labelled("steps", join(ids, ", "));
-    if (outcome.step_count > outcome.steps.size()) {
+    if (outcome.step_count > outcome.steps.size())
         text += labelled("", fmt::format("and {} more steps", outcome.step_count - outcome.steps.size()));
-    }
     return text;
 }
 
 std::string victims_text(const Outcome& outcome) {
-    std::vector<std::string> victims;
-    victims.reserve(outcome.victims.size() + 1);
-    for (const auto& victim : outcome.victims)
-        victims.push_back(fmt::format("{} ({})", victim.pid, escape(victim.command)));
+    auto victims = transformed(outcome.victims, [](const Process& victim) {
+        return fmt::format("{} ({})", victim.pid, escape(victim.command));
+    });
     if (outcome.killed > victims.size()) victims.push_back(fmt::format("{} more", outcome.killed - victims.size()));
     return victims.empty() ? "" : labelled(outcome.survivors ? "signalled" : "killed", join(victims, ", "));
 }
@@ -97,8 +90,7 @@ std::string holders_text(const JobReport& report) {
         if (item.pid || named == kMostDetails) continue;
         ++named;
         named_bytes += item.size;
-        text += labelled("", fmt::format("{} {} in {}", item.size, report.leftovers_are_proven ? "is" : "may be",
-                                         excerpt(item.name, 200)));
+        text += labelled("", fmt::format("{} is in {}", item.size, excerpt(item.name, 200)));
     }
     if (counts.files > named)
         text += labelled(
@@ -177,7 +169,7 @@ std::string stuck_task_text(const StuckTask& task) {
     if (!task.mount.empty()) line += fmt::format(" at {}", escape(task.mount));
     if (task.cause_taken_from) line += fmt::format(", as the stack of task {} shows", *task.cause_taken_from);
     std::string text = labelled("stuck", line);
-    if (!task.wait_channel.empty()) text += labelled("", "waits in " + escape(task.wait_channel));
+    if (!task.wchan.empty()) text += labelled("", "waits in " + escape(task.wchan));
     for (const auto& frame : task.stack) text += labelled("", "  " + escape(frame));
     return text;
 }

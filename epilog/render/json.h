@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/outcome/outcome.h"
+#include "common/cleanup/notices.h"
 
 namespace cgreap {
 
@@ -26,5 +26,10 @@ Json json_of(const std::string& text);
 
 Json json_of(const Outcome& outcome);
 Json json_of(const StuckTask& task);
+
+// One sentence for a person, in printable ASCII.
+std::string notice_summary(const Notice& notice);
+
+Json json_of(const Notice& notice);
 
 }  // namespace cgreap

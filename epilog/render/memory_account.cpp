@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "epilog/render/memory_account.h"
-
-#include "common/base/format.h"
-#include "common/memory/holder_phrases.h"
+#include "common/job/phrases.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -23,7 +21,7 @@ std::string account_text(const MemoryAccount& account) {
     std::string text = fmt::format("memory: the node has {}, and jobs can get {}", account.total, account.for_jobs());
     if (account.handed_out) text += fmt::format("; Slurm hands out {}", *account.handed_out);
     text += "\n";
-    for (const MemoryPart part : all_memory_parts()) {
+    for (const MemoryPart part : values_of<MemoryPart>()) {
         const std::string size = to_string(account.size_of(part));
         text += fmt::format("  {:>5}  {}{}\n", size, part_in_words(part), named_holders_text(account, part));
     }
@@ -33,7 +31,7 @@ std::string account_text(const MemoryAccount& account) {
 Json json_of(const std::optional<MemoryAccount>& account) {
     if (!account) return {};
     Json parts;
-    for (const MemoryPart part : all_memory_parts()) parts[to_string(part)] = account->size_of(part).count;
+    for (const MemoryPart part : values_of<MemoryPart>()) parts[to_string(part)] = account->size_of(part).count;
     return {{"total_bytes", account->total.count},
             {"handed_out_bytes", json_of(account->handed_out)},
             {"for_jobs_bytes", account->for_jobs().count},

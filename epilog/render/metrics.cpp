@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "epilog/render/metrics.h"
-
 #include <array>
-#include <span>
 
-#include "common/base/format.h"
-#include "epilog/render/findings.h"
+#include "epilog/render/reports.h"
 
 namespace cgreap {
 namespace {
@@ -28,9 +24,9 @@ std::string metric(std::string_view name, std::string_view help, std::uint64_t v
 
 std::vector<Sample> stuck_jobs_by_cause(const CheckResult& check) {
     std::vector<Sample> samples;
-    for (const char* name : names(StuckCause{})) {
-        const auto count = std::ranges::count(check.findings, from_name<StuckCause>(name), &Finding::cause);
-        samples.push_back({fmt::format(R"({{cause="{}"}})", name), static_cast<std::uint64_t>(count)});
+    for (const StuckCause cause : values_of<StuckCause>()) {
+        const auto count = std::ranges::count(check.findings, cause, &Finding::cause);
+        samples.push_back({fmt::format(R"({{cause="{}"}})", cause), static_cast<std::uint64_t>(count)});
     }
     return samples;
 }
@@ -55,7 +51,7 @@ std::string node_metrics(const CheckResult& check) {
 
 std::string memory_metrics(const MemoryAccount& account, bool is_short) {
     std::vector<Sample> parts;
-    for (const MemoryPart part : all_memory_parts())
+    for (const MemoryPart part : values_of<MemoryPart>())
         parts.push_back({fmt::format(R"({{part="{}"}})", part), account.size_of(part).count});
     std::string text = metric("node_memory_bytes", "The node's memory, by what it is used for.", parts);
     text += metric("memory_for_jobs_bytes", "Memory that jobs have or can get.", account.for_jobs().count);
@@ -91,11 +87,10 @@ std::string metrics_text(const CheckResult& check, const Totals& totals, HealthR
     // What could not be looked at is left out, because a zero would say that there is none.
     if (check.figures.known) text += node_metrics(check);
     if (check.memory) text += memory_metrics(*check.memory, check.count(FindingKind::memory) > 0);
-    if (check.count(FindingKind::incomplete) == 0) {
+    if (check.count(FindingKind::incomplete) == 0)
         text += metric("escaped_processes", "Processes outside their job, or outside every job with a GRES device.",
                        std::array{Sample{R"({kind="cgroup"})", check.count(FindingKind::escape)},
                                   Sample{R"({kind="device"})", check.count(FindingKind::device_holder)}});
-    }
     return text;
 }
 

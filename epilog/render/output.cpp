@@ -6,11 +6,6 @@
 #include <array>
 #include <cstdio>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/sys/fd.h"
-#include "common/sys/host.h"
-
 namespace cgreap {
 
 void print(std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stdout); }
@@ -43,6 +38,45 @@ void ProgressLine::update(std::size_t done, std::size_t total) {
 
 void ProgressLine::clear() {
     if (std::exchange(shown_, false)) write_all(STDERR_FILENO, "\r\033[K");
+}
+
+std::string Table::render(const Options& options) const {
+    const auto header = transformed(columns_, [](const Column& column) { return Cell{column.title, Colour::bold}; });
+
+    const auto shown = [&](const Cell& cell) {
+        return options.parsable ? escape(cell.text, "|") : cell.text.empty() ? "-" : escape(cell.text);
+    };
+    std::vector<std::size_t> widths(columns_.size());
+    const auto measure = [&](const std::vector<Cell>& row) {
+        for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], shown(row[i]).size());
+    };
+    std::string text;
+    const auto write = [&](const std::vector<Cell>& row) {
+        for (std::size_t i = 0; i < row.size(); ++i) {
+            const std::string content = shown(row[i]);
+            if (i > 0) text += options.parsable ? "|" : "  ";
+            if (options.parsable) {
+                text += content;
+                continue;
+            }
+            const std::string padding(widths[i] - content.size(), ' ');
+            if (columns_[i].align == kRight) text += padding;
+            text += paint(content, row[i].colour);
+            if (columns_[i].align == kLeft && i + 1 < row.size()) text += padding;
+        }
+        text += '\n';
+    };
+
+    if (!options.no_header) measure(header);
+    std::ranges::for_each(rows_, measure);
+    if (!options.no_header) write(header);
+    std::ranges::for_each(rows_, write);
+    return text;
+}
+
+Cell size_cell(std::optional<Bytes> size, const Options& options) {
+    if (!size) return {};
+    return {options.parsable ? std::to_string(size->count) : to_string(*size)};
 }
 
 }  // namespace cgreap

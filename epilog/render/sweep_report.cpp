@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "epilog/render/sweep_report.h"
 
-#include "common/base/format.h"
-#include "common/outcome/phrases.h"
-#include "epilog/render/json.h"
+#include "common/job/phrases.h"
 
 namespace cgreap {
 namespace {
@@ -17,16 +15,6 @@ std::string note_on(const Outcome& outcome) {
 }
 
 }  // namespace
-
-SweepReport::SweepReport(const Options& options, bool dry_run)
-    : options_(options),
-      dry_run_(dry_run),
-      table_({{"JOB"},
-              {"RESULT"},
-              {"DIRS", Table::Align::right},
-              {"KILLED", Table::Align::right},
-              {"RECLAIMED", Table::Align::right},
-              {"NOTE"}}) {}
 
 void SweepReport::add_leftovers(const LeftoverList& removed) {
     leftovers_.add_changes_of(removed.counts);
@@ -68,7 +56,6 @@ void SweepReport::add_row(const Outcome& outcome, std::string_view result, std::
         json_jobs_.push_back(std::move(job));
         return;
     }
-    has_rows_ = true;
     const bool troubled = outcome.result == Result::stuck || outcome.result == Result::failed;
     table_.add({{outcome.job},
                 {std::string(result), troubled ? Colour::red : Colour::plain},
@@ -80,11 +67,10 @@ void SweepReport::add_row(const Outcome& outcome, std::string_view result, std::
 
 void SweepReport::print_summary() const {
     std::string text;
-    if (reaped_ > 0) {
+    if (reaped_ > 0)
         text = fmt::format("{} {}: {}, {}, {} of memory.\n", dry_run_ ? "Would reap" : "Reaped",
                            counted(reaped_, "dead job"), counted(dirs_, "directory"), counted(killed_, "process"),
                            reclaimed_);
-    }
     if (kept_caches_ > 0)
         text += fmt::format("Kept the cache of {}, since it is wanted.\n", counted(kept_caches_, "dead job"));
     std::vector<std::string> left;
@@ -96,11 +82,10 @@ void SweepReport::print_summary() const {
     }
     if (!left.empty()) text += fmt::format("Left: {}. See cgreap why.\n", join(left, ", "));
     if (text.empty()) text = "No dead job.\n";
-    if (leftovers_.has_changed_any() && !dry_run_) {
+    if (leftovers_.has_changed_any() && !dry_run_)
         text += fmt::format("Removed {} and {}, and killed {}.\n", counted(leftovers_.removed_files, "leftover file"),
                             counted(leftovers_.removed_ipc, "IPC object"),
                             counted(leftovers_.killed_strays, "stray process"));
-    }
     for (const auto& name : would_go_) text += fmt::format("Would go: {}\n", escape(name));
     if (stranded_)
         text += fmt::format("{} {} of stranded memory.\n", dry_run_ ? "Would reclaim up to" : "Reclaimed", *stranded_);
@@ -135,7 +120,7 @@ void SweepReport::print(const std::string& node) const {
     if (wants_rows_only(options_)) {
         cgreap::print(table_.render(options_));
     } else {
-        if (has_rows_) cgreap::print(table_.render(options_) + "\n");
+        if (!table_.is_empty()) cgreap::print(table_.render(options_) + "\n");
         print_summary();
     }
     if (!controller_error_.empty()) warn(controller_error_);

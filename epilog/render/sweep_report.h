@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <set>
-#include <string>
-
-#include "common/outcome/outcome.h"
-#include "epilog/options.h"
 #include "epilog/render/json.h"
-#include "epilog/render/table.h"
+#include "epilog/render/output.h"
 
 namespace cgreap {
 
 // What a sweep did, gathered job by job. Its text names no host and no time, so that `clush -b` folds equal nodes.
 class SweepReport {
 public:
-    SweepReport(const Options& options, bool dry_run);
+    SweepReport(const Options& options, bool dry_run) : options_(options), dry_run_(dry_run) {}
 
     void add(const Outcome& outcome);
     void add_leftovers(const LeftoverList& removed);
@@ -35,8 +30,7 @@ private:
 
     const Options& options_;
     bool dry_run_;
-    Table table_;
-    bool has_rows_ = false;
+    Table table_{{{"JOB"}, {"RESULT"}, {"DIRS", kRight}, {"KILLED", kRight}, {"RECLAIMED", kRight}, {"NOTE"}}};
     Json json_jobs_ = Json::array();
 
     std::uint64_t reaped_ = 0;

@@ -16,6 +16,7 @@ EPILOG = "/root/epilog"
 DROP_CACHES = "sync; echo 3 >/proc/sys/vm/drop_caches"
 CONTENDERS = ("stock", "cgreap", "drop_caches")
 ROUNDS_OF_FREEING = 11
+ROUNDS_OF_SWEEPING = 7
 LARGE_FILE_MIB = 1536
 
 # A loop in the shell would take a fifth of a CPU from the contenders.
@@ -140,8 +141,25 @@ def compare_freeing(node: Node) -> None:
         print(f"node released after {spread(until_released, 's')}; {neighbours[contender]} MiB of other cache stayed")
 
 
+def compare_sweeping(node: Node) -> None:
+    node.configure()
+    node.run(f"truncate -s {LARGE_FILE_MIB}M /data/large")
+    seconds = defaultdict(list)
+    for _ in range(ROUNDS_OF_SWEEPING):
+        for contender, command in (("cgreap sweep", "cgreap sweep"), ("drop_caches", DROP_CACHES)):
+            node.leak("dd if=/data/large of=/dev/null bs=4M status=none", "--mem=1800")
+            timed = node.run(f"sync; echo $EPOCHREALTIME; ({command}) >/dev/null; echo $EPOCHREALTIME")
+            began, ended = map(float, timed.split())
+            seconds[contender].append(ended - began)
+            if node.cached("/data/large") > 15 * MIB:
+                raise RuntimeError(f"{contender} left the cache")
+            node.reset()
+    for contender, samples in seconds.items():
+        print(f"  a leaked job's 1.5 GiB, {contender:<14}{spread(samples, 's')}")
+
+
 def main() -> None:
-    parts = {"reads": compare_reads, "array": follow_long_array, "freeing": compare_freeing}
+    parts = {"reads": compare_reads, "array": follow_long_array, "freeing": compare_freeing, "sweep": compare_sweeping}
     wanted = sys.argv[2:]
     for name in [word for word in wanted if word in CONFIGURATIONS] or ["24.11-v2", "22.05-v1"]:
         print(name, flush=True)

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <cstdint>
-#include <cstdlib>
-#include <string_view>
-
-#include "common/base/error.h"
+#include "common/sys/error.h"
 
 namespace cgreap {
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/text.h"
 #include "common/report/log_tally.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/base/text.h"
-#include "common/cgroup/memory.h"
-#include "common/job_output/oom_victim.h"
-#include "common/leftovers/user_ids.h"
-#include "common/memory/kernel_figures.h"
-#include "common/proc/diagnosis.h"
-#include "common/proc/meminfo.h"
-#include "common/proc/process.h"
-#include "common/proc/stuck_task.h"
+#include "common/leftovers/users_files.h"
+#include "common/memory/account.h"
 #include "common/proc/sysv_ipc.h"
-#include "common/slurm/cgroup_names.h"
-#include "common/slurm/stepd.h"
 #include "common/sys/name_service.h"
+#include "plugin/oom_message.h"
 #include "tests/fuzz/fuzz.h"
 
 void cgreap::fuzz(std::string_view input) {

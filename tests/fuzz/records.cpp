@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/outcome/log_lines.h"
+#include "common/job/log_lines.h"
+#include "common/state/plugin_settings.h"
 #include "tests/fuzz/fuzz.h"
 
 void cgreap::fuzz(std::string_view input) {
-    decode_record(input);
-    decode_mark(input);
+    Record::from_lines(input);
+    first_of_kind<EndedMark>(input, "ended");
+    parse_text<PluginSettings>(std::string(input));
     for (const auto& outcome : decode_outcomes(input)) {
         result_line(outcome);
         const auto again = decode_outcomes(encode(outcome));

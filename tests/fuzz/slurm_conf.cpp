@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/slurm/slurm_conf.h"
-
-#include "common/slurm/gres_conf.h"
+#include "common/slurm/gres.h"
 #include "common/slurm/hooks.h"
 #include "tests/fuzz/fuzz.h"
 

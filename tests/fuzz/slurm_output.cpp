@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/checks/installation.h"
-#include "common/drain/logged_failure.h"
-#include "common/slurm/controller.h"
-#include "common/slurm/gres_use.h"
-#include "common/slurm/log_search.h"
-#include "common/slurm/node_state.h"
+#include "common/checks/stale_gres.h"
+#include "common/drain/drain_report.h"
 #include "tests/fuzz/fuzz.h"
 
 void cgreap::fuzz(std::string_view input) {
@@ -15,6 +12,7 @@ void cgreap::fuzz(std::string_view input) {
     may_refuse([&] { parse_node_state(input); });
     is_kill_task_failed(input);
     is_line_about(input, "7");
-    for (const auto& kind : kFailureKinds) find_logged_failure(input, kind, std::nullopt, Time(1'800'000'000s));
+    for (const auto& kind : values_of<FailureKind>())
+        find_logged_failure(input, kind, std::nullopt, Time(1'800'000'000s));
     parse_slurm_release(input);
 }

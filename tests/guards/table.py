@@ -16,35 +16,33 @@ class Guard(NamedTuple):
 GUARDS = [
     Guard(
         1,
-        "common/node/verdict.cpp",
+        "common/job/job.cpp",
         "if (stepd == Presence::present)",
         "if (false)",
         "test_a_job_with_a_slurmstepd_is_live",
     ),
     Guard(
         1,
-        "common/node/verdict.cpp",
+        "common/job/job.cpp",
         "if (!evidence.controller) return Verdict::unknown;",
         "if (!evidence.controller) return Verdict::dead;",
         "test_a_bad_answer",
     ),
-    Guard(
-        1, "common/node/node.cpp", "!is_node_name_confirmed(before[i])", "false", "test_a_name_that_nothing_confirms"
-    ),
-    Guard(2, "common/layout/v2.cpp", "if (parse_job_dir_name(entry.name))", "", "test_only_job_directories"),
+    Guard(1, "common/job/node.cpp", "!is_node_name_confirmed(before[i])", "false", "test_a_name_that_nothing_confirms"),
+    Guard(2, "common/cgroup/v2.cpp", "if (parse_job_dir_name(entry.name))", "", "test_only_job_directories"),
     Guard(
         3,
-        "common/node/verdict.cpp",
+        "common/job/job.cpp",
         "!has_started_since(evidence, *evidence.mark)",
         "true",
         "test_the_mark_of_an_earlier_run",
     ),
     Guard(
-        3, "common/node/node.cpp", "job.own_mark == OwnMark::unstored", "job.is_own()", "test_a_waiting_worker_lets_go"
+        3, "common/job/node.cpp", "job.own_mark == OwnMark::unstored", "job.is_own()", "test_a_waiting_worker_lets_go"
     ),
     Guard(
         3,
-        "common/record/step_recorder.cpp",
+        "plugin/step_recorder.cpp",
         "set_aside(*user_dir, job_dir_name(step_.job));",
         "{}",
         "test_the_new_run_is_unharmed and without_contain",
@@ -52,12 +50,14 @@ GUARDS = [
     ),
     Guard(
         4,
-        "common/sys/handover.cpp",
+        "common/sys/program.cpp",
         "Deadline deadline(kWaitForSettings);",
         "Deadline deadline(kWaitForSettings * 1000);",
         "test_the_epilog_returns_while",
     ),
-    Guard(5, "common/reap/phases.cpp", "if (pass.is_dry_run || pass.tree.try_lock())", "if (true)", "may_be_in_flight"),
+    Guard(
+        5, "common/cleanup/phases.cpp", "if (pass.is_dry_run || pass.tree.try_lock())", "if (true)", "may_be_in_flight"
+    ),
     Guard(
         5,
         "common/cache/reclaim_plan.cpp",
@@ -66,10 +66,10 @@ GUARDS = [
         "test_a_job_with_pages_for_stalled_storage",
         "20.11-v1",
     ),
-    Guard(6, "common/pass/pass.cpp", "if (!lock) {", "if (false) {", "without_slurms_lock"),
+    Guard(6, "common/job/pass.cpp", "if (!lock) {", "if (false) {", "without_slurms_lock"),
     Guard(
         6,
-        "common/pass/pass.cpp",
+        "common/job/pass.cpp",
         "if (const auto stop = stop_unless_dead(pass)) return stop;\n    action();",
         "action();",
         "test_a_step_that_starts_just_before",
@@ -77,14 +77,14 @@ GUARDS = [
     # Rule 7 is kept by leaving something out, so here it is put in.
     Guard(
         7,
-        "common/layout/v2.cpp",
+        "common/cgroup/v2.cpp",
         'const int code = branch.dir.write("cgroup.kill", "1");',
         'branch.dir.write("cgroup.freeze", "1"); const int code = branch.dir.write("cgroup.kill", "1");',
         "test_no_task_is_moved",
     ),
     Guard(
         8,
-        "common/record/step_recorder.cpp",
+        "plugin/step_recorder.cpp",
         "if (is_lasting_step(step_.step)) return;",
         "return;",
         "test_what_one_step_leaves and cgreap and symlinks",
@@ -92,20 +92,20 @@ GUARDS = [
     ),
     Guard(
         9,
-        "common/record/step_recorder.cpp",
-        "if (!slurmd_has_plugin(state_))",
-        "if (false)",
+        "plugin/step_recorder.cpp",
+        "return slurmd_has_plugin(state_) ?",
+        "return true ?",
         "test_no_hold_is_placed",
         "20.11-v1",
     ),
     Guard(
         10, "epilog/commands/epilog.cpp", ".failure_status = kAllWell", ".failure_status = 1", "the_epilogs_own_trouble"
     ),
-    Guard(11, "common/reap/phases.cpp", "if (pass.tree.is_removed()) break;", "break;", "would_not_go"),
-    Guard(12, "common/base/text.cpp", "byte < ' ' || ", "", "test_names_that_users_choose"),
+    Guard(11, "common/cleanup/phases.cpp", "if (pass.tree.is_removed()) break;", "break;", "would_not_go"),
+    Guard(12, "common/sys/text.cpp", "byte < ' ' || ", "", "test_names_that_users_choose"),
     Guard(
         13,
-        "common/leftovers/spared_users.cpp",
+        "common/settings/spared_users.cpp",
         "if (spared.users.contains(uid)) return true;",
         "",
         "test_system_accounts_and_spared_users",
@@ -115,7 +115,7 @@ GUARDS = [
     ),
     Guard(
         13,
-        "common/leftovers/user_ids.cpp",
+        "common/leftovers/users_files.cpp",
         "return !is_account_.at(id);",
         "return true;",
         "unless_the_id_is_an_accounts",
@@ -140,7 +140,7 @@ GUARDS = [
     Guard(14, "common/leftovers/inventory.cpp", "add_obstacle(thing, Obstacle::shared);", "", "others_may_write_to"),
     Guard(
         14,
-        "common/leftovers/user_watch.cpp",
+        "common/leftovers/presence.cpp",
         "if (!may_wait_to_run(job, config_.slurm))",
         "if (true)",
         "on_this_node_alone",
@@ -152,19 +152,21 @@ GUARDS = [
         "",
         "test_a_tree_with_something",
     ),
-    Guard(15, "common/sys/file_rights.cpp", "if (uid == current_) return;", "return;", "with_the_users_own_rights"),
+    Guard(
+        15, "common/leftovers/tree_removal.cpp", "if (uid == current_) return;", "return;", "with_the_users_own_rights"
+    ),
     Guard(
         15,
-        "common/proc/folder_walk.cpp",
-        "if (id_of(here_) != levels_.back().id) return false;",
+        "common/sys/walk.cpp",
+        "if (id_of(here()) != levels_.back().id) return false;",
         "",
         "test_a_folder_that_is_moved",
     ),
     Guard(
         16,
-        "common/proc/open_file_cache.cpp",
-        " = files_being_written();",
-        ";",
+        "common/proc/page_owners.cpp",
+        "for (const FileId id : written) readers.erase(id);",
+        "",
         "test_a_file_that_another_job_is_writing",
         "24.11-v2",
     ),

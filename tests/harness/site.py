@@ -195,6 +195,18 @@ class Site:
     def cgreap_command(self, *arguments: str, name: str = "cgreap") -> list[str]:
         return [str(self.build / name), f"--config={self.home}/cgreap.conf", *arguments]
 
+    def plugin_command(self, *arguments: str) -> list[str]:
+        """Calls the plugin for a step of job 7. It finds the companion where that would be installed."""
+        host = [self.build / "spank_host", self.build / "spank_cgreap.so", self.home / "spool/node1_7.0"]
+        # The plugin passes no ASAN_OPTIONS on, and LeakSanitizer fails in a process that is traced.
+        options = f"ASAN_OPTIONS=detect_leaks=0:log_path={self.home}/sanitizer"
+        for name in ("cgreap", "cgreap-prolog", "cgreap-epilog"):
+            if not (self.home / "sbin" / name).exists():
+                self.write(f"sbin/{name}", f'#!/bin/sh\n{options} exec {self.build}/{name} "$@"\n')
+                (self.home / "sbin" / name).chmod(0o755)
+        installed = in_own_mounts(f"mount --bind {self.home}/sbin /usr/local/sbin")
+        return [*installed, *map(str, host), f"StateDir={self.state.parent}", *arguments]
+
     def run(self, command: Sequence[str], **variables: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(command, env=self.environment | variables, capture_output=True, text=True, timeout=60)
 

@@ -42,9 +42,7 @@ BROKEN_FILES = [
 
 def command_line(site, command):
     if command == "plugin":
-        plugin, socket = site.build / "spank_cgreap.so", site.home / "spool/node1_7.0"
-        in_step = in_cgroup(site.root / "job_7/step_0/user/task_0")
-        return [*in_step, site.build / "spank_host", plugin, socket, f"StateDir={site.state.parent}"]
+        return [*in_cgroup(site.root / "job_7/step_0/user/task_0"), *site.plugin_command()]
     if command in ("epilog", "health"):
         return site.cgreap_command(name=f"cgreap-{command}")
     return site.cgreap_command(*command.split())
@@ -53,7 +51,9 @@ def command_line(site, command):
 def run_beside_leak(site, command, under=(), **variables):
     (site.root / "job_7/step_0/user/task_0").mkdir(parents=True, exist_ok=True)
     reports = f"log_path={site.home}/sanitizer:detect_leaks=0"
-    variables |= epilog_variables(7) | {"ASAN_OPTIONS": reports, "UBSAN_OPTIONS": reports}
+    variables |= {"ASAN_OPTIONS": reports, "UBSAN_OPTIONS": reports}
+    # The plugin's host is a process of job 7, which that job's epilog would kill.
+    variables |= {} if command == "plugin" else epilog_variables(7)
     done = site.run([*under, *command_line(site, command)], **variables)
     if command == "epilog":
         wait_until(lambda: not site.background_processes(), pause=0.02)

@@ -55,13 +55,6 @@ def test_a_node_that_slurm_knows_by_its_full_name(site):
     assert site.cgreap("sweep", under=renamed).returncode == 0 and not job.exists()
 
 
-def test_a_hold_of_the_old_name_is_released(site):
-    job = site.job(7)
-    (job / "cgreap.hold").mkdir()
-    assert site.cgreap("release").stdout == "Released 1 hold.\n"
-    assert not (job / "cgreap.hold").exists()
-
-
 def test_without_a_slurm_root_records_go_and_a_drain_is_lifted(site):
     (site.root / "system").rmdir()
     site.root.rmdir()
@@ -104,8 +97,7 @@ def test_a_run_that_begins_under_a_wrong_setting_is_not_taken_for_the_ended_one(
     job, task = site.busy_job(7)
     site.controller_has("7|node1|")
     assert site.cgreap("status", "-Pn").stdout.split("|")[2] == "dead"
-    plugin = [site.build / "spank_host", site.build / "spank_cgreap.so", site.home / "spool/node1_7.0"]
-    assert "soon" in site.run([*plugin, f"StateDir={site.state.parent}", "Timeout=soon"]).stdout
+    assert "soon" in site.run(site.plugin_command("Timeout=soon")).stdout
     site.cgreap("sweep")
     assert task.poll() is None and job.exists()
 

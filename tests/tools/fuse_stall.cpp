@@ -4,12 +4,11 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include <cstring>
-#include <vector>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
+#include "common/sys/error.h"
 #include "common/sys/fd.h"
 
 namespace cgreap {

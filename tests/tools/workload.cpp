@@ -4,22 +4,16 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <mqueue.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
-#include <functional>
-#include <map>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
-#include "common/layout/v1_mounts.h"
-#include "common/sys/dir.h"
+#include "common/cgroup/roots.h"
 #include "common/sys/host.h"
 #include "tests/tools/fuse_stall.h"
 

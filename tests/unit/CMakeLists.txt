@@ -1,7 +1,7 @@
 find_package(Catch2 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${sources})
+add_executable(unit_tests ${sources} ../../plugin/job_memory.cpp ../../plugin/oom_message.cpp)
 target_link_libraries(unit_tests PRIVATE cgreap_cli)
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
     target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/cache/cache_policy.h"
 
-#include "common/slurm/slurm_conf.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -2,10 +2,10 @@
 #include "common/sys/child.h"
 
 #include <poll.h>
+#include <unistd.h>
 
-#include "common/outcome/leftover.h"
-#include "common/proc/page_owners.h"
-#include "common/sys/handover.h"
+#include "common/state/leftover.h"
+#include "common/sys/program.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -14,7 +14,7 @@ TEST_CASE("a child's answer is not held up by a grandchild that lives on") {
     Pipe end_of_test = make_pipe();
     const auto answer = call_in_child(Deadline(20s), [&] {
         end_of_test.write_end = Fd();
-        fork_child([&] { wait_for(end_of_test.read_end, POLLIN, Deadline(1min)); });
+        fork_child([&] { poll_until(end_of_test.read_end, POLLIN, Deadline(1min)); });
         return std::string("done");
     });
     CHECK(answer == "done");
@@ -30,18 +30,15 @@ TEST_CASE("a child's answer comes back whole, whatever is in its texts") {
     CHECK(answer[1].items[0].name == name);
     CHECK(answer[1].items[0].size == mib(3));
     CHECK(answer[1].items[1].pid == Pid{7});
-
-    const auto charges = [] { return BytesByCgroup{{CgroupId{9}, kib(4)}, {CgroupId{11}, mib(1)}}; };
-    CHECK(call_in_child(Deadline(20s), charges) == charges());
 }
 
 TEST_CASE("a worker has its three streams and its pipe, though the epilog was started without them") {
     const auto answer = call_in_child(Deadline(20s), [] {
         constexpr int kAllInPlace = 99;
         for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
-        return std::to_string(hand_over([](Foreground& foreground) {
+        return std::to_string(hand_over([](Handover& handover) {
             const Pipe next = make_pipe();
-            if (next.read_end.get() > STDERR_FILENO) foreground.fail(kAllInPlace);
+            if (next.read_end.get() > STDERR_FILENO) handover.fail(kAllInPlace);
         }));
     });
     CHECK(answer == "99");

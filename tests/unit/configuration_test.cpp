@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <array>
+
 #include "common/settings/config.h"
-#include "common/slurm/gres_conf.h"
-#include "common/slurm/gres_devices.h"
+#include "common/slurm/daemons.h"
+#include "common/slurm/gres.h"
 #include "common/slurm/hostlist.h"
-#include "common/slurm/node_name.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -56,9 +57,9 @@ TEST_CASE("includes are followed, with globs and the cluster's name, and a loop 
     const ScratchFolder folder;
     folder.write("alpha-1.conf", "SlurmdSpoolDir=/spool/%n\n");
     const auto main = folder.write("slurm.conf", "ClusterName=Alpha\ninclude %c-*.conf\n");
-    CHECK(SlurmConf(main, read_conf_lines(main)).value("slurmdspooldir") == "/spool/%n");
+    CHECK(SlurmConf::load(main).value("slurmdspooldir") == "/spool/%n");
     folder.write("alpha-2.conf", "Include slurm.conf\n");
-    CHECK(contains(refusal_of([&] { read_conf_lines(main); }), "does a file include itself?"));
+    CHECK(contains(refusal_of([&] { SlurmConf::load(main); }), "does a file include itself?"));
 }
 
 TEST_CASE("a node is found by its host") {

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/cache/reclaim_plan.h"
-#include "common/checks/hung_jobs.h"
-#include "common/node/verdict.h"
-#include "common/reap/counters.h"
-#include "common/record/inheritance.h"
+#include "common/cache/reclaim.h"
+#include "common/checks/faults.h"
+#include "plugin/job_memory.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -148,7 +146,7 @@ TEST_CASE("a directory that may not wait gets the true reason") {
         CHECK(refusal() == Reason::shared_memory);
         plan.obstacle = Reason::statistics;
         CHECK(refusal() == Reason::statistics);
-        facts.is_slurm_waiting = true;
+        facts.slurm_awaits_reclaim = true;
         CHECK(refusal() == Reason::none);
     }
     SECTION("without StateDir only the worker can wait") {
@@ -189,12 +187,12 @@ TEST_CASE("a charge that the statistics do not explain may be shared memory") {
 }
 
 TEST_CASE("the OOM verdict counts kills, less those of an earlier run") {
-    CHECK(judge_oom({}) == Oom::unknown);
-    CHECK(judge_oom({.oom_kills = 0, .limit_ooms = 3}) == Oom::none);
-    CHECK(judge_oom({.oom_kills = 1, .limit_ooms = 1}) == Oom::job_limit);
-    CHECK(judge_oom({.oom_kills = 1}) == Oom::node);
+    CHECK(judge_oom(std::nullopt, 0) == Oom::unknown);
+    CHECK(judge_oom(0, 3) == Oom::none);
+    CHECK(judge_oom(1, 1) == Oom::job_limit);
+    CHECK(judge_oom(1, 0) == Oom::node);
     const Run second{.inherited_oom_kills = 1, .inherited_limit_ooms = 1, .inherited_peak = mib(100)};
-    CHECK(judge_oom({.oom_kills = 2, .limit_ooms = 1}, second) == Oom::node);
+    CHECK(judge_oom(2, 1, second) == Oom::node);
 
     Outcome outcome;
     const Record record{.run = second};

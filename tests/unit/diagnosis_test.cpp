@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/proc/diagnosis.h"
-
-#include "common/base/text.h"
-#include "common/outcome/phrases.h"
+#include "common/job/phrases.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -92,8 +89,8 @@ TEST_CASE("a frozen filesystem and a suspended device come with the command that
 }
 
 TEST_CASE("waiting is advised only for a task that makes progress") {
-    for (const auto* name : names(StuckCause{})) {
-        const StuckTask task{.state = 'D', .cause = from_name<StuckCause>(name).value_or(StuckCause::unknown)};
+    for (const StuckCause cause : values_of<StuckCause>()) {
+        const StuckTask task{.state = 'D', .cause = cause};
         CHECK_FALSE(contains(advice_for(task), "wait"));
     }
     CHECK(advice_for({.state = 'R', .cause = StuckCause::exiting, .makes_progress = true}).starts_with("wait"));

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/drain/drain_plan.h"
-#include "common/slurm/log_search.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/checks/device_holders.h"
-#include "common/checks/escapes.h"
+#include "common/checks/faults.h"
 #include "common/checks/installation.h"
-#include "common/checks/node_check.h"
-#include "common/reap/job_health.h"
+#include "epilog/node_check.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/checks/stale_gres.h"
-#include "common/slurm/gres_use.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

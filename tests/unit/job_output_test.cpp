@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/job_output/oom_message.h"
+#include "plugin/oom_message.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The thresholds that depend on the page size or on the number of CPUs. A node with four Grace chips has pages of
 // 64 KiB and 288 CPUs, and no guest has that.
+
 #include "common/cache/cache_policy.h"
-#include "common/cache/reclaim_plan.h"
-#include "common/cgroup/reclaim.h"
-#include "common/memory/kernel_figures.h"
+#include "common/cache/reclaim.h"
+#include "common/memory/account.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -84,10 +84,10 @@ TEST_CASE("a peak that is a few pages under the limit has reached it") {
 }
 
 TEST_CASE("a reclaim takes at most eight of a large node's CPUs, and only while the next job waits") {
-    CHECK(count_writers(ReclaimPolicy::always, mib(1024), kManyCpus) == 8);
-    CHECK(count_writers(ReclaimPolicy::always, mib(1024), 2) == 2);
-    CHECK(count_writers(ReclaimPolicy::always, mib(100), kManyCpus) == 1);
-    CHECK(count_writers(Settings{}.reclaim, mib(1024), kManyCpus) == 1);
+    CHECK(count_writers(true, mib(1024), kManyCpus) == 8);
+    CHECK(count_writers(true, mib(1024), 2) == 2);
+    CHECK(count_writers(true, mib(100), kManyCpus) == 1);
+    CHECK(count_writers(false, mib(1024), kManyCpus) == 1);
 }
 
 TEST_CASE("the pages on the free lists of a large node's CPUs count as free") {

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sys/stat.h>
-
-#include "common/leftovers/clean_dirs.h"
 #include "common/leftovers/older_things.h"
-#include "common/leftovers/stray_rules.h"
-#include "common/leftovers/user_ids.h"
-#include "common/leftovers/user_watch.h"
+#include "common/leftovers/presence.h"
+#include "common/leftovers/users_files.h"
+#include "common/proc/services.h"
 #include "common/proc/sysv_ipc.h"
-#include "common/slurm/controller.h"
+#include "common/settings/clean_dirs.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/drain/logged_failure.h"
-
-#include "common/slurm/log.h"
+#include "common/drain/drain_report.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

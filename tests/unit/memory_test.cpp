@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <array>
 #include <random>
 
 #include "common/drain/drain_plan.h"
-#include "common/memory/holder_phrases.h"
+#include "common/job/phrases.h"
 #include "common/memory/shortage.h"
-#include "common/memory/units.h"
+#include "common/proc/services.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -192,7 +193,7 @@ TEST_CASE("the account adds up, however the figures disagree") {
         }
         const MemoryAccount account = draw_up_account(facts);
         Bytes sum;
-        for (const MemoryPart part : all_memory_parts()) sum += account.size_of(part);
+        for (const MemoryPart part : values_of<MemoryPart>()) sum += account.size_of(part);
         REQUIRE(sum == mib(4000));
     }
 }

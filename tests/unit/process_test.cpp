@@ -2,11 +2,12 @@
 #include "common/proc/process.h"
 
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <thread>
 
-#include "common/proc/flock_holders.h"
-#include "common/sys/child.h"
+#include "common/proc/open_files.h"
+#include "common/sys/program.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/outcome/log_lines.h"
+#include "common/job/log_lines.h"
 #include "common/report/log_tally.h"
 #include "common/slurm/log.h"
 #include "tests/unit/testing.h"

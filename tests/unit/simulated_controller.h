@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/slurm/node_state.h"
+#include "common/slurm/controller.h"
 #include "tests/unit/simulated_slurm.h"
 #include "tests/unit/testing.h"
 

@@ -3,8 +3,7 @@
 
 #include <unistd.h>
 
-#include <thread>
-
+#include "common/leftovers/inventory.h"
 #include "tests/unit/simulated_slurm.h"
 #include "tests/unit/testing.h"
 

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/node/node.h"
+#include "common/job/node.h"
 #include "tests/unit/simulated_slurm.h"
 
 namespace cgreap {
+
+// No process of the machine that runs the tests has this pid.
+inline constexpr Pid kSimulatedTask{0x7ffffff0};
 
 class SimulatedTree final : public JobTree {
 public:
@@ -13,11 +16,10 @@ public:
         for (const auto& dir : locked_) dir->locked = false;
     }
 
-    CgroupTraits traits() const override { return slurm_.version == CgroupVersion::v1 ? kV1Traits : kV2Traits; }
     std::size_t count_dirs() const override { return dirs_.size(); }
     bool has_only_hold() const override { return is_held() && occupancy() == Occupancy::empty; }
     MemoryEvents memory_events() const override { return {}; }
-    std::set<CgroupId> memory_cgroups() const override { return {}; }
+    std::set<CgroupId> memory_cgroups() const override { return {CgroupId{}}; }
     bool is_removed() const override { return dirs_.empty(); }
     void wait_until_empty(Deadline /*deadline*/) const override { slurm_.move_on(); }
     std::vector<Pid> lock_holders() const override { return {}; }
@@ -40,7 +42,7 @@ public:
 
     std::vector<Pid> processes() const override {
         slurm_.move_on();
-        return {Pid{9}};
+        return {kSimulatedTask};
     }
 
     std::optional<MemoryUsage> memory() const override {
@@ -68,7 +70,8 @@ public:
     }
 
     bool hold() override {
-        for (const auto& dir : begin("hold")) (traits().hold_renames ? dir->is_set_aside : dir->held) = true;
+        for (const auto& dir : begin("hold"))
+            (slurm_.version == CgroupVersion::v1 ? dir->is_set_aside : dir->held) = true;
         return true;
     }
 
@@ -97,7 +100,9 @@ public:
 private:
     using Dirs = std::vector<std::shared_ptr<SimulatedDir>>;
 
-    bool is_held(const SimulatedDir& dir) const { return traits().hold_renames ? dir.is_set_aside : dir.held; }
+    bool is_held(const SimulatedDir& dir) const {
+        return slurm_.version == CgroupVersion::v1 ? dir.is_set_aside : dir.held;
+    }
 
     // Slurm may move on between the last probe and the action.
     const Dirs& begin(std::string_view action) {
@@ -112,10 +117,52 @@ private:
     Dirs locked_;
 };
 
+class SimulatedLayout final : public Layout {
+public:
+    explicit SimulatedLayout(SimulatedSlurm& slurm) : Layout({}, ""), slurm_(slurm) {}
+
+    CgroupVersion version() const override { return slurm_.version; }
+    void remove_empty_user_dirs() const override {}
+    void move_self_to_top() const override {}
+    MemcgCensus count_memcgs() const override { return {}; }
+    std::optional<MemoryUsage> memory_of_unit(const std::string& /*path*/) const override { return std::nullopt; }
+    void reclaim_at_root(const KeepGoing& /*keep_going*/) const override {}
+
+    std::vector<JobDir> list_job_dirs() const override {
+        std::vector<JobDir> dirs;
+        for (const auto& job : slurm_.jobs) append(dirs, find_job_dirs(job.id, {}));
+        return dirs;
+    }
+
+    std::vector<JobDir> find_job_dirs(JobId job, const std::vector<std::string>& /*sluids*/) const override {
+        slurm_.move_on();
+        return {slurm_.jobs.at(raw(job)).dirs.size(), JobDir{.name = job_dir_name(job)}};
+    }
+
+    std::unique_ptr<JobTree> open(const std::vector<JobDir>& dirs) const override {
+        const auto id = dirs.empty() ? std::nullopt : parse_job_dir_name(dirs.front().name).value_or(JobDirName{}).id;
+        return std::make_unique<SimulatedTree>(slurm_, id ? slurm_.jobs.at(raw(*id)) : job_without_dirs_);
+    }
+
+    std::optional<SlurmLock> try_lock() const override {
+        slurm_.move_on();
+        auto root = slurm_.chance(10) ? std::nullopt : slurm_.try_lock_root();
+        if (!root) return std::nullopt;
+        SlurmLock lock;
+        lock.push_back(std::move(*root));
+        return lock;
+    }
+
+private:
+    SimulatedSlurm& slurm_;
+    mutable SimulatedJob job_without_dirs_;
+};
+
 // One process's view of the simulation. StateDir and its locks are real.
 class SimulatedNode final : public Node {
 public:
-    SimulatedNode(Config config, SimulatedSlurm& slurm) : Node(std::move(config)), slurm_(slurm) {}
+    SimulatedNode(Config config, SimulatedSlurm& slurm)
+        : Node(std::move(config), std::make_unique<SimulatedLayout>(slurm)), slurm_(slurm) {}
 
     Timestamp now() override { return slurm_.now(); }
 
@@ -123,28 +170,6 @@ public:
     void sleep(Duration time) override {
         slurm_.pass(time + 2s);
         slurm_.move_on();
-    }
-
-    std::vector<Job> list_jobs() override {
-        std::vector<Job> found;
-        for (const auto& simulated : slurm_.jobs) {
-            Job job = find_job(simulated.id);
-            if (!job.dirs.empty() || job.files.any()) found.push_back(std::move(job));
-        }
-        return found;
-    }
-
-    std::unique_ptr<JobTree> open_tree(const Job& job) override {
-        return std::make_unique<SimulatedTree>(slurm_, simulated(job.id.value_or(JobId{})));
-    }
-
-    std::optional<SlurmLock> try_lock_slurm() override {
-        slurm_.move_on();
-        auto root = slurm_.chance(10) ? std::nullopt : slurm_.try_lock_root();
-        if (!root) return std::nullopt;
-        SlurmLock lock;
-        lock.push_back(std::move(*root));
-        return lock;
     }
 
     bool supervise(const std::function<void()>& work, const std::function<bool()>& /*keep_waiting*/,
@@ -163,15 +188,11 @@ public:
         return present;
     }
 
-    void remove_empty_user_dirs() override {}
-    std::vector<Pid> slurm_lock_holders() override { return {}; }
-    std::optional<Pid> find_stepd_among(std::span<const Pid> /*pids*/) override { return std::nullopt; }
     std::vector<Pid> dying_among(std::vector<Pid> pids) override {
-        return slurm_.chance(2) ? pids : std::vector<Pid>{};
+        std::erase_if(pids, [&](Pid pid) { return pid != kSimulatedTask || !slurm_.chance(2); });
+        return pids;
     }
-    std::vector<Process> describe(std::span<const Pid> /*pids*/) override { return {}; }
-    std::vector<StuckTask> examine(std::span<const Pid> /*pids*/) override { return {}; }
-    std::optional<std::vector<OpenFileCache>> cache_in_open_files(const JobTree& /*tree*/) override {
+    std::optional<std::vector<OpenFileCache>> cache_in_open_files() override {
         return std::vector{OpenFileCache{.size = slurm_.chance(3) ? mib(40) : Bytes{}}};
     }
     bool write_dirty_pages(Duration /*limit*/) override {
@@ -179,31 +200,20 @@ public:
         return true;
     }
     NodeMemory node_memory() override { return {}; }
-    std::optional<MemoryUsage> memory_at_root() override { return std::nullopt; }
-    void reclaim_at_root(const KeepGoing& /*keep_going*/) override {}
-    void start_outcome_sender() override {}
     void start_follower() override { slurm_.follower_is_starting = true; }
 
 private:
     SimulatedJob& simulated(JobId id) { return slurm_.jobs.at(raw(id)); }
 
     // The slurmstepd of a run that has ended has closed its socket.
-    StepdProbe probe_sockets(JobId id) override { return {.listening = probe_stepds(id).listening}; }
-    void leave_slurms_cgroups() override {}
+    StepdProbe probe_sockets(JobId id) override { return {.listening = probe_stepds({.id = id}).listening}; }
 
-    StepdProbe probe_stepds(JobId id) override {
+    StepdProbe probe_stepds(const Job& asked) override {
         slurm_.move_on();
-        const SimulatedJob& job = simulated(id);
+        const SimulatedJob& job = simulated(asked.id.value_or(JobId{}));
         if (!job.stepd) return {};
         if (job.phase == SimulatedJob::Phase::allocated) return {.listening = Presence::present};
         return {.process = Pid{8}};
-    }
-
-    std::optional<NoSlurmRoot> missing_root() const override { return std::nullopt; }
-
-    std::vector<JobDir> find_dirs(const Job& job) override {
-        slurm_.move_on();
-        return std::vector<JobDir>(simulated(job.id.value_or(JobId{})).dirs.size());
     }
 
     Allocations fetch_allocations(std::span<const Job> /*jobs*/) override {
@@ -214,8 +224,6 @@ private:
         }
         return allocations;
     }
-
-    bool is_node_name_confirmed(const StepdProbe& /*stepds*/) override { return true; }
 
     SimulatedSlurm& slurm_;
 };

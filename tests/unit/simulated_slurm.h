@@ -2,11 +2,10 @@
 #pragma once
 
 #include <array>
-#include <functional>
-#include <memory>
 #include <random>
 
-#include "common/record/job_store.h"
+#include "common/cgroup/counters.h"
+#include "common/state/record.h"
 
 namespace cgreap {
 
@@ -60,7 +59,7 @@ public:
     }
 
     CgroupVersion version;
-    StateDir state;
+    Store state;
     std::array<SimulatedJob, kJobs> jobs;
     std::vector<std::string> harms;
     std::size_t actions = 0;
@@ -132,9 +131,9 @@ private:
     void start_stepd(SimulatedJob& job) {
         job.stepd = true;
         const bool is_new_run = !std::exchange(job.recorded, true);
-        JobStore(state).note_starting_step(to_string(job.id), [&](const auto&, const auto&) -> std::optional<Run> {
+        note_starting_step(state, job.id, [&](const auto&, const auto&) -> std::optional<Run> {
             if (!is_new_run) return std::nullopt;
-            return Run{.uid = job.uid, .started = now()};
+            return Run{.uid = job.uid, .started = now(), .stepds_have_claims = true};
         });
         if (is_new_run && version == CgroupVersion::v1 && !job.dirs.empty()) job.dirs.back()->is_set_aside = true;
     }

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/cleanup/cleanup.h"
+#include "common/cleanup/follower.h"
 #include "common/drain/drain.h"
 #include "common/leftovers/older_things.h"
-#include "common/reap/cleanup.h"
-#include "common/reap/follower.h"
-#include "common/reap/worker.h"
-#include "common/settings/own_node_name.h"
 #include "tests/unit/simulated_controller.h"
 #include "tests/unit/simulated_files.h"
 #include "tests/unit/simulated_node.h"
-#include "tests/unit/testing.h"
 
 namespace cgreap {
 namespace {
@@ -54,9 +51,9 @@ public:
     // The mark's time is taken while Slurm waits, but the worker may get to its work long after.
     void run_worker(SimulatedJob& job) {
         job.epilog_is_due = false;
-        Foreground foreground{Fd()};
+        Handover handover{Fd()};
         const EndedMark mark{.at = slurm_.now(), .restarts = job.runs, .uid = job.uid, .user = to_string(job.uid)};
-        clean_ended_job(*open_node(), job.id, mark, foreground);
+        clean_ended_job(*open_node(), job.id, mark, handover);
     }
 
     void run_follower() {
@@ -111,7 +108,7 @@ public:
 
 private:
     // A second process would wait for its turn, and in one thread the first could not go on meanwhile.
-    bool is_node_state_being_changed() const { return !wait_for_turn(slurm_.state, "node-state.lock", 0ms); }
+    bool is_node_state_being_changed() const { return !wait_for_turn(slurm_.state, kNodeStateLock, 0ms); }
 
     ScratchFolder folder_;
     Settings settings_;
@@ -129,7 +126,7 @@ public:
         settings.resume = true;
         settings.clean_dirs = files_.path();
         settings.slurm_bin_dir = controller_.bin_dir();
-        slurm_.state.create_stamp(kNamedBySlurmdStamp);
+        slurm_.state.stamp(kNamedBySlurmdStamp);
         simulation.rounds_until_follower_dies = 4;
         slurm_.jobs.front().rarely_has_step = true;
         slurm_.tasks_stay_stuck_for_long = true;
@@ -261,7 +258,7 @@ TEST_CASE("what a worker has to leave is finished by the follower, without a swe
     simulation.calm_down();
     simulation.run_follower();
     CHECK(job.dirs.empty());
-    CHECK(JobStore(slurm.state).list().empty());
+    CHECK(list_job_files(slurm.state).empty());
 }
 
 TEST_CASE("a job that its worker finishes after another process has listed it is not begun again") {
@@ -279,7 +276,7 @@ TEST_CASE("a job that its worker finishes after another process has listed it is
 
     clean_jobs(*late_node, {listed}, 0ms, {},
                [](const auto& late) { CHECK(late.progress.outcome.result == Result::clean); });
-    CHECK(JobStore(slurm.state).list().empty());
+    CHECK(list_job_files(slurm.state).empty());
 }
 
 TEST_CASE("a cache that the statistics show late is freed without a sync of the whole node") {

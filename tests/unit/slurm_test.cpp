@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/slurm/cgroup_names.h"
+#include "common/proc/services.h"
 #include "common/slurm/controller.h"
-#include "common/slurm/stepd.h"
+#include "common/slurm/daemons.h"
+#include "common/slurm/stepd_socket.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "common/outcome/log_lines.h"
-#include "common/outcome/outcome.h"
-#include "common/pass/progress.h"
+#include "common/job/log_lines.h"
+#include "common/job/progress.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -22,17 +21,19 @@ constexpr std::string_view kOutcomeV1 =
     "1 victim pid=42 uid=1001 command=a\\x20b .\n"
     "1 stuck_task pid=42 command=a\\x20b state=D wchan=nfs_wait stack=nfs_wait[nfs],do_exit cause=nfs mount=/home .\n";
 
+std::optional<EndedMark> decode_mark(std::string_view text) { return first_of_kind<EndedMark>(text, kMarkFile.kind); }
+
 }  // namespace
 
 TEST_CASE("format 1 opens whole") {
-    const auto record = decode_record(kRecordV1);
+    const auto record = Record::from_lines(kRecordV1);
     REQUIRE(record);
     CHECK(encode(record->run) + encode_sluid(record->sluids.at(0)) + encode(record->steps.at(0)) +
               encode(record->ends.at(0)) ==
           kRecordV1);
     CHECK(path_in(record->steps.at(0).cgroups, "") == "/a b");
-    CHECK(encode(decode_mark(kMarkV1).value_or(EndedMark{})) == kMarkV1);
-    const std::string written = encode(decode_progress(kOutcomeV1).value_or(Progress{}));
+    CHECK(to_entry("ended", decode_mark(kMarkV1).value_or(EndedMark{})).encode() == kMarkV1);
+    const std::string written = encode(Progress::from_lines(kOutcomeV1).value_or(Progress{}));
     const auto written_words = split(written);
     for (const auto word : split(kOutcomeV1)) CHECK(std::ranges::count(written_words, word) > 0);
 }
@@ -40,7 +41,7 @@ TEST_CASE("format 1 opens whole") {
 TEST_CASE("a record that is torn anywhere gives only whole lines") {
     const auto first_line = kRecordV1.find('\n');
     for (std::size_t length = 0; length < kRecordV1.size(); ++length) {
-        const auto record = decode_record(kRecordV1.substr(0, length));
+        const auto record = Record::from_lines(kRecordV1.substr(0, length));
         REQUIRE(record.has_value() == (length >= first_line));
         if (record && !record->steps.empty()) REQUIRE(record->steps.front().cgroups.size() == 2);
     }
@@ -50,7 +51,7 @@ TEST_CASE("a run that the extern step has begun gets its array id and its restar
     const std::string text = encode(Run{}) + encode(Step{.id = "extern"}) +
                              encode(Step{.id = "batch", .array = "13_2", .restarts = 1}) +
                              encode(Step{.id = "0", .restarts = 9});
-    const Run run = decode_record(text).value_or(Record{}).run;
+    const Run run = Record::from_lines(text).value_or(Record{}).run;
     CHECK(run.array == "13_2");
     CHECK(run.restarts == 1);
 }

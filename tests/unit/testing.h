@@ -11,9 +11,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "common/base/error.h"
-#include "common/base/format.h"
-#include "common/base/text.h"
+#include "common/sys/error.h"
+#include "common/sys/text.h"
+#include "common/sys/values.h"
 
 namespace cgreap {
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <random>
 
-#include "common/base/bytes.h"
-#include "common/base/clock.h"
+#include "common/sys/time_text.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "epilog/node_check.h"
+
+#include <tuple>
+
+#include "common/checks/faults.h"
+#include "common/checks/installation.h"
+#include "common/job/left_behind.h"
+#include "common/job/phrases.h"
+#include "common/job/survey.h"
+#include "common/leftovers/leftovers.h"
+#include "common/memory/shortage.h"
+
+namespace cgreap {
+namespace {
+
+constexpr Duration kTimeToCheck = 4500ms;
+constexpr Duration kBetweenSamples = 500ms;
+constexpr std::uint64_t kMemcgIds = 65535;
+
+JobFacts facts_of(Node& node, const Job& job, Verdict verdict) {
+    const auto tree = node.open_tree(job);
+    JobFacts facts{.job = job.name, .verdict = verdict, .populated = tree->occupancy() == Occupancy::populated};
+    facts.only_held = verdict != Verdict::live && tree->has_only_hold();
+    facts.lacks_record = node.config().plugin && !job.files.record && job.id && *job.id < kFirstNoAllocateJob;
+    facts.stuck = is_stuck(node, job);
+    if (const auto progress = current_progress(node, job)) {
+        facts.outcome = progress->outcome;
+        facts.wait_is_overdue = progress->overdue_since.has_value();
+        facts.since_epilog = node.now() - progress->outcome.began;
+    }
+    if (job.mark) facts.since_epilog = node.now() - job.mark->at;
+    facts.has_follower = Claims(node.state(), kFollowerLock).is_claimed();
+    return facts;
+}
+
+std::vector<Finding> look_at_jobs(Node& node, NodeFigures& figures) {
+    std::vector<Finding> findings;
+    figures.job_cgroups = figures.waiting_jobs = 0;
+    for (const auto& [job, verdict] : survey_jobs(node, AskController::never).jobs) {
+        if (job.dirs.empty()) continue;
+        const JobFacts facts = facts_of(node, job, verdict);
+        ++figures.job_cgroups;
+        if (facts.outcome && facts.outcome->result == Result::waiting) ++figures.waiting_jobs;
+        append(findings, judge_job_health(facts, node.settings()));
+    }
+    return findings;
+}
+
+// A step that is starting or ending can look wrong for a moment.
+std::vector<Finding> seen_twice(const std::function<std::vector<Finding>()>& look) {
+    std::set<std::tuple<FindingKind, std::string, std::optional<Pid>>> first;
+    for (auto& finding : look()) first.emplace(finding.kind, finding.job, finding.pid);
+    if (first.empty()) return {};
+    std::this_thread::sleep_for(kBetweenSamples);
+    auto second = look();
+    std::erase_if(second, [&](const auto& found) { return !first.contains({found.kind, found.job, found.pid}); });
+    return second;
+}
+
+std::vector<Finding> memory_findings(const MemoryAccount& account, const Settings& settings) {
+    const auto finding = judge_memory(account, settings);
+    return finding ? std::vector{*finding} : std::vector<Finding>{};
+}
+
+CheckResult check_jobs(Node& node) {
+    const MemcgCensus census = node.layout().count_memcgs();
+    NodeFigures figures{.known = true, .live_memcgs = census.live, .dying_memcgs = census.dying};
+    figures.node = node.settings().node_name;
+    figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
+    auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
+    for (const auto& [job, counts] : jobs_with_leftovers(node)) {
+        figures.leftover_bytes += counts.bytes;
+        figures.leftover_files += counts.files;
+        figures.strays += counts.strays;
+        const std::string text = fmt::format("job {} has left {}", job, leftovers_in_words(counts));
+        const std::string advice = fmt::format("cgreap why {} names them; {}", job, kLeftoverAdvice);
+        findings.push_back({FindingKind::leftovers, Severity::warning, text, advice, job});
+    }
+    append(findings, judge_memcg_ids(census, node.settings()));
+    MemoryAccount memory;
+    const auto look_at_memory = [&] {
+        memory = take_quick_memory_account(node);
+        return memory_findings(memory, node.settings());
+    };
+    append(findings, seen_twice(look_at_memory));
+    return {findings, figures, memory};
+}
+
+CheckResult check_processes(Node& node) {
+    const auto look = [&] {
+        auto findings = find_escapes(node);
+        append(findings, find_device_holders(node));
+        return findings;
+    };
+    auto findings = seen_twice(look);
+    append(findings, find_overdue_scripts(node));
+    if (node.settings().removes_leftovers()) append(findings, examine_spare_users(node.settings()));
+    return {findings};
+}
+
+CheckResult check_completing_jobs(Node& node) { return {find_jobs_that_cannot_complete(node)}; }
+
+// Nothing if it has taken too long. Even the settings are read in the child, since they may be on a stalled mount.
+std::optional<CheckResult> look_at_node(const Invocation& invocation, Deadline deadline,
+                                        const std::function<CheckResult(Node&)>& look) {
+    return call_in_child(deadline, [&] {
+        Config config = load_config(invocation);
+        config.settings.controller_timeout = std::min(config.settings.controller_timeout, deadline.left() / 2);
+        Node node(config);
+        node.layout().require_root();
+        return look(node);
+    });
+}
+
+// Says why each job's leftovers stay, if the inventory can be taken in the time that is left.
+void explain_leftovers(CheckResult& check, const Invocation& invocation, Deadline deadline) {
+    const auto look = [&](Node& node) {
+        return CheckResult{find_staying_things(node.config(), nullptr, deadline.left() / 2)};
+    };
+    std::vector<Finding> things;
+    failure_of([&] { things = look_at_node(invocation, deadline, look).value_or(CheckResult{}).findings; });
+    for (auto& finding : check.findings) {
+        const auto thing = std::ranges::find(things, finding.job, &Finding::job);
+        if (finding.kind != FindingKind::leftovers || thing == things.end()) continue;
+        finding.advice = fmt::format("{}, and {}; cgreap why {} names all", thing->text, thing->advice, finding.job);
+    }
+}
+
+// On a crowded node there may be no time left for the names. The quick account and its verdict then stand.
+void name_memory_holders(CheckResult& check, const Invocation& invocation, Deadline deadline) {
+    const auto look = [](Node& node) {
+        const MemoryAccount account = take_memory_account(node);
+        return CheckResult{memory_findings(account, node.settings()), {}, account};
+    };
+    std::optional<CheckResult> named;
+    failure_of([&] { named = look_at_node(invocation, deadline, look); });
+    if (!named || named->findings.size() != check.count(FindingKind::memory)) return;
+    check.memory = named->memory;
+    std::erase_if(check.findings, [](const Finding& finding) { return finding.kind == FindingKind::memory; });
+    append(check.findings, named->findings);
+}
+
+// False if it could not be done.
+bool run_part(CheckResult& check, const Invocation& invocation, Deadline deadline, std::string_view subject,
+              CheckResult (*part)(Node&)) {
+    std::optional<CheckResult> result;
+    const auto error = failure_of([&] { result = look_at_node(invocation, deadline, part); });
+    if (result) {
+        if (result->figures.known) check.figures = result->figures;
+        if (result->memory) check.memory = result->memory;
+        append(check.findings, result->findings);
+        return true;
+    }
+    Finding failure{.kind = FindingKind::incomplete, .severity = Severity::unknown};
+    failure.text = error.value_or(fmt::format("{} could not be read in time", subject));
+    failure.advice = error ? "run cgreap doctor" : "a mount or the kernel's cgroup lock may be stalled; see cgreap why";
+    check.findings.push_back(std::move(failure));
+    return false;
+}
+
+}  // namespace
+
+std::size_t CheckResult::count(FindingKind kind) const {
+    return static_cast<std::size_t>(std::ranges::count(findings, kind, &Finding::kind));
+}
+
+std::optional<Finding> judge_memcg_ids(MemcgCensus census, const Settings& settings) {
+    const std::uint64_t all = census.live + census.dying;
+    if (all < settings.cgroup_id_warning) return std::nullopt;
+    return Finding{.kind = FindingKind::cgroup_ids,
+                   .severity = census.live >= kMemcgIds * 95 / 100 ? Severity::critical : Severity::warning,
+                   .text = fmt::format("{} memory cgroups, {} of them dying, and the kernel has {} ids", all,
+                                       census.dying, kMemcgIds),
+                   .advice = "run cgreap sweep --stranded while the node is idle"};
+}
+
+CheckResult check_node(const Invocation& invocation) {
+    const Deadline deadline(kTimeToCheck);
+    CheckResult check;
+    if (run_part(check, invocation, deadline, "the job cgroups", check_jobs)) {
+        run_part(check, invocation, deadline, "the tasks that outlive SIGKILL", check_completing_jobs);
+        run_part(check, invocation, deadline, "the processes", check_processes);
+        if (!deadline.passed()) name_memory_holders(check, invocation, deadline);
+        if (!deadline.passed() && check.count(FindingKind::leftovers) > 0)
+            explain_leftovers(check, invocation, deadline);
+    }
+    if (check.count(FindingKind::escape) > 0 && slurmd_lacks_delegation(deadline.left())) {
+        for (auto& finding : check.findings) {
+            if (finding.kind != FindingKind::escape || finding.severity != Severity::critical) continue;
+            finding.text += "; slurmd.service lacks Delegate=yes, so systemd moves jobs when it reloads";
+            finding.advice = kDelegateAdvice;
+        }
+    }
+    std::ranges::stable_sort(check.findings, std::greater{}, &Finding::severity);
+    return check;
+}
+
+}  // namespace cgreap
