@@ -36,6 +36,7 @@ std::vector<StuckTask> examine_lasting(Node& node, const Job& job, Verdict verdi
 JobReport report_on_present_job(Node& node, const Job& job, Verdict verdict) {
     const auto progress = current_progress(node, job);
     JobReport report{.verdict = verdict, .reaping_began = progress.has_value()};
+    report.is_overdue = progress && progress->overdue_since;
     report.outcome = progress.value_or(new_progress(node, job)).outcome;
     Outcome& outcome = report.outcome;
     const auto tree = node.open_tree(job);
@@ -94,6 +95,11 @@ std::optional<JobReport> report_on_latest_run(Node& node, const std::string& nam
     if (!outcome) return std::nullopt;
     JobReport report{.reaping_began = true, .outcome = std::move(*outcome)};
     report.leftovers = leftovers_still_there(node.state(), report.outcome.job);
+    // Its cgroup is gone, so what has been removed since is known only from its files.
+    Outcome& stored = report.outcome;
+    const Bytes gone = stored.leftovers.value_or(LeftoverCounts{}).bytes - report.leftovers.counts.bytes;
+    stored.left = stored.left - gone;
+    stored.shared = stored.shared - gone;
     return report;
 }
 
@@ -102,6 +108,8 @@ std::optional<JobReport> report_on_latest_run(Node& node, const std::string& nam
 std::optional<JobReport> report_on_job(Node& node, const std::string& name) {
     auto report = report_on_latest_run(node, name);
     if (!report) return std::nullopt;
+    if (report->leftovers.counts.has_any())
+        report->leftover_advice = advice_on_leftovers(node.config(), report->outcome, report->leftovers);
     report->removed = node.history().removed_after(report->outcome);
     const Outcome& latest = report->outcome;
     report->earlier_runs = node.history().runs_of(latest.job);

@@ -12,6 +12,8 @@ struct JobReport {
     Outcome outcome;
     std::vector<StuckTask> stuck_now;
     LeftoverList leftovers;
+    std::string leftover_advice;
+    bool is_overdue = false;  // it has waited for longer than is usual
     std::vector<RemovedThing> removed;
     std::vector<Outcome> earlier_runs;  // on this node, before the job was requeued
 };

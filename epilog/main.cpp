@@ -10,8 +10,8 @@
 namespace cgreap {
 namespace {
 
-constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kReleaseCommand, &kWhyCommand,
-                               &kCheckCommand,  &kGresCommand,  &kReportCommand,  &kDoctorCommand};
+constexpr std::array kCommands{&kStatusCommand, &kSweepCommand, &kCleanCommand,  &kReleaseCommand, &kWhyCommand,
+                               &kCheckCommand,  &kGresCommand,  &kReportCommand, &kDoctorCommand};
 constexpr std::array kInternalCommands{&kSendOutcomesCommand, &kPluginSettingsCommand};
 constexpr std::array kHooks{&kPrologCommand, &kEpilogCommand, &kHealthCommand, &kUnkillableCommand};
 

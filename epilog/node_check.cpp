@@ -6,6 +6,7 @@
 #include "common/checks/faults.h"
 #include "common/checks/installation.h"
 #include "common/job/left_behind.h"
+#include "common/job/log_lines.h"
 #include "common/job/phrases.h"
 #include "common/job/survey.h"
 #include "common/leftovers/leftovers.h"
@@ -58,9 +59,48 @@ std::vector<Finding> seen_twice(const std::function<std::vector<Finding>()>& loo
     return second;
 }
 
-std::vector<Finding> memory_findings(const MemoryAccount& account, const Settings& settings) {
-    const auto finding = judge_memory(account, settings);
-    return finding ? std::vector{*finding} : std::vector<Finding>{};
+// What the jobs of one user have left.
+struct UsersLeftovers {
+    Outcome last_job;
+    std::size_t jobs = 0;
+    LeftoverList list;
+};
+
+std::map<std::string, Outcome> outcomes_by_job(Node& node) {
+    std::map<std::string, Outcome> by_job;
+    for (const auto& outcome : remembered_outcomes(node)) by_job[outcome.job] = outcome;
+    return by_job;
+}
+
+UsersLeftovers most_shared_memory_of_one_user(Node& node) {
+    auto outcomes = outcomes_by_job(node);
+    std::map<std::optional<Uid>, UsersLeftovers> by_user;
+    UsersLeftovers most;
+    for (const auto& [job, stored] : stored_leftovers(node.state())) {
+        const LeftoverList list = still_there(stored);
+        if (list.counts.files == 0) continue;
+        UsersLeftovers& sum = by_user[outcomes[job].uid];
+        sum.last_job = outcomes[job];
+        ++sum.jobs;
+        sum.list.counts.files += list.counts.files;
+        sum.list.counts.bytes += list.counts.bytes;
+        append(sum.list.items, list.items);
+        if (sum.list.counts.bytes > most.list.counts.bytes) most = sum;
+    }
+    return most;
+}
+
+// The account goes by job, and so six small tasks of one array would not look like the cause.
+std::vector<Finding> memory_findings(Node& node, const MemoryAccount& account) {
+    auto finding = judge_memory(account, node.settings());
+    if (!finding) return {};
+    const auto [job, jobs, list] = most_shared_memory_of_one_user(node);
+    if (list.counts.bytes.count > account.shortfall().count / 4) {
+        finding->text +=
+            fmt::format("; {} is from {} of {}", list.counts.bytes, counted(jobs, "ended job"), field_value(job.user));
+        finding->advice = advice_on_leftovers(node.config(), job, list);
+    }
+    return {*finding};
 }
 
 CheckResult check_jobs(Node& node) {
@@ -69,19 +109,22 @@ CheckResult check_jobs(Node& node) {
     figures.node = node.settings().node_name;
     figures.stranded = node.layout().stranded_memory().value_or(Bytes{});
     auto findings = seen_twice([&] { return look_at_jobs(node, figures); });
-    for (const auto& [job, counts] : jobs_with_leftovers(node)) {
+    const auto leftovers = jobs_with_leftovers(node);
+    auto outcomes = leftovers.empty() ? std::map<std::string, Outcome>{} : outcomes_by_job(node);
+    for (const auto& [job, counts] : leftovers) {
         figures.leftover_bytes += counts.bytes;
         figures.leftover_files += counts.files;
         figures.strays += counts.strays;
         const std::string text = fmt::format("job {} has left {}", job, leftovers_in_words(counts));
-        const std::string advice = fmt::format("cgreap why {} names them; {}", job, kLeftoverAdvice);
+        const std::string advice =
+            advice_on_leftovers(node.config(), outcomes[job], leftovers_still_there(node.state(), job));
         findings.push_back({FindingKind::leftovers, Severity::warning, text, advice, job});
     }
     append(findings, judge_memcg_ids(census, node.settings()));
     MemoryAccount memory;
     const auto look_at_memory = [&] {
         memory = take_quick_memory_account(node);
-        return memory_findings(memory, node.settings());
+        return memory_findings(node, memory);
     };
     append(findings, seen_twice(look_at_memory));
     return {findings, figures, memory};
@@ -99,6 +142,9 @@ CheckResult check_processes(Node& node) {
     return {findings};
 }
 
+CheckResult check_filesystems(Node& node) {
+    return {find_full_filesystems(node.config(), node.settings().controller_timeout)};
+}
 CheckResult check_completing_jobs(Node& node) { return {find_jobs_that_cannot_complete(node)}; }
 
 // Nothing if it has taken too long. Even the settings are read in the child, since they may be on a stalled mount.
@@ -116,22 +162,23 @@ std::optional<CheckResult> look_at_node(const Invocation& invocation, Deadline d
 // Says why each job's leftovers stay, if the inventory can be taken in the time that is left.
 void explain_leftovers(CheckResult& check, const Invocation& invocation, Deadline deadline) {
     const auto look = [&](Node& node) {
-        return CheckResult{find_staying_things(node.config(), nullptr, deadline.left() / 2)};
+        return CheckResult{find_staying_things(node.config(), {.longest = deadline.left() / 2}).findings};
     };
     std::vector<Finding> things;
     failure_of([&] { things = look_at_node(invocation, deadline, look).value_or(CheckResult{}).findings; });
     for (auto& finding : check.findings) {
         const auto thing = std::ranges::find(things, finding.job, &Finding::job);
         if (finding.kind != FindingKind::leftovers || thing == things.end()) continue;
-        finding.advice = fmt::format("{}, and {}; cgreap why {} names all", thing->text, thing->advice, finding.job);
+        finding.advice = fmt::format("{}, and {}; {}", thing->text, thing->advice, finding.advice);
     }
 }
 
 // On a crowded node there may be no time left for the names. The quick account and its verdict then stand.
 void name_memory_holders(CheckResult& check, const Invocation& invocation, Deadline deadline) {
-    const auto look = [](Node& node) {
-        const MemoryAccount account = take_memory_account(node);
-        return CheckResult{memory_findings(account, node.settings()), {}, account};
+    const auto look = [&](Node& node) {
+        MemoryAccount account = take_memory_account(node);
+        if (check.count(FindingKind::memory) > 0) account.nameless = find_nameless_holders();
+        return CheckResult{memory_findings(node, account), {}, account};
     };
     std::optional<CheckResult> named;
     failure_of([&] { named = look_at_node(invocation, deadline, look); });
@@ -181,6 +228,7 @@ CheckResult check_node(const Invocation& invocation) {
     if (run_part(check, invocation, deadline, "the job cgroups", check_jobs)) {
         run_part(check, invocation, deadline, "the tasks that outlive SIGKILL", check_completing_jobs);
         run_part(check, invocation, deadline, "the processes", check_processes);
+        run_part(check, invocation, deadline, "the filesystems of CleanDirs", check_filesystems);
         if (!deadline.passed()) name_memory_holders(check, invocation, deadline);
         if (!deadline.passed() && check.count(FindingKind::leftovers) > 0)
             explain_leftovers(check, invocation, deadline);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "common/proc/cgroup_path.h"
+#include "common/sys/name_service.h"
 
 namespace cgreap {
 namespace {
@@ -33,6 +34,11 @@ void add_kinds(std::set<FindingKind>& kinds, std::string_view list) {
     }
 }
 
+void set_user(Options& options, const char* name) {
+    // An empty name, as from an unset shell variable, must not mean every user.
+    if (*name == '\0' || options.user) throw UsageError("--user takes one user's name");
+    options.user = name;
+}
 struct Flag {
     const char* name;
     char letter;
@@ -58,6 +64,8 @@ constexpr std::array kFlags{
     Flag{"only", 0, {}, [](Options& all, const char* kinds) { add_kinds(all.only_kinds, kinds); }},
     Flag{"ignore", 0, {}, [](Options& all, const char* kinds) { add_kinds(all.ignored_kinds, kinds); }},
     Flag{"since", 0, {}, [](Options& all, const char* time) { all.since = time; }},
+    Flag{"older-than", 0, {}, [](Options& all, const char* time) { all.older_than = time; }},
+    Flag{"user", 'u', {}, set_user},
     Flag{"jobs", 'j', {}, [](Options& all, const char* jobs) { add_jobs(all, jobs); }},
     Flag{"foreground-pipe", 0, {}, [](Options& all, const char* fd) { all.handover_pipe = parse_number<int>(fd); }},
 };
@@ -79,7 +87,7 @@ Options parse_options(int argc, char** argv) {
     });
     long_flags.emplace_back();
     optind = 0;
-    for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnvj:", long_flags.data(), nullptr)) != -1;) {
+    for (int code = 0; (code = getopt_long(argc, argv, ":hVo:Pnvj:u:", long_flags.data(), nullptr)) != -1;) {
         if (code == ':') throw UsageError("{} needs a value", excerpt(argv[optind - 1]));
         if (code == '?') {
             const bool is_short = optopt > 0 && optopt < kFirstLongCode;
@@ -92,6 +100,14 @@ Options parse_options(int argc, char** argv) {
     }
     options.operands.assign(argv + optind, argv + argc);
     return options;
+}
+
+std::optional<Uid> uid_of_option(const Options& options) {
+    if (!options.user) return std::nullopt;
+    if (const auto uid = parse_number<Uid>(*options.user)) return uid;
+    const auto account = find_account(*options.user);
+    if (!account) throw Error("the name service does not know the user \"{}\"", excerpt(*options.user));
+    return account->uid;
 }
 
 }  // namespace cgreap

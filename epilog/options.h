@@ -30,6 +30,8 @@ struct Options {
     std::set<FindingKind> only_kinds;
     std::set<FindingKind> ignored_kinds;
     std::optional<std::string> since;
+    std::optional<std::string> older_than;
+    std::optional<std::string> user;
     std::optional<int> handover_pipe;  // from the plugin
 
     // The long names of the flags that were given and that only some commands take.
@@ -37,6 +39,8 @@ struct Options {
 };
 
 Options parse_options(int argc, char** argv);
+// That of --user. Throws if there is no such user.
+std::optional<Uid> uid_of_option(const Options& options);
 
 // Exit statuses, but for `check`, which has Nagios's.
 inline constexpr int kAllWell = 0;
@@ -56,6 +60,7 @@ struct Command {
 
 extern const Command kStatusCommand;
 extern const Command kSweepCommand;
+extern const Command kCleanCommand;
 extern const Command kReleaseCommand;
 extern const Command kWhyCommand;
 extern const Command kCheckCommand;

@@ -14,7 +14,7 @@ using Arguments = std::span<char*>;
 PluginSettings settings_for_slurmd(Arguments arguments);
 PluginSettings settings_for_step(Arguments arguments, const StepIdentity& step);
 
-// The companion has five seconds to list what the user has, and only then can a task change any of it.
+// The companion has five seconds to make the job's folders and to list what the user has. Only then can a task start.
 void run_prolog(Arguments arguments, const StepIdentity& step);
 
 // Returns when the companion lets Slurm go on.

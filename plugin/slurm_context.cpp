@@ -2,9 +2,11 @@
 #include "plugin/slurm_context.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <array>
+#include <climits>
 
 #include "common/slurm/stepd_socket.h"
 #include "common/sys/error.h"
@@ -96,6 +98,23 @@ std::string gpus_of_step(spank_t spank) {
     const bool is_of_srun = parse_number<std::uint32_t>(step_name(number_item(spank, S_JOB_STEPID))).has_value();
     const char* const variable = is_of_srun ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS";
     return spank_getenv(spank, variable, list.data(), list.size()) == ESPANK_SUCCESS ? list.data() : "";
+}
+
+void offer_folders(spank_t spank, JobId job, const JobFolders& folders, bool has_own_namespace) {
+    // A private /tmp or /dev/shm hides the node's folder. One that is made there goes with the namespace.
+    for (const auto& pattern : folders.ready) {
+        if (has_own_namespace) ::mkdir(folder_of(pattern, job).c_str(), S_IRWXU);
+    }
+    if (!folders.has_tmp_dir || folders.ready.empty()) return;
+    const std::string path = folder_of(folders.ready.front(), job);
+    struct stat status {};
+    if (::lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || Uid{status.st_uid} != folders.uid) return;
+
+    std::array<char, PATH_MAX> chosen{};
+    spank_getenv(spank, "TMPDIR", chosen.data(), chosen.size());
+    // A job that was submitted from another one has inherited that job's folder, which will not last.
+    const bool is_inherited = job_of_folder(folders.ready.front(), chosen.data()).value_or(job) != job;
+    if (chosen.front() == '\0' || is_inherited) spank_setenv(spank, "TMPDIR", path.c_str(), 1);
 }
 
 }  // namespace cgreap

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "common/sys/values.h"
+#include "common/state/job_folders.h"
 #include "plugin/spank_api.h"
 
 namespace cgreap {
 
-// What the process that loaded the plugin knows about itself.
+// What the plugin and the slurmstepd that has loaded it tell each other.
 
-// What slurmstepd tells the plugin.
 struct StepIdentity {
     JobId job{};
     std::string step;  // "batch", "extern", "interactive" or a number
@@ -31,5 +30,9 @@ std::optional<StepIdentity> identify_step(spank_t spank);
 
 // As in SLURM_JOB_GPUS. Not for the extern step, which has no environment.
 std::string gpus_of_step(spank_t spank);
+
+// Makes the first of a job's folders its TMPDIR, unless the user has chosen another. It is for a task, which has
+// the user's rights and is in the job's mount namespace.
+void offer_folders(spank_t spank, JobId job, const JobFolders& folders, bool has_own_namespace);
 
 }  // namespace cgreap

@@ -20,6 +20,7 @@ struct ActiveStep {
     bool recorded = false;
     bool finishes_at_exit = false;
     std::uint32_t tasks_running = 0;
+    std::function<void(spank_t)> prepare_task = [](spank_t) {};
 };
 
 // Not destroyed at exit: by then slurmstepd, or a task forked from it, may use the descriptors' numbers otherwise.
@@ -66,7 +67,14 @@ void start_in_stepd(spank_t spank, Arguments arguments) {
         log_trouble(settings.error);
     }
     const bool is_first = recorder.prepare();
-    if (is_first && settings.runs_prolog) run_prolog(arguments, *step);
+    if (!settings.runs_prolog) return;
+    if (is_first) run_prolog(arguments, *step);
+
+    const auto folders = Store::in_spool(step->spool_dir, step->node).load(kJobFoldersFile, key_of_folders(step->job));
+    if (!folders || active_step == nullptr) return;
+    active_step->prepare_task = [=](spank_t task) {
+        offer_folders(task, step->job, *folders, settings.has_job_namespaces);
+    };
 }
 
 }  // namespace
@@ -76,6 +84,12 @@ int slurm_spank_init(spank_t spank, int count, char** arguments) {
     return cgreap::shielded([&] {
         if (spank_context() == S_CTX_SLURMD) cgreap::start_in_slurmd({arguments, arguments + count});
         if (spank_context() == S_CTX_REMOTE) cgreap::start_in_stepd(spank, {arguments, arguments + count});
+    });
+}
+
+int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+    return cgreap::shielded([&] {
+        if (cgreap::active_step != nullptr) cgreap::active_step->prepare_task(spank);
     });
 }
 

@@ -119,7 +119,8 @@ std::optional<Run> StepRecorder::begin_run_if_new(const std::optional<Record>& r
             .array = step_.array,
             .restarts = step_.restarts,
             .allocated_memory = step_.allocated_memory,
-            .allocated_cores = step_.allocated_cores};
+            .allocated_cores = step_.allocated_cores,
+            .follows_ended_run = certain};
 
     // A directory may also be this run's own, made by a step that began before the plugin was installed.
     const auto old_dir = open_job_dir();

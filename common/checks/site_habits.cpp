@@ -7,14 +7,61 @@
 namespace cgreap {
 namespace {
 
-std::optional<Finding> examine_clean_dir(const std::string& folder, const std::set<std::string>& homes,
-                                         const std::vector<Mount>& mounts) {
+// Empty if the folder is of use.
+std::string fault_of_folder(const std::string& folder, const std::set<std::string>& homes,
+                            const std::vector<Mount>& mounts) {
     std::string reason = reason_against_folder(resolve_local_links(folder, mounts), homes, mounts);
-    if (reason.empty() && !path_exists(folder)) reason = "it does not exist";
-    if (reason.empty()) return std::nullopt;
-    return Finding{FindingKind::clean_dirs, Severity::warning,
-                   fmt::format("{} is not cleaned, because {}", escape(folder), reason),
-                   "name only scratch folders on this node's own disks or memory in CleanDirs"};
+    return reason.empty() && !path_exists(folder) ? "it does not exist" : reason;
+}
+
+std::vector<Finding> examine_folders(const Settings& settings) {
+    const auto mounts = read_mounts(own_pid());
+    const auto homes = settings.clean_dirs.empty() ? std::set<std::string>{} : homes_of(list_accounts(), mounts);
+    std::vector<Finding> findings;
+    for (const auto folder : split(settings.clean_dirs, ",")) {
+        const std::string fault = fault_of_folder(std::string(folder), homes, mounts);
+        if (fault.empty()) continue;
+        findings.push_back({FindingKind::clean_dirs, Severity::warning,
+                            fmt::format("{} is not cleaned, because {}", escape(folder), fault),
+                            "name only scratch folders on this node's own disks or memory in CleanDirs"});
+    }
+    for (const auto pattern : split(settings.job_dirs, ",")) {
+        const std::string fault = fault_of_folder(std::string(dir_name(pattern)), {}, mounts);
+        if (fault.empty()) continue;
+        findings.push_back({FindingKind::job_dirs, Severity::warning,
+                            fmt::format("jobs get no folder in {}, because {}", escape(dir_name(pattern)), fault),
+                            "put JobDirs into folders that exist on this node's own disks or memory"});
+    }
+    return findings;
+}
+
+// In a dry run the script's line still does the work.
+Finding harmful_line(FindingKind kind, const std::string& text, const std::string& instead, const Settings& settings) {
+    if (settings.dry_run) return {kind, Severity::note, text, "keep that line until DryRun is off; " + instead};
+    return {kind, Severity::warning, text, "delete that line; " + instead};
+}
+
+std::vector<Finding> examine_epilog_scripts(const Config& config) {
+    const Settings& settings = config.settings;
+    std::string for_caches = "with Reclaim=always the ended job's cache is gone before the next job starts";
+    if (settings.reclaim == ReclaimPolicy::always) for_caches = "Reclaim=always does its work";
+    std::string for_kills = "KillStrays=job or KillStrays=user can take its place";
+    if (settings.kill_strays != StrayPolicy::no) for_kills = "KillStrays does its work";
+
+    std::vector<Finding> findings;
+    for (const auto& line : epilog_script_lines(config.slurm)) {
+        if (drops_caches(line.text)) {
+            const std::string text =
+                fmt::format("{} drops the page cache of the whole node, that of running jobs included", place_of(line));
+            findings.push_back(harmful_line(FindingKind::epilog_drops_caches, text, for_caches, settings));
+        }
+        if (kills_by_user(line.text)) {
+            const std::string text =
+                fmt::format("{} kills by user, which can hit that user's other jobs and logins", place_of(line));
+            findings.push_back(harmful_line(FindingKind::epilog_kills_by_user, text, for_kills, settings));
+        }
+    }
+    return findings;
 }
 
 }  // namespace
@@ -39,8 +86,9 @@ std::vector<Finding> examine_site_habits(const Config& config) {
             {FindingKind::no_cgroup_tracking, Severity::warning,
              fmt::format("Slurm tracks jobs with {}, which loses a process that leaves its parent or its group",
                          escape(tracking)),
-             "set ProctrackType=proctrack/cgroup and TaskPlugin=task/cgroup in slurm.conf; until then, set "
-             "KillStrays=job"});
+             "set ProctrackType=proctrack/cgroup and TaskPlugin=task/cgroup in slurm.conf"});
+        if (config.settings.kill_strays == StrayPolicy::no)
+            findings.back().advice += "; until then, set KillStrays=job";
     }
     // It is systemd's default, and harms only where users log in to nodes.
     if (logind_removes_ipc().value_or(false)) {
@@ -50,32 +98,14 @@ std::vector<Finding> examine_site_habits(const Config& config) {
              "running jobs",
              "set RemoveIPC=no in /etc/systemd/logind.conf, and run systemctl restart systemd-logind"});
     }
-    const auto mounts = read_mounts(own_pid());
-    const auto homes = config.settings.clean_dirs.empty() ? std::set<std::string>{} : homes_of(list_accounts(), mounts);
-    for (const auto folder : split(config.settings.clean_dirs, ","))
-        append(findings, examine_clean_dir(std::string(folder), homes, mounts));
-    if (config.settings.removes_files_or_ipc() && !config.plugin &&
-        !hook_runs(config.slurm, "Prolog", "cgreap-prolog")) {
+    append(findings, examine_folders(config.settings));
+    if (config.settings.needs_prolog() && !config.plugin && !hook_runs(config.slurm, "Prolog", "cgreap-prolog")) {
         findings.push_back({FindingKind::no_prolog, Severity::warning,
-                            "CleanDirs and CleanIPC remove nothing, because nothing lists what a user had before a job",
+                            "CleanDirs, CleanIPC and JobDirs do nothing, because cgreap is not run before a job",
                             "enable the plugin, or run cgreap-prolog from Prolog= in slurm.conf"});
     }
     append(findings, examine_spare_users(config.settings));
-    for (const auto& line : epilog_script_lines(config.slurm)) {
-        if (drops_caches(line.text)) {
-            findings.push_back(
-                {FindingKind::epilog_drops_caches, Severity::warning,
-                 fmt::format("{} drops the page cache of the whole node, that of running jobs included",
-                             place_of(line)),
-                 "delete that line; with Reclaim=always the ended job's cache is gone before the next job starts"});
-        }
-        if (kills_by_user(line.text)) {
-            findings.push_back(
-                {FindingKind::epilog_kills_by_user, Severity::warning,
-                 fmt::format("{} kills by user, which can hit that user's other jobs and logins", place_of(line)),
-                 "delete that line, and set KillStrays=job or KillStrays=user"});
-        }
-    }
+    append(findings, examine_epilog_scripts(config));
     return findings;
 }
 

@@ -6,6 +6,7 @@
 #include "common/cache/reclaim.h"
 #include "common/cleanup/cleanup.h"
 #include "common/drain/drain.h"
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/user_cleanup.h"
 #include "common/memory/shortage.h"
 
@@ -47,6 +48,7 @@ public:
         follow_jobs(node);
         follow_node_state(node);
         for (const Uid uid : waiting_users(node)) follow_user(node, uid);
+        for (const JobId job : jobs_with_waiting_folders(node.config())) follow_folders(node, job);
         if (const auto time = run_backstop(node)) scheduler_.put_off(node, "backstop", {*time - node.now()});
         return scheduler_.is_empty() ? std::nullopt : std::optional(scheduler_.time_to_sleep(node.now()));
     }
@@ -119,11 +121,20 @@ private:
         auto error = failure_of([&] { removal = clean_up_after_user(node, uid); });
         if (error) error = fmt::format("the leftovers of {} wait, because {}", name, *error);
         scheduler_.note_error(node, name, error);
+        put_off_removal(node, name, removal, periods);
+    }
+
+    void follow_folders(Node& node, JobId job) {
+        const std::string name = fmt::format("folders of job {}", job);
+        if (scheduler_.is_due(node, name)) put_off_removal(node, name, remove_waiting_folders(node, job), "");
+    }
+
+    void put_off_removal(Node& node, const std::string& name, Removal removal, const std::string& circumstances) {
         if (!removal.something_waits) return;
         // Waiting for each of a series of short processes would keep the follower busy for as long as they come.
         const auto started = removal.awaited ? read_start_time(*removal.awaited) : std::nullopt;
         if (!started || node.now().uptime - *started < 1s) removal.awaited.reset();
-        scheduler_.put_off(node, name, {1s, kLongestSleep, periods, removal.awaited, removal.awaited_job});
+        scheduler_.put_off(node, name, {1s, kLongestSleep, circumstances, removal.awaited, removal.awaited_job});
     }
 
     Scheduler scheduler_;
@@ -156,7 +167,8 @@ void hand_over_to_follower(Node& node) {
     };
     node.try_to_store([&] {
         if (std::ranges::none_of(list_job_files(node.state()), is_left) && !needs_node_state_update(node) &&
-            waiting_users(node).empty() && !is_backstop_wanted(node))
+            waiting_users(node).empty() && jobs_with_waiting_folders(node.config()).empty() &&
+            !is_backstop_wanted(node))
             return;
         node.state().stamp(kFollowerRequest);
         if (!Claims(node.state(), kFollowerLock).is_claimed()) node.start_follower();

@@ -11,7 +11,7 @@ namespace cgreap {
 // No request to it is lost: whoever has work for it makes follower.request first and then tests its claim, and the
 // follower gives up its claim first and then looks for that file.
 
-// Starts or wakes the follower, if a job, a drain, the backstop or the leftovers of a user are left for it.
+// Starts or wakes the follower, if a job, a drain, the backstop or something to remove is left for it.
 void hand_over_to_follower(Node& node);
 
 // What the follower needs from its process.

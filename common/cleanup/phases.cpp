@@ -5,6 +5,7 @@
 
 #include "common/cache/reclaim.h"
 #include "common/drain/drain.h"
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/leftovers.h"
 #include "common/memory/shortage.h"
 
@@ -53,6 +54,7 @@ constexpr std::array kPhases{
     Phase{"kill", kill_tasks},
     Phase{"count", count_ooms},
     Phase{"leftovers", handle_leftovers},
+    Phase{"folders", remove_folders_of_job},
     Phase{"drain", drain_for_device_holders},
     Phase{"release", release_slurm},
     Phase{"account", note_memory_holders},

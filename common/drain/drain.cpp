@@ -128,6 +128,11 @@ void note_state_before_slurms_drain(Node& node) {
     unsettle(node.state());
 }
 
+bool will_be_resumed(const Config& config, const NodeState& state) {
+    const DrainFacts facts{state, {}, resumes_in_last_day(config).size(), read_earlier_drain(config)};
+    const DrainAction action = plan_drain(facts, config.settings);
+    return looks_after_node_state(config) && (action == DrainAction::resume || action == DrainAction::resume_slurms);
+}
 bool needs_node_state_update(Node& node) {
     return looks_after_node_state(node.config()) && may_be_out_of_date(node) && is_own_node_name(node.config());
 }

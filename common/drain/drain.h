@@ -36,6 +36,8 @@ bool looks_after_node_state(const Config& config);
 // The work of cgreap-unkillable. Slurm is about to drain the node, and with that to overwrite an admin's reason.
 void note_state_before_slurms_drain(Node& node);
 
+// Whether cgreap will lift this drain by itself, once the node is clean.
+bool will_be_resumed(const Config& config, const NodeState& state);
 // Whether the controller has to be asked. On a healthy node that is so once after each boot.
 bool needs_node_state_update(Node& node);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/drain/drain_report.h"
 
+#include <array>
+
 #include "common/drain/drain.h"
 #include "common/sys/time_text.h"
 
@@ -18,6 +20,26 @@ std::string_view remedy_for(FailureKind kind) {
     return "";
 }
 
+// For the reasons that Slurm sets by itself, when a node is not what slurm.conf says or does not answer.
+std::string_view remedy_for_node(std::string_view reason) {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kRemedies{{
+        {"Low RealMemory",
+         "slurmd has found less memory than slurm.conf promises; look for a failed module, or set RealMemory to at "
+         "most what slurmd -C shows"},
+        {"Low socket", "slurmd has found fewer CPUs than slurm.conf promises; compare the node's line with slurmd -C"},
+        {"Low CPUs", "slurmd has found fewer CPUs than slurm.conf promises; compare the node's line with slurmd -C"},
+        {"Low TmpDisk", "TmpFS is smaller than TmpDisk in slurm.conf; mount its filesystem, or lower TmpDisk"},
+        {"gres/",
+         "slurmd has found other GRES than slurm.conf promises; look for a failed device or driver, and see slurmd -G"},
+        {"Not responding",
+         "the controller cannot reach slurmd; see whether it runs, and look at the network and the clocks"},
+        {"Node unexpectedly rebooted", "find out why it has rebooted, as with journalctl -b -1"},
+    }};
+    for (const auto& [start, remedy] : kRemedies) {
+        if (reason.starts_with(start)) return remedy;
+    }
+    return "";
+}
 std::optional<Time> time_of_drain(const Config& config, std::string_view reason) {
     // With each note that the controller appends, such as " : Not responding", it overwrites the time.
     if (contains(reason, " : ")) return std::nullopt;
@@ -74,6 +96,11 @@ std::optional<Finding> explain_drain(Node& node, ShortageTest is_short_of_memory
         fmt::format("the node is {} with the reason \"{}\"", escape(state.state), excerpt(state.reason, 200));
     if (const auto failure = failure_in_reason(state.reason))
         return explain_failure(node.config(), *failure, state.reason, std::move(finding));
+    const std::string command = fmt::format("scontrol update NodeName={} State=RESUME", name);
+    if (const auto remedy = remedy_for_node(state.reason); !remedy.empty()) {
+        finding.advice = fmt::format("{}; then restart slurmd, and run {}", remedy, command);
+        return finding;
+    }
     const auto own = kind_in_drain_reason(state.reason);
     if (!own && !state.reason.starts_with("Kill task failed")) {
         finding.severity = Severity::note;
@@ -100,7 +127,14 @@ std::optional<Finding> explain_drain(Node& node, ShortageTest is_short_of_memory
                                      excerpt(earlier->reason, 200));
         return finding;
     }
-    const std::string command = fmt::format("scontrol update NodeName={} State=RESUME", name);
+    if (will_be_resumed(node.config(), state)) {
+        finding.advice =
+            trouble.obstacle.empty()
+                ? "nothing is needed, since the node is clean and cgreap is about to resume it"
+                : fmt::format("do not resume the node yet, because {}; afterwards cgreap resumes it by itself",
+                              trouble.obstacle);
+        return finding;
+    }
     finding.advice =
         trouble.obstacle.empty()
             ? fmt::format("no stuck task is left, so it is safe to resume the node: {}", command)

@@ -10,14 +10,14 @@ namespace cgreap {
 CGREAP_NAMED_ENUM(Severity, ok, note, warning, unknown, critical)
 
 // Those of `check` come first, up to `incomplete`. Then come those that only `why` has, and those of `doctor`.
-CGREAP_NAMED_ENUM(FindingKind, stuck, escape, device_holder, leak, unrecorded, leftovers, cgroup_ids, memory,
-                  overdue_script, spare_users, incomplete, drained, controller, left_file, left_ipc, left_mount,
-                  left_process, left_container, spool_dir, state_dir, plugin_missing, no_slurm_root, no_delegate,
-                  metrics_dir, outcome_program, dry_run, companion_missing, slurm_commands, plugin_release,
+CGREAP_NAMED_ENUM(FindingKind, stuck, escape, device_holder, leak, unrecorded, leftovers, full_filesystem, cgroup_ids,
+                  memory, overdue_script, spare_users, incomplete, drained, controller, left_file, left_ipc, left_mount,
+                  left_process, left_container, left_job_folder, spool_dir, state_dir, plugin_missing, no_slurm_root,
+                  no_delegate, metrics_dir, outcome_program, dry_run, companion_missing, slurm_commands, plugin_release,
                   plugin_required, plugin_order, plugin_not_loaded, node_name, epilog_missing, run_in_job, not_enabled,
                   no_unkillable_program, no_health_check, timeout, no_cgroup_kill, no_memory_reclaim,
                   no_process_handles, no_prolog, settings, no_slurm_conf, no_cgroup_tracking, remove_ipc, clean_dirs,
-                  epilog_drops_caches, epilog_kills_by_user)
+                  job_dirs, epilog_drops_caches, epilog_kills_by_user)
 
 // Something wrong with the node or the installation. Its texts are escaped already.
 struct Finding {

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/job/left_behind.h"
 
+#include "common/job/phrases.h"
 #include "common/proc/sysv_ipc.h"
+#include "common/settings/spared_users.h"
+#include "common/sys/name_service.h"
 #include "common/sys/walk.h"
 
 namespace cgreap {
@@ -85,6 +88,36 @@ void store_leftovers(const Store& state, const std::string& job, const LeftoverL
     const auto changed = [](const auto& file) { return file.second; };
     if (stored.size() >= kMostLists) state.remove(kLeftoversFile, std::ranges::min_element(stored, {}, changed)->first);
     state.save(kLeftoversFile, list, job);
+}
+
+std::string advice_to_clean(const Settings& settings, const std::string& user, const std::set<std::string>& folders,
+                            bool has_ipc) {
+    const auto is_cleaned = [&](const std::string& folder) { return list_has(settings.clean_dirs, folder); };
+    std::string command = "cgreap clean --user " + shell_word(user);
+    if (!std::ranges::all_of(folders, is_cleaned))
+        command += " -o CleanDirs=" + shell_word(fmt::format("{}", fmt::join(folders, ",")));
+    if (has_ipc && !settings.clean_ipc) command += " -o CleanIPC=yes";
+    if (settings.dry_run) command += " -o DryRun=no";
+    return fmt::format("run {}, which removes all that user's unused files, even those of a running job", command);
+}
+
+std::string advice_on_leftovers(const Config& config, const Outcome& job, const LeftoverList& list) {
+    if (list.counts.files == 0) {
+        const bool could_have_killed = list.counts.strays > 0 && config.settings.kill_strays == StrayPolicy::no;
+        return could_have_killed ? "end those processes, and set KillStrays=job for later jobs"
+                                 : "end those processes if nobody needs them";
+    }
+    const auto is_user_spared = [&] { return !job.uid || is_spared(*job.uid, job.user, config); };
+    if (value_unless_failed(is_user_spared).value_or(true) || !job.uid) return "remove them with rm or ipcrm";
+
+    const auto mounts = read_mounts(own_pid());
+    std::set<std::string> folders;
+    bool has_ipc = false;
+    for (const auto& item : list.items) {
+        if (item.kind == LeftoverKind::ipc) has_ipc = true;
+        if (item.kind == LeftoverKind::file) folders.insert(mount_of(mounts, item.name).value_or(Mount{}).point);
+    }
+    return advice_to_clean(config.settings, is_real_name(job.user) ? job.user : user_name(*job.uid), folders, has_ipc);
 }
 
 }  // namespace cgreap

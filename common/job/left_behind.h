@@ -23,4 +23,11 @@ std::map<std::string, LeftoverCounts> jobs_with_leftovers(const Node& node);
 // Drops the lists of the jobs whose leftovers have all gone.
 void forget_gone_leftovers(const Node& node);
 
+// How to remove a user's files in these folders now, whatever the settings lack for that.
+std::string advice_to_clean(const Settings& settings, const std::string& user, const std::set<std::string>& folders,
+                            bool has_ipc);
+
+// What to do about the things that one user's jobs have left.
+std::string advice_on_leftovers(const Config& config, const Outcome& job, const LeftoverList& list);
+
 }  // namespace cgreap

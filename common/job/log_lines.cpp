@@ -22,6 +22,8 @@ std::string leftover_fields(const LeftoverCounts& counts, bool is_dry_run) {
                                       {is_dry_run ? "would_kill_strays" : "killed_strays", counts.killed_strays}}) {
         if (count > 0) fields += fmt::format(" {}={}", name, count);
     }
+    if (counts.removed_size > Bytes{})
+        fields += fmt::format(" {}={}", is_dry_run ? "would_remove_size" : "removed_size", counts.removed_size);
     return fields;
 }
 
@@ -89,7 +91,8 @@ std::string device_holder_line(const Outcome& outcome, const Process& holder, st
 std::string would_go_line(const Outcome& outcome, const Leftover& leftover) {
     if (leftover.pid)
         return fmt::format("job={} would_kill={}:{}", outcome.job, *leftover.pid, field_value(leftover.name));
-    return fmt::format("job={} would_remove={}", outcome.job, field_value(leftover.name));
+    return fmt::format("job={} would_remove={} user={} size={} entries={}", outcome.job, field_value(leftover.name),
+                       field_value(outcome.user), leftover.size, leftover.files.value_or(1));
 }
 
 std::string late_removal_line(std::string_view user, const LeftoverCounts& counts) {

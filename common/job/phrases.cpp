@@ -18,12 +18,6 @@ std::string cache_user_in_words(const Outcome& outcome) {
     }
 }
 
-// For a command that an admin may paste. A user can choose the name of a mount.
-std::string shell_word(std::string_view text) {
-    const std::string escaped = escape(text, " !\"#$&'()*;<>?[]^`{|}~");
-    return escaped == text ? escaped : fmt::format("$'{}'", escaped);
-}
-
 std::string holder_in_words(const MemoryHolder& holder) {
     if (holder.name.empty()) return part_in_words(holder.part);
     std::string name = excerpt(holder.name, 200);
@@ -37,6 +31,10 @@ std::string holder_in_words(const MemoryHolder& holder) {
 
 }  // namespace
 
+std::string shell_word(std::string_view text) {
+    const std::string escaped = escape(text, " !\"#$&'()*;<>?[]^`{|}~");
+    return escaped == text ? escaped : fmt::format("$'{}'", escaped);
+}
 std::string_view awaited_thing(Reason reason) {
     switch (reason) {
         case Reason::tasks: return "its signalled tasks to exit";
@@ -170,7 +168,7 @@ std::string holders_in_words(std::span<const MemoryHolder> holders) {
 
 std::string advice_for(MemoryPart part) {
     switch (part) {
-        case MemoryPart::ended_jobs: return "cgreap why names what the jobs left; remove it, or set CleanDirs";
+        case MemoryPart::ended_jobs: return "cgreap why names what the jobs have left, and cgreap clean removes it";
         case MemoryPart::tmpfs: return "remove the files that df -t tmpfs and ipcs -m show, or raise MemSpecLimit";
         case MemoryPart::huge_pages: return "lower vm.nr_hugepages, or raise MemSpecLimit in slurm.conf";
         case MemoryPart::services: return "stop or limit that service, or raise MemSpecLimit in slurm.conf";

@@ -25,9 +25,8 @@ std::string advice_for(const StuckTask& task);
 // "40M of shared memory in 3 files and 1 process outside its cgroup"
 std::string leftovers_in_words(const LeftoverCounts& counts);
 
-inline constexpr const char* kLeftoverAdvice =
-    "with CleanDirs, CleanIPC and KillStrays they go when their user has left the node; otherwise use rm, ipcrm and "
-    "kill";
+// For a command that an admin may paste.
+std::string shell_word(std::string_view text);
 
 // "other files on tmpfs"
 std::string part_in_words(MemoryPart part);

@@ -49,6 +49,11 @@ std::vector<Outcome> unfinished_outcomes(const Node& node) {
     return decode_outcomes(text);
 }
 
+std::vector<Outcome> remembered_outcomes(Node& node) {
+    std::vector<Outcome> outcomes = node.history().all();
+    append(outcomes, unfinished_outcomes(node));
+    return outcomes;
+}
 bool is_stuck(Node& node, const Job& job) {
     const auto progress = job.dirs.empty() ? std::nullopt : current_progress(node, job);
     return progress && progress->is_stuck && node.open_tree(job)->occupancy() == Occupancy::populated;

@@ -42,6 +42,8 @@ std::optional<Progress> current_progress(const Node& node, const Job& job);
 // The outcomes so far of all the cleanups that are stored.
 std::vector<Outcome> unfinished_outcomes(const Node& node);
 
+// Those, after the outcomes of the jobs that the history has.
+std::vector<Outcome> remembered_outcomes(Node& node);
 // What is stuck for the log is stuck for check, the metrics and Drain too.
 bool is_stuck(Node& node, const Job& job);
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/inventory.h"
 
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/older_things.h"
+#include "common/leftovers/strays.h"
 #include "common/proc/open_files.h"
 #include "common/settings/clean_dirs.h"
 #include "common/sys/walk.h"
@@ -11,16 +13,36 @@ namespace {
 
 void add_obstacle(Thing& thing, Obstacle obstacle) { thing.obstacle = std::max(thing.obstacle, obstacle); }
 
+std::set<std::string> folders_to_search(const InventoryRequest& request) {
+    if (request.scope == Scope::job_folder) return {request.job_folder};
+    auto folders = folders_to_clean(request.settings.clean_dirs, request.ids.uid());
+    if (request.settings.clean_ipc) folders.emplace(kPosixQueues);
+    return folders;
+}
 class Stocktaking {
 public:
     Stocktaking(const InventoryRequest& request, OlderThings older)
         : request_(request),
-          cleaned_(folders_to_clean(request.settings.clean_dirs, request.ids.uid())),
-          listed_folders_(std::move(older.folders)),
+          cleaned_(folders_to_search(request)),
+          listed_folders_(request.scope == Scope::made_by_jobs ? older.folders : cleaned_),
           listed_periods_(listed_parts_of(request.periods, older.times)),
           older_(std::move(older.things)),
-          inventory_{.gid = older.gid} {
-        if (request.settings.clean_ipc) cleaned_.emplace(kPosixQueues);
+          inventory_{.gid = older.gid} {}
+
+    Inventory run_in_job_folder() {
+        borders_.emplace(read_mounts(own_pid()));
+        add_mounts();
+        const auto parent = Dir::find(std::string(dir_name(request_.job_folder)));
+        const std::string name(base_name(request_.job_folder));
+        if (!parent) return {};
+        if (borders_->has(*parent, name)) {
+            inventory_.is_complete = false;
+            return std::move(inventory_);
+        }
+        const auto folder = local_status(*parent, name);
+        if (folder && S_ISDIR(folder->mode) && folder->owner == request_.ids.uid())
+            add_tree(parent->path(), *parent, {name, folder->id.inode}, *folder, Obstacle::none);
+        return std::move(inventory_);
     }
 
     Inventory run() {
@@ -99,7 +121,7 @@ private:
 
         // It is made at the first need, so that a user who has left nothing costs no search of /proc.
         if (!in_use_) in_use_.emplace(request_.ignored_processes);
-        if (const auto process = in_use_->user_of(file.id, folder, name)) {
+        if (const auto process = in_use_->user_of(file, folder, name)) {
             thing.used_by = *process;
             add_obstacle(thing, Obstacle::in_use);
         }
@@ -107,6 +129,8 @@ private:
 
     void add(Candidate& candidate) {
         Thing& thing = candidate.thing;
+        thing.changed = candidate.changed;
+        if (thing.changed >= request_.changed_before) add_obstacle(thing, Obstacle::recent);
         // A job that came after the user had left, and has not touched the thing, cannot have counted on it.
         if (candidate.writer != nullptr && candidate.writer->since <= std::max(request_.left, candidate.changed)) {
             thing.shared_with = candidate.writer->job;
@@ -133,6 +157,12 @@ private:
         }
     }
 
+    // Nothing shows who uses a semaphore or a queue, and they take next to no memory.
+    bool has_process_to_spare() {
+        if (request_.waits_for_user) return false;
+        if (!has_process_) has_process_ = find_login(request_.ids, request_.settings).has_value();
+        return *has_process_;
+    }
     void add_sysv_objects() {
         const Uid uid = request_.ids.uid();
         for (const auto& object : ipc_objects_of(uid)) {
@@ -141,6 +171,7 @@ private:
             add_obstacle(thing, obstacle_of_place(kPosixQueues));
             if (older_.has_name(thing.name())) add_obstacle(thing, Obstacle::older_name);
             if (object.is_attached) add_obstacle(thing, Obstacle::in_use);
+            if (object.kind != IpcKind::shm && has_process_to_spare()) add_obstacle(thing, Obstacle::may_be_in_use);
             const FileStatus status{.mode = object.mode,
                                     .owner = uid,
                                     .group = object.group,
@@ -237,7 +268,7 @@ private:
             const Obstacle inherited = unsearched_.front().second;
             unsearched_.pop_front();
             const auto visit = [&](const Dir& parent, const DirEntry& entry, const FileStatus& file) {
-                return !add_tree(top, parent, entry, file, inherited);
+                return !job_folders_.has(parent, entry.name) && !add_tree(top, parent, entry, file, inherited);
             };
             if (!folder || !for_each_file_of_user(*folder, *borders_, search, visit)) inventory_.is_complete = false;
         }
@@ -276,6 +307,8 @@ private:
     Inventory inventory_;
     std::optional<MountPoints> borders_;
     std::optional<FilesInUse> in_use_;
+    std::optional<bool> has_process_;
+    JobFolderNames job_folders_{request_.settings};
     std::vector<std::pair<FileId, Thing*>> links_;
     std::deque<std::pair<std::string, Obstacle>> unsearched_;  // each with the obstacle of the tree that it lies in
     std::shared_ptr<const TreeParent> parent_;                 // of the last tree
@@ -295,10 +328,51 @@ bool Thing::is_ipc() const {
     return tree != nullptr ? tree->parent->top == kPosixQueues : std::holds_alternative<IpcObject>(what);
 }
 
+std::string Thing::obstacle_in_words() const {
+    switch (obstacle) {
+        case Obstacle::recent: return "it was changed too recently";
+        case Obstacle::may_be_in_use: return "its user has a process here, and nothing shows whether that uses it";
+        case Obstacle::shared: return fmt::format("job {} of another user may write to it", shared_with);
+        case Obstacle::other_user: return "it is shared with another user, who has yet to leave the node";
+        case Obstacle::linked: return "it shares a file with a tree that has to wait";
+        case Obstacle::in_use:
+            return used_by == Pid{} ? "a process uses it" : fmt::format("process {} uses it", used_by);
+        case Obstacle::mount: return "something is mounted in it";
+        case Obstacle::changing: return "the search could not see all that bears on it";
+        case Obstacle::other_owner: return "it has files of another user in it";
+        case Obstacle::outside_jobs: return "a part of it was made or written while its user had no job here";
+        case Obstacle::vanished_file:
+            return fmt::format("it may have the data of the older file {}, which has vanished or been replaced",
+                               excerpt(*vanished_file, 200));
+        case Obstacle::holds_older_file: return "it holds a file that its user had before the latest jobs";
+        case Obstacle::older_name: return "its name was there before the first step of its user's latest jobs";
+        case Obstacle::workplace: return "that folder had files in it before its user's latest jobs";
+        case Obstacle::unlisted: return "there is no list of what its user had before that job";
+        case Obstacle::no_setting: return is_ipc() ? "CleanIPC is off" : "CleanDirs does not cover that place";
+        default: return "";
+    }
+}
+
+std::set<std::string> usual_places_of_leftovers() {
+    const auto mounts = read_mounts(own_pid());
+    std::set<std::string> folders;
+    for (const char* usual : {"/dev/shm", "/tmp", "/var/tmp", kPosixQueues}) {
+        std::string folder = resolve_local_links(usual, mounts);
+        if (reason_against_folder(folder, {}, mounts).empty()) folders.insert(std::move(folder));
+    }
+    for (const auto& mount : mounts) {
+        if (mount.type == "hugetlbfs") folders.insert(mount.point);
+    }
+    return folders;
+}
+
 Inventory take_inventory(const InventoryRequest& request) {
-    OlderThings older = request.state.load(kOlderThingsFile, request.ids.uid()).value_or(OlderThings{});
-    if (older.times.empty())
-        older.gid = find_account(to_string(request.ids.uid())).value_or(Account{.gid = older.gid}).gid;
+    const Uid uid = request.ids.uid();
+    // An empty list that is as old as time makes everything new.
+    OlderThings older{.times = {Time{}}};
+    if (request.scope == Scope::job_folder) return Stocktaking(request, older).run_in_job_folder();
+    if (request.scope == Scope::made_by_jobs) older = request.state.load(kOlderThingsFile, uid).value_or(OlderThings{});
+    if (older.folders.empty()) older.gid = find_account(to_string(uid)).value_or(Account{.gid = older.gid}).gid;
     return Stocktaking(request, std::move(older)).run();
 }
 

@@ -18,9 +18,11 @@ namespace cgreap {
 enum class Obstacle : std::uint8_t {
     none,
     // These end by themselves.
+    recent,
     shared,
     other_user,  // it is a part of a tree of several owners, one of whom is not done
     linked,      // it shares a file with a tree that waits, and removing it would change that file
+    may_be_in_use,
     in_use,
     mount,
     changing,
@@ -56,6 +58,7 @@ struct Thing {
     // Without the older files in it. Folders count too.
     Bytes size;
     std::uint32_t files = 0;
+    Time changed;  // the latest of its parts
     Obstacle obstacle = Obstacle::none;
     Pid used_by{};
     JobId shared_with{};
@@ -64,7 +67,21 @@ struct Thing {
 
     std::string name() const;
     bool is_ipc() const;
+    // Why it stays, in words that follow "because". Empty if it has no obstacle.
+    std::string obstacle_in_words() const;
 };
+
+enum class Scope {
+    made_by_jobs,
+    // These two take older things too.
+    by_hand,
+    job_folder,
+};
+
+inline std::vector<Period> all_time() { return {{.end = Time::max()}}; }
+
+// /dev/shm, /tmp and the like, where they are on this node's own filesystems.
+std::set<std::string> usual_places_of_leftovers();
 
 struct InventoryRequest {
     const Settings& settings;
@@ -77,6 +94,10 @@ struct InventoryRequest {
     // What is in these is named, and never goes. With them, so are IPC objects and mounts that no setting covers.
     std::set<std::string> other_folders;
     std::function<bool()> keep_going = [] { return true; };
+    Scope scope = Scope::made_by_jobs;
+    std::string job_folder;  // the one tree of that scope
+    Time changed_before = Time::max();
+    bool waits_for_user = true;  // a removal stops unless the user has left the node
 };
 
 struct Inventory {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/leftovers/older_things.h"
 
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/users_files.h"
 #include "common/proc/sysv_ipc.h"
 #include "common/settings/clean_dirs.h"
@@ -15,8 +16,13 @@ constexpr Duration kLongestLag = 100ms;
 // Adds to the list whatever is neither in it yet nor the work of the user's waiting jobs.
 class OlderSearch {
 public:
-    OlderSearch(const Store& state, Uid uid, OlderThings& older, std::vector<Period> listed, std::optional<Time> left)
-        : state_(state), ids_(uid, ""), older_(older), listed_(std::move(listed)), left_(left) {
+    OlderSearch(const Node& node, Uid uid, OlderThings& older, std::vector<Period> listed, std::optional<Time> left)
+        : state_(node.state()),
+          job_folders_(node.settings()),
+          ids_(uid, ""),
+          older_(older),
+          listed_(std::move(listed)),
+          left_(left) {
         for (const auto& thing : older.things) known_.emplace(thing.name, thing.id());
     }
 
@@ -47,7 +53,7 @@ private:
     }
 
     bool add_own_file(const Dir& folder, const DirEntry& entry, const FileStatus& file) {
-        if (entry.name.starts_with(kSetAsidePrefix)) return false;
+        if (entry.name.starts_with(kSetAsidePrefix) || job_folders_.has(folder, entry.name)) return false;
         const bool is_from_jobs = is_in_periods(file.changed, listed_) || was_changed_by_other(file, left_);
         // A folder that was moved or renamed has a new time, and the files in it have not.
         if (is_from_jobs && !added_folders_.contains(folder.path())) return true;
@@ -80,6 +86,7 @@ private:
     }
 
     const Store& state_;
+    JobFolderNames job_folders_;
     UserIds ids_;
     OlderThings& older_;
     std::vector<Period> listed_;
@@ -101,7 +108,7 @@ void list_older_things(const Node& node, const ArrivingJob& job, Deadline deadli
     }
     older.times.push_back(wall_clock());
     const std::optional<Time> left = listed.empty() ? std::nullopt : stay.left;
-    OlderSearch(node.state(), job.uid, older, std::move(listed), left).run(deadline);
+    OlderSearch(node, job.uid, older, std::move(listed), left).run(deadline);
 
     node.state().save(kOlderThingsFile, older, job.uid);
 }
@@ -147,6 +154,17 @@ void note_arrival(Node& node, const ArrivingJob& job) {
     node.state().stamp(kArrivalStamp, arrival_of(job.uid, job.id));
 }
 
+void forget_older_things(const Store& state, Uid uid, const std::set<std::string>& removed) {
+    const auto turn = wait_for_turn(state, kArrivalLock, kTimeToListOlderThings, uid);
+    auto older = state.load(kOlderThingsFile, uid);
+    if (!turn || !older) return;
+    std::erase_if(older->things, [&](const OlderThing& thing) {
+        std::string_view path = thing.name;
+        while (path.size() > 1 && !removed.contains(std::string(path))) path = dir_name(path);
+        return path.size() > 1;
+    });
+    state.save(kOlderThingsFile, *older, uid);
+}
 OlderData::OlderData(std::vector<OlderThing> things) {
     for (auto& thing : things) {
         handles_[thing.id()].insert(thing.handle);

@@ -62,6 +62,8 @@ struct ArrivingJob {
 // Makes or extends the list, unless another job of the user's is under way. It can block, so call it in a child.
 void note_arrival(Node& node, const ArrivingJob& job);
 
+// Takes what an admin has removed off the list. An older file that had vanished would keep all the user's later ones.
+void forget_older_things(const Store& state, Uid uid, const std::set<std::string>& removed);
 // Follows the user's older things through one search, to tell which new files may have their data.
 class OlderData {
 public:

@@ -51,6 +51,8 @@ struct Neighbour {
 class Neighbours {
 public:
     Neighbours(Node& node, Uid user);
+    // Nobody, for what is one job's alone.
+    explicit Neighbours(Store state) : state_(std::move(state)) {}
 
     // Of those who may change the file, the one who came first.
     const Neighbour* first_writer_of(const FileStatus& file, const std::function<bool()>& has_acl) const;

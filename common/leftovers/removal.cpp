@@ -45,7 +45,7 @@ private:
     // The controller is asked at the first thing that could go, so that a user who leaves nothing costs no request.
     bool has_user_left() {
         if (must_stop_) return false;
-        if (!next_look_.passed()) return true;
+        if (!request_.waits_for_user || !next_look_.passed()) return true;
         if (remover_) remover_->pause();
         must_stop_ = !watch_.has_no_job() || watch_.has_started_step() ||
                      find_login(request_.ids, request_.settings, request_.ignored_processes);
@@ -64,11 +64,11 @@ private:
     }
 
     void note_removal(const Thing& thing) {
-        auto& [counts, items] = result_.removed;
-        (thing.is_ipc() ? counts.removed_ipc : counts.removed_files) += thing.files;
-        if (!request_.settings.dry_run) return record_.add(thing, makers_.job_of(thing));
-        if (items.size() < kMostNamedInDryRun)
-            items.push_back({thing.is_ipc() ? LeftoverKind::ipc : LeftoverKind::file, thing.name()});
+        add_removed(result_.removed.counts, thing);
+        if (!request_.settings.dry_run) record_.add(thing, makers_.job_of(thing));
+        auto& items = result_.removed.items;
+        const bool is_named = request_.settings.dry_run && items.size() < kMostNamedInDryRun;
+        if (is_named || request_.scope == Scope::by_hand) items.push_back(as_leftover(thing));
     }
 
     // Returns whether any has gone.
@@ -119,6 +119,17 @@ private:
 Removal remove_things_of_user(const InventoryRequest& request, UserWatch& watch, const Makers& makers,
                               const std::function<void(const RemovalRecord&)>& on_all_gone) {
     return UsersRemoval(request, watch, makers).run(on_all_gone);
+}
+
+Leftover as_leftover(const Thing& thing) {
+    Leftover leftover{thing.is_ipc() ? LeftoverKind::ipc : LeftoverKind::file, thing.name(), thing.size};
+    leftover.files = thing.files;
+    return leftover;
+}
+
+void add_removed(LeftoverCounts& counts, const Thing& thing) {
+    (thing.is_ipc() ? counts.removed_ipc : counts.removed_files) += thing.files;
+    counts.removed_size += thing.size;
 }
 
 }  // namespace cgreap

@@ -47,7 +47,7 @@ private:
 };
 
 struct Removal {
-    LeftoverList removed;  // only a dry run has the items
+    LeftoverList removed;  // only a dry run and a removal by hand have the items
     bool something_waits = false;
     std::optional<Pid> awaited;
     std::optional<JobId> awaited_job;
@@ -56,6 +56,8 @@ struct Removal {
     CGREAP_FIELDS(removed, something_waits, awaited, awaited_job)
 };
 
+Leftover as_leftover(const Thing& thing);
+void add_removed(LeftoverCounts& counts, const Thing& thing);
 // Removes each thing of the inventory that has no obstacle, for as long as the user has left the node. It can block
 // and it changes the process's groups, so call it in a child.
 // `on_all_gone` is called once no job can find any of it, before the slow deletion of the folders' contents.

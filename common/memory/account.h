@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/job/pass.h"
+#include "common/proc/process.h"
 
 namespace cgreap {
 
@@ -30,19 +31,30 @@ struct KernelTexts {
 // more than a tenth of an idle node.
 KernelFigures parse_kernel_figures(const KernelTexts& texts, Bytes page_size);
 
+// A process outside every job that holds shared memory to which no name leads, such as a detached tmpfs.
+struct NamelessHolder {
+    Process process;
+    Bytes size;
+
+    CGREAP_FIELDS(process, size)
+};
+
+// The largest first. It looks at every process's files, from a child and for two seconds at most.
+std::vector<NamelessHolder> find_nameless_holders();
 // What the node's memory is used for. The holders add up to the total.
 struct MemoryAccount {
     Bytes total;
     std::optional<Bytes> handed_out;    // RealMemory less MemSpecLimit; nothing if slurm.conf does not list the node
     std::vector<MemoryHolder> holders;  // the largest first
 
+    std::vector<NamelessHolder> nameless;  // their memory is in the parts too; only some commands search for them
     Bytes size_of(MemoryPart part) const;
     // True of what running jobs have or may have, what is free, and what the kernel would give back.
     bool counts_for_jobs(MemoryPart part) const;
     Bytes for_jobs() const;
     Bytes shortfall() const { return handed_out.value_or(Bytes{}) - for_jobs(); }
 
-    CGREAP_FIELDS(total, handed_out, holders)
+    CGREAP_FIELDS(total, handed_out, holders, nameless)
 };
 
 struct NamedUsage {

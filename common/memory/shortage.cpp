@@ -88,6 +88,13 @@ std::optional<Finding> judge_memory(const MemoryAccount& account, const Settings
     const bool lacks_hardware = causes.empty() || handed_out - account.total > causes.front().size;
     finding.advice = lacks_hardware ? "look for a failed memory module, or lower RealMemory in slurm.conf"
                                     : advice_for(causes.front().part);
+    const bool is_mostly_nameless =
+        !account.nameless.empty() && account.nameless.front().size.count > account.shortfall().count / 2;
+    if (is_mostly_nameless) {
+        const auto& [process, size] = account.nameless.front();
+        finding.text += fmt::format("; {} holds {} of shared memory that has no name", process_in_words(process), size);
+        finding.advice = fmt::format("end process {}, if nobody needs it", process.pid);
+    }
     return finding;
 }
 

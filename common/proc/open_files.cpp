@@ -19,7 +19,7 @@ void for_each_mapped_file(Pid pid, const std::function<void(const FileUse&)>& vi
         if (fields.size() < 6 || !fields[5].starts_with('/')) continue;
         const FileId id{parse_device_number(fields[3], 16), parse_number<std::uint64_t>(fields[4]).value_or(0)};
         const bool is_written = contains(fields[1], "w") && fields[1].ends_with('s');
-        visit({pid, line.substr(line.find('/')), {id}, "", true, is_written});
+        visit({pid, line.substr(line.find('/')), {id}, "", true, is_written, fields[0]});
     }
 }
 
@@ -44,6 +44,18 @@ std::vector<std::string> bound_paths_of(Pid pid, const std::vector<Mount>& own_m
     return paths;
 }
 
+// The path is the eighth field, and may have blanks in it.
+std::set<std::string> bound_sockets_seen_by(Pid pid) {
+    std::set<std::string> names;
+    const std::string table = read_proc_file(pid, "net/unix");
+    for (const auto line : split(split_once(table, '\n').second, "\n")) {
+        const auto fields = split(line);
+        if (fields.size() < 8) continue;
+        const auto path = line.substr(static_cast<std::size_t>(fields[7].data() - line.data()));
+        names.emplace(path.starts_with('/') ? normal_path(path) : base_name(path));
+    }
+    return names;
+}
 // "1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF". A process that only waits for the lock has "->" in its line.
 std::vector<Pid> lockers_in(std::string_view lines, std::string_view file) {
     std::vector<Pid> lockers;
@@ -131,12 +143,15 @@ FilesInUse::FilesInUse(const std::set<Pid>& ignored) {
         const auto its_namespace = proc.read_link(fmt::format("{}/ns/mnt", use.pid));
         if (!its_namespace || !namespaces.insert(*its_namespace).second) return;
         for (auto& path : bound_paths_of(use.pid, mounts)) by_path_.emplace(std::move(path), use.pid);
+        sockets_.merge(bound_sockets_seen_by(use.pid));
     });
 }
 
-std::optional<Pid> FilesInUse::user_of(FileId id, const Dir& folder, const std::string& name) const {
-    if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second;
-    const auto mapped = by_path_.find(folder.path_of(name));
+std::optional<Pid> FilesInUse::user_of(const FileStatus& file, const Dir& folder, const std::string& name) const {
+    if (const auto found = by_id_.find(file.id); found != by_id_.end()) return found->second;
+    const std::string path = folder.path_of(name);
+    if (S_ISSOCK(file.mode) && (sockets_.contains(path) || sockets_.contains(name))) return Pid{};
+    const auto mapped = by_path_.find(path);
     return mapped == by_path_.end() ? std::nullopt : std::optional(mapped->second);
 }
 

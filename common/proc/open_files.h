@@ -20,6 +20,7 @@ struct FileUse {
     std::string_view descriptor;  // its number, if it has one
     bool is_mapped = false;
     bool is_written = false;
+    std::string_view addresses;  // of a mapping
 };
 
 // The one scan of all the other processes' files. It can block, so call it in a child.
@@ -35,13 +36,16 @@ class FilesInUse {
 public:
     explicit FilesInUse(const std::set<Pid>& ignored);
 
-    // One of the processes that use the file.
-    std::optional<Pid> user_of(FileId id, const Dir& folder, const std::string& name) const;
+    // One of the processes that use the file. It is zero for the server of a socket.
+    std::optional<Pid> user_of(const FileStatus& file, const Dir& folder, const std::string& name) const;
 
 private:
     std::map<FileId, Pid> by_id_;
     // For bind mounts, and because on btrfs a mapping shows another device number than its file does.
     std::map<std::string, Pid> by_path_;
+    // A server's descriptor does not lead to its socket's file. These are the names as they were bound, relative ones
+    // without their folders.
+    std::set<std::string> sockets_;
 };
 
 // The numbers of the character devices that a process has open.

@@ -46,6 +46,20 @@ std::vector<IpcObject> ipc_objects_of(Uid user) {
     return objects;
 }
 
+std::set<Uid> owners_of_ipc_objects() {
+    std::set<Uid> owners;
+    for (const IpcKind kind : values_of<IpcKind>()) {
+        const std::string table = read_file(fmt::format("/proc/sysvipc/{}", kind)).value_or("");
+        const auto titles = split(split_once(table, '\n').first);
+        const auto index = static_cast<std::size_t>(std::ranges::find(titles, "uid") - titles.begin());
+        for (const auto row : split(table, "\n")) {
+            const auto columns = split(row);
+            if (const auto uid = index < columns.size() ? parse_number<Uid>(columns[index]) : std::nullopt)
+                owners.insert(*uid);
+        }
+    }
+    return owners;
+}
 BytesByCgroup charges_of_segment(const IpcObject& segment, const PageOwners& owners) {
     if (segment.kind != IpcKind::shm || segment.resident == Bytes{}) return {};
     void* const start = ::shmat(segment.id, nullptr, SHM_RDONLY);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <set>
+
 #include "common/proc/page_owners.h"
 
 namespace cgreap {
@@ -28,6 +30,7 @@ std::string ipc_object_in_words(const IpcObject& object);
 // The objects in a table of /proc/sysvipc that the user has made and still owns.
 std::vector<IpcObject> parse_ipc_table(IpcKind kind, std::string_view text, Uid user);
 std::vector<IpcObject> ipc_objects_of(Uid user);
+std::set<Uid> owners_of_ipc_objects();
 
 BytesByCgroup charges_of_segment(const IpcObject& segment, const PageOwners& owners);
 

@@ -8,6 +8,7 @@ namespace {
 struct MessageFields {
     std::string_view job, user, node, result, ended, action, reason, cause, mount, stuck_task, took;
     std::string_view reclaimed, killed, killed_strays, killed_stray, removed_files, removed_ipc, oom;
+    std::string_view removed_size, shmem, would_remove, size, entries;
     bool has_would_field = false;
 
     // Nothing for a field that no figure needs. The commonest come first.
@@ -30,6 +31,14 @@ struct MessageFields {
         if (name == "node") return &node;
         if (name == "action") return &action;
         if (name == "reason") return &reason;
+        if (name == "shmem") return &shmem;
+        if (name == "removed_size" || name == "would_remove_size") return &removed_size;
+        if (name == "would_remove_files") return &removed_files;
+        if (name == "would_remove_ipc") return &removed_ipc;
+        if (name == "would_kill_strays") return &killed_strays;
+        if (name == "would_remove") return &would_remove;
+        if (name == "size") return &size;
+        if (name == "entries") return &entries;
         return nullptr;
     }
 };
@@ -92,14 +101,24 @@ bool add_count(std::uint64_t& sum, std::string_view text) {
 
 bool read_work(const MessageFields& fields, Figures& work) {
     const auto reclaimed = parse_logged_size(fields.reclaimed);
-    work.reclaimed = reclaimed.value_or(Bytes{});
+    const bool is_one_thing = !fields.would_remove.empty();
+    const auto removed = parse_logged_size(is_one_thing ? fields.size : fields.removed_size);
+    const auto left = parse_logged_size(fields.shmem);
+    if (!reclaimed || !removed || !left) return false;
+    work.reclaimed = *reclaimed;
+    work.removed_size = *removed;
+    work.shared_left = *left;
+    work.node_oom_kills = fields.oom == "node" ? 1 : 0;
+    work.failed_cleanups = fields.result == "failed" ? 1 : 0;
+    // Release 0.2.2 did not count a tree's files.
+    if (is_one_thing) return add_count(work.removed_files, fields.entries.empty() ? "1" : fields.entries);
     work.oom_kills = fields.oom == "job_limit" || fields.oom == "node" ? 1 : 0;
-    return reclaimed && add_count(work.killed_processes, fields.killed) &&
-           add_count(work.killed_processes, fields.killed_strays) &&
+    return add_count(work.killed_processes, fields.killed) && add_count(work.killed_processes, fields.killed_strays) &&
            add_count(work.removed_files, fields.removed_files) && add_count(work.removed_ipc, fields.removed_ipc);
 }
 
 std::optional<MessageKind> kind_of_job_message(const MessageFields& fields) {
+    if (!fields.would_remove.empty()) return MessageKind::would_remove;
     if (fields.has_would_field || fields.result == "dry_run") return MessageKind::dry_run;
     if (!fields.stuck_task.empty()) return MessageKind::stuck_task;
     if (!fields.ended.empty()) return MessageKind::job_unfinished;
@@ -139,7 +158,8 @@ std::optional<MessageKind> kind_of_message(const MessageFields& fields) {
     const auto kind = kind_of_message(fields);
     if (!kind) return std::nullopt;
 
-    LogMessage message{*kind, fields.job, fields.user, fields.node, fields.cause, fields.mount, fields.reason};
+    LogMessage message{*kind,        fields.job,   fields.user,   fields.node,
+                       fields.cause, fields.mount, fields.reason, fields.would_remove};
     if (!read_work(fields, message.work)) return std::nullopt;
     // A job's strays are counted in its result line, but those that are killed later have only their own lines.
     if (kind == MessageKind::late_removal && !fields.killed_stray.empty()) message.work.killed_processes = 1;

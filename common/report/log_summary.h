@@ -20,14 +20,18 @@ struct Figures {
     std::uint64_t killed_processes = 0;  // with the strays
     std::uint64_t removed_files = 0;
     std::uint64_t removed_ipc = 0;
+    Bytes removed_size;
+    Bytes shared_left;
     std::uint64_t oom_kills = 0;
+    std::uint64_t node_oom_kills = 0;  // a part of those
+    std::uint64_t failed_cleanups = 0;
     std::uint64_t stuck_jobs = 0;
     std::uint64_t drains = 0;
     Duration out_of_service{};
 
     bool operator==(const Figures&) const = default;
-    CGREAP_FIELDS(jobs, reclaimed, killed_processes, removed_files, removed_ipc, oom_kills, stuck_jobs, drains,
-                  out_of_service)
+    CGREAP_FIELDS(jobs, reclaimed, killed_processes, removed_files, removed_ipc, removed_size, shared_left, oom_kills,
+                  node_oom_kills, failed_cleanups, stuck_jobs, drains, out_of_service)
 };
 
 // Users' names are escaped as in the log.
@@ -51,10 +55,11 @@ struct LogSummary {
     std::optional<Time> last_line;
     FigureShares all;
     std::map<CauseAndMount, FigureShares> stuck;
-    std::map<std::string, FigureShares> drains;  // by reason
+    std::map<std::string, FigureShares> drains;           // by reason
+    FigureShares dry_run;                                 // what would have been done
+    std::map<std::string, FigureShares> dry_run_folders;  // what would have been removed from each
     std::vector<std::string> still_drained;
     std::uint64_t untimed_drains = 0;
-    std::uint64_t dry_run_jobs = 0;
     std::uint64_t unreadable_lines = 0;
     bool is_approximate = false;  // the log had more than could be remembered
 };
@@ -66,6 +71,7 @@ enum class MessageKind {
     job_stuck,       // the same, for a stuck job
     stuck_task,
     dry_run,
+    would_remove,  // one thing of a dry run
     late_removal,
     drain,
     drain_end,  // cgreap has lifted the drain, or left it to the admin
@@ -81,6 +87,7 @@ struct LogMessage {
     std::string_view cause;
     std::string_view mount;
     std::string_view reason;
+    std::string_view name;  // of the thing that would be removed
     Figures work;
 };
 

@@ -95,14 +95,30 @@ void LogTally::add(const PrefixedLine& line, bool is_whole) {
 
     summary_.first_line = std::min(line.time, summary_.first_line.value_or(line.time));
     summary_.last_line = std::max(line.time, summary_.last_line.value_or(line.time));
+    if (!is_wanted(message->user)) return;
     if (kind == MessageKind::job_finished || kind == MessageKind::job_unfinished || kind == MessageKind::job_stuck) {
         add_job(line, *message);
     } else if (kind == MessageKind::late_removal) {
         if (!is_repeat(line.node, line)) summary_.all.add(message->user, line.node, message->work);
-    } else if (kind == MessageKind::dry_run) {
-        const auto seen = seen_.add(dry_run_key(message->job));
-        if (!seen.any()) ++summary_.dry_run_jobs;
+    } else if (kind == MessageKind::dry_run || kind == MessageKind::would_remove) {
+        add_dry_run(line, *message);
     }
+}
+
+void LogTally::add_dry_run(const PrefixedLine& line, const LogMessage& message) {
+    seen_.add(dry_run_key(message.job));
+    const bool is_result = message.kind == MessageKind::dry_run && contains(line.message, " result=");
+    if (is_result && !seen_.add(fingerprint_of({line.node, line.message})).any()) {
+        Figures figures = message.work;
+        figures.jobs = 1;
+        summary_.dry_run.add(message.user, line.node, figures,
+                             seen_.add(fingerprint_of({"dry result", message.job})).any());
+    }
+    if (message.kind != MessageKind::would_remove || is_repeat(line.node, line)) return;
+    const std::string folder = message.name.starts_with('/') ? kept_name(dir_name(message.name)) : "SysV IPC";
+    auto& folders = summary_.dry_run_folders;
+    if (folders.contains(folder) || has_room(folders.size()))
+        folders[folder].add(message.user, line.node, message.work);
 }
 
 // A line that names no job is a repeat only if it has the same time. Its copy in syslog can be a second off.
@@ -124,6 +140,9 @@ void LogTally::add_job(const PrefixedLine& line, const LogMessage& message) {
     // Each run of a requeued job has its own last line, and so its own variant. All other lines share variant zero.
     const bool is_finished = message.kind == MessageKind::job_finished;
     const auto variant = static_cast<std::uint16_t>(is_finished ? raw(fingerprint_of({line.message})) | 1U : 0);
+    // A failure counts even if a later try has finished the job.
+    if (message.work.failed_cleanups > 0 && !seen_.add(fingerprint_of({"failed", line.node, message.job})).any())
+        summary_.all.add(message.user, line.node, {.failed_cleanups = 1});
     const auto seen = seen_.add(key, variant);
     if (is_finished && seen.this_variant) return;
 
@@ -144,9 +163,10 @@ void LogTally::note_unfinished_job(Fingerprint key, const PrefixedLine& line, co
     job.job = kept_name(message.job);
     job.user = kept_name(message.user);
     job.node = kept_name(line.node);
-    job.work.reclaimed = std::max(job.work.reclaimed, message.work.reclaimed);
-    for (const auto count :
-         {&Figures::killed_processes, &Figures::removed_files, &Figures::removed_ipc, &Figures::oom_kills})
+    for (const auto size : {&Figures::reclaimed, &Figures::removed_size, &Figures::shared_left})
+        job.work.*size = std::max(job.work.*size, message.work.*size);
+    for (const auto count : {&Figures::killed_processes, &Figures::removed_files, &Figures::removed_ipc,
+                             &Figures::oom_kills, &Figures::node_oom_kills})
         job.work.*count = std::max(job.work.*count, message.work.*count);
 }
 
@@ -180,7 +200,7 @@ void LogTally::count_stuck_jobs() {
     std::set<Fingerprint> counted;
     const auto is_known = [&](Fingerprint key) { return !counted.insert(key).second; };
     for (const auto& [key, job] : stuck_jobs_) {
-        if (!is_in_period(job.time)) continue;
+        if (!is_in_period(job.time) || !is_wanted(job.user)) continue;
         const auto& [cause, mount] = job.place;
         summary_.all.add(job.user, job.node, one, is_known(fingerprint_of({job.job})));
         summary_.stuck[job.place].add(job.user, job.node, one, is_known(fingerprint_of({job.job, cause, mount})));
@@ -189,7 +209,7 @@ void LogTally::count_stuck_jobs() {
 
 void LogTally::count_outage(const Outage& outage) {
     const Time ended = outage.ended.value_or(now_);
-    if (!is_in_period(ended)) return;
+    if (!is_in_period(ended) || !is_wanted(outage.user)) return;
     if (!outage.ended) summary_.still_drained.push_back(outage.node);
     if (!outage.began) ++summary_.untimed_drains;
     const Time began = std::max(outage.began.value_or(ended), summary_.since.value_or(Time{}));

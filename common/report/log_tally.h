@@ -71,6 +71,8 @@ public:
         : now_(now), seen_(slots), summary_{.since = since} {}
 
     void add(const PrefixedLine& line, bool is_whole = true);
+    // Leaves out the lines of all other users. The name is escaped as in the log.
+    void count_only(std::string user) { only_user_ = std::move(user); }
     LogSummary finish() &&;
 
 private:
@@ -90,6 +92,8 @@ private:
     };
 
     bool is_in_period(Time time) const { return !summary_.since || time >= *summary_.since; }
+    bool is_wanted(std::string_view user) const { return !only_user_ || user == *only_user_; }
+    void add_dry_run(const PrefixedLine& line, const LogMessage& message);
     bool is_repeat(std::string_view node, const PrefixedLine& line);
     bool has_room(std::size_t entries);
     void add_job(const PrefixedLine& line, const LogMessage& message);
@@ -101,6 +105,7 @@ private:
     void count_outage(const Outage& outage);
 
     Time now_;
+    std::optional<std::string> only_user_;
     SeenKeys seen_;
     LogSummary summary_;
     std::unordered_map<Fingerprint, UnfinishedJob> unfinished_jobs_;

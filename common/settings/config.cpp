@@ -120,14 +120,13 @@ Config load_in_steps(const Invocation& invocation, const std::function<void(cons
     return config;
 }
 
+}  // namespace
+
 std::string absolute_path(const std::string& path) {
     std::array<char, PATH_MAX> folder{};
     if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) return path;
     return fmt::format("{}/{}", folder.data(), path);
 }
-
-}  // namespace
-
 std::string settings_file_of(const Invocation& invocation) {
     return invocation.settings_file.empty() ? kSettingsFile : invocation.settings_file;
 }

@@ -35,6 +35,7 @@ struct Config {
     Store spool() const { return Store::in_spool(settings.spool_dir, settings.node_name); }
 };
 
+std::string absolute_path(const std::string& path);
 std::string settings_file_of(const Invocation& invocation);
 
 Config load_config(const Invocation& invocation);

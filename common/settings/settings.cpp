@@ -29,7 +29,7 @@ std::optional<Bytes> size_of_unit(std::string_view unit) {
     return std::nullopt;
 }
 
-enum class TextForm { any, absolute_path, folders, name };
+enum class TextForm { any, absolute_path, folders, job_folders, name };
 
 struct Key {
     std::string_view name;
@@ -49,6 +49,7 @@ constexpr std::array kKeys{
     Key{"KeepWarm", &Settings::keep_warm},
     Key{"ShareGrace", &Settings::share_grace},
     Key{"CleanDirs", &Settings::clean_dirs, TextForm::folders},
+    Key{"JobDirs", &Settings::job_dirs, TextForm::job_folders},
     Key{"CleanIPC", &Settings::clean_ipc},
     Key{"KillStrays", &Settings::kill_strays},
     Key{"SpareUsers", &Settings::spare_users},
@@ -126,13 +127,19 @@ std::string_view read_value(SizeOrShare& field, std::string_view value, TextForm
     return amount ? "" : "a size such as 512M or 4G, or a share from 0% to 100%";
 }
 
-std::string_view read_folders(std::string& field, std::string_view value) {
+bool names_folder_of_job(std::string_view pattern) {
+    return std::ranges::count(pattern, '%') == 1 && contains(base_name(pattern), "%j");
+}
+
+std::string_view read_folders(std::string& field, std::string_view value, TextForm form) {
     std::vector<std::string> folders;
     for (auto folder : split(same_ignoring_case(value, "none") ? "" : value, ",")) {
         folder = trim(folder);
         if (!folder.starts_with('/')) return "absolute paths, separated by commas";
         while (folder.ends_with('/')) folder.remove_suffix(1);
         if (folder.empty()) return "folders other than /";
+        if (form == TextForm::job_folders && !names_folder_of_job(folder))
+            return "folders such as /local/job.%j, with %j once in the last part and no other %";
         folders.emplace_back(folder);
     }
     field = join(folders, ",");
@@ -146,7 +153,7 @@ std::string_view read_value(std::uint32_t& field, std::string_view value, TextFo
 }
 
 std::string_view read_value(std::string& field, std::string_view value, TextForm form) {
-    if (form == TextForm::folders) return read_folders(field, value);
+    if (form == TextForm::folders || form == TextForm::job_folders) return read_folders(field, value, form);
     if (form == TextForm::absolute_path) {
         if (!value.empty() && !value.starts_with('/')) return "an absolute path";
         while (value.size() > 1 && value.ends_with('/')) value.remove_suffix(1);
@@ -187,7 +194,7 @@ std::string show_key(const Settings& settings, const Key& key) {
 std::string with_earlier_items(const Settings& settings, const Key& key, const std::string& value,
                                const std::string& place) {
     const auto clears = [](std::string_view list) { return list.empty() || same_ignoring_case(list, "none"); };
-    const bool is_list = list_has("CleanDirs,SpareUsers,DeviceDaemons,Drain", key.name);
+    const bool is_list = list_has("CleanDirs,JobDirs,SpareUsers,DeviceDaemons,Drain", key.name);
     const auto source = settings.sources.find(key.name);
     if (!is_list || source == settings.sources.end() || clears(value)) return value;
     if (key.name == "Drain" && (means_no(value) || settings.drain.empty())) return value;

@@ -40,6 +40,7 @@ struct Settings {
     Duration keep_warm = 1min;
     std::optional<Duration> share_grace;  // nothing for no limit
     std::string clean_dirs;               // separated by commas
+    std::string job_dirs;                 // the same, each with "%j" in its last part
     bool clean_ipc = false;
     StrayPolicy kill_strays = StrayPolicy::no;
     std::string spare_users;
@@ -73,7 +74,10 @@ struct Settings {
 
     bool removes_files_or_ipc() const { return !clean_dirs.empty() || clean_ipc; }
     bool removes_leftovers() const { return removes_files_or_ipc() || kill_strays != StrayPolicy::no; }
-    bool acts_on_leftovers() const { return removes_leftovers() || drain.contains(DrainKind::device_holder); }
+    bool needs_prolog() const { return removes_files_or_ipc() || !job_dirs.empty(); }
+    bool acts_on_leftovers() const {
+        return removes_leftovers() || !job_dirs.empty() || drain.contains(DrainKind::device_holder);
+    }
 };
 
 // These throw an Error that names the place, and for a wrong key the nearest valid one.

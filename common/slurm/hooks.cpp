@@ -2,10 +2,12 @@
 #include "common/slurm/hooks.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <iterator>
 
 #include "common/sys/dir.h"
+#include "common/sys/lists.h"
 
 namespace cgreap {
 namespace {
@@ -14,14 +16,31 @@ namespace {
 std::string text_of_script(const std::string& program) {
     std::string script;
     read_all(Fd(::open(program.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), script, kib(256));
-    return script.starts_with("#!") ? script : "";
+    return script.starts_with("#!") || program.ends_with(".sh") ? script : "";
 }
 
-std::vector<std::string> programs_of(const SlurmConf& conf, std::string_view key) {
-    std::vector<std::string> programs;
-    for (const auto& pattern : conf.values(key))
-        std::ranges::copy_if(expand_glob(conf.sibling(pattern)), std::back_inserter(programs), is_executable);
-    return programs;
+// A script also names devices and logs, and those must not be opened.
+bool may_be_part(const std::string& path) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    return is_executable(path) || path.ends_with(".sh");
+}
+
+// The files that a line of a script names, with those in a folder of parts.
+std::vector<std::string> parts_named_in(const std::string& script, std::string_view line) {
+    const std::string code = replace_all(replace_all(split_once(line, '#').first, "${0}", "$0"), "$0.", script + ".");
+    const bool runs_folder = contains(code, "run-parts");
+    std::vector<std::string> parts;
+    for (const auto word : split(code, " \t\r;|&()`\"'=}")) {
+        if (!word.starts_with('/')) continue;
+        // The script's own folder may stand before it, as in $(dirname "$0")/epilog.d.
+        std::string pattern =
+            fmt::format("{}{}", contains(code, "dirname") || contains(code, "%/*") ? dir_name(script) : "", word);
+        if (runs_folder || pattern.ends_with(".d") || pattern.ends_with(".d/")) pattern += "/*";
+        append(parts, expand_glob(pattern));
+    }
+    std::erase_if(parts, [](const std::string& path) { return !may_be_part(path); });
+    return parts;
 }
 
 bool runs(const std::string& program, std::string_view name) {
@@ -69,6 +88,22 @@ std::optional<PluginLine> read_plugin_line(const SlurmConf& conf, Sources& sourc
     return find_plugin_line(read_conf_lines(plugstack_path(conf), sources));
 }
 
+std::vector<std::string> programs_of(const SlurmConf& conf, std::string_view key) {
+    constexpr std::size_t kMostPrograms = 256;
+    std::vector<std::string> programs;
+    for (const auto& pattern : conf.values(key))
+        std::ranges::copy_if(expand_glob(conf.sibling(pattern)), std::back_inserter(programs), is_executable);
+    for (std::size_t i = 0; i < programs.size() && programs.size() < kMostPrograms; ++i) {
+        const std::string program = programs[i];
+        const std::string script = text_of_script(program);
+        for (const auto line : split(script, "\n")) {
+            for (const auto& part : parts_named_in(program, line)) {
+                if (std::ranges::count(programs, part) == 0) programs.push_back(part);
+            }
+        }
+    }
+    return programs;
+}
 bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name) {
     return std::ranges::any_of(programs_of(conf, key), [&](const std::string& program) { return runs(program, name); });
 }

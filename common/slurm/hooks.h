@@ -21,7 +21,10 @@ std::string plugstack_path(const SlurmConf& conf);
 std::optional<PluginLine> find_plugin_line(const std::vector<ConfLine>& plugstack);
 std::optional<PluginLine> read_plugin_line(const SlurmConf& conf, Sources& sources);
 
-// Whether the program that a key of slurm.conf names has that name, or is a script with a line that runs it.
+// The programs that a key of slurm.conf names, and the scripts that those run, as through run-parts.
+std::vector<std::string> programs_of(const SlurmConf& conf, std::string_view key);
+
+// Whether one of those programs has that name, or is a script with a line that runs it.
 bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name);
 
 inline bool epilog_runs_cgreap(const SlurmConf& conf) { return hook_runs(conf, "Epilog", "cgreap-epilog"); }

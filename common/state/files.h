@@ -63,6 +63,7 @@ inline constexpr StateFile<Lock> kSlurmdLock{"slurmd.lock"};
 // Each slurmstepd has a shared claim on the byte of its job, so that it is found without a search of /proc.
 inline constexpr StateFile<Lock> kStepdsLock{"stepds.lock"};
 inline constexpr StateFile<Lock> kJobsLock{"jobs.lock"};
+inline constexpr StateFile<Lock> kJobFoldersLock{"job-folders.lock"};
 inline constexpr StateFile<Lock> kFollowerLock{"follower.lock"};
 inline constexpr StateFile<Lock> kNoticesLock{"notices.lock"};
 inline constexpr StateFile<Lock> kNodeStateLock{"node-state.lock"};
@@ -72,6 +73,7 @@ inline constexpr StateFile<Lock> kSyncLock{"sync.lock"};
 // In slurmd's spool directory, which outlasts a reboot and is known to each slurmstepd. They begin with "cgreap-NODE".
 inline constexpr StateFile<struct EarlierDrain> kEarlierDrainFile{".drain", "earlier_drain"};
 inline constexpr StateFile<struct Resume> kResumesFile{".resumes", "resume"};
+inline constexpr StateFile<struct JobFolders> kJobFoldersFile{".folders", "folders"};  // after ".JOB"
 inline constexpr StateFile<struct PluginSettings> kPluginSettingsFile{".settings", "plugin_settings"};
 
 }  // namespace cgreap

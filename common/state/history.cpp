@@ -48,7 +48,7 @@ std::optional<Outcome> History::find(std::string_view job) const {
 }
 
 std::vector<RemovedThing> History::removed_after(const Outcome& job) const {
-    auto things = all_of_kind<RemovedThing>(all_text(), "removed");
+    auto things = all_removed();
     std::erase_if(things, [&](const RemovedThing& thing) {
         const bool is_of_its_time =
             job.run_started && job.run_started->wall <= thing.made && thing.made <= job.began.wall;

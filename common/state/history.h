@@ -25,6 +25,7 @@ public:
     std::vector<Outcome> all() const { return decode_outcomes(all_text()); }
     // What the job has made, and what it or another job of its user has.
     std::vector<RemovedThing> removed_after(const Outcome& job) const;
+    std::vector<RemovedThing> all_removed() const { return all_of_kind<RemovedThing>(all_text(), "removed"); }
     Totals totals() const { return state_.load(kTotalsFile).value_or(Totals{}); }
 
 private:

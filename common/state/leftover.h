@@ -19,7 +19,9 @@ struct Leftover {
     // to a process's start.
     std::uint64_t identity = 0;
 
-    CGREAP_FIELDS(kind, name, size, pid, identity)
+    std::optional<std::uint64_t> files;  // of a tree, whose folders count too
+
+    CGREAP_FIELDS(kind, name, size, pid, identity, files)
 };
 
 struct LeftoverCounts {
@@ -28,6 +30,7 @@ struct LeftoverCounts {
     std::uint64_t strays = 0;  // processes that stay
     std::uint64_t removed_files = 0;
     std::uint64_t removed_ipc = 0;
+    Bytes removed_size;  // of both
     std::uint64_t killed_strays = 0;
     std::uint64_t device_holders = 0;  // processes that began in the run and still hold its devices
     bool is_cleaned = false;           // all that goes with the job has gone, and what stays has yet to be named
@@ -39,10 +42,12 @@ struct LeftoverCounts {
     void add_changes_of(const LeftoverCounts& other) {
         removed_files += other.removed_files;
         removed_ipc += other.removed_ipc;
+        removed_size += other.removed_size;
         killed_strays += other.killed_strays;
     }
 
-    CGREAP_FIELDS(files, bytes, strays, removed_files, removed_ipc, killed_strays, device_holders, is_cleaned, is_done)
+    CGREAP_FIELDS(files, bytes, strays, removed_files, removed_ipc, removed_size, killed_strays, device_holders,
+                  is_cleaned, is_done)
 };
 
 // The counts are of all, and the items are the largest.

@@ -94,8 +94,10 @@ std::map<std::string, Time> Store::files_ending_in(std::string_view ending) cons
     std::map<std::string, Time> files;
     const auto dir = find_if_usable();
     for (const auto& [name, inode] : dir ? dir->entries() : std::vector<DirEntry>{}) {
-        const auto status = name.ends_with(ending) ? dir->status_of(name) : std::nullopt;
-        if (status) files.emplace(name.substr(0, name.size() - ending.size()), modified_at(*status));
+        const auto status = name.starts_with(prefix_) && name.ends_with(ending) ? dir->status_of(name) : std::nullopt;
+        if (!status) continue;
+        const std::size_t length_of_key = name.size() - prefix_.size() - ending.size();
+        files.emplace(name.substr(prefix_.size(), length_of_key), modified_at(*status));
     }
     return files;
 }

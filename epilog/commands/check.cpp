@@ -56,8 +56,8 @@ Prints a Nagios line, and then each finding with what to do about it. Changes no
 within 5 seconds. It asks the controller only about a task that outlives SIGKILL, or a device holder.
       --only KINDS    report only these kinds, as in stuck,escape
       --ignore KINDS  report all kinds but these
-The kinds are stuck, escape, device_holder, leak, unrecorded, leftovers, cgroup_ids, memory,
-overdue_script and incomplete.
+The kinds are stuck, escape, device_holder, leak, unrecorded, leftovers, full_filesystem,
+cgroup_ids, memory, overdue_script, spare_users and incomplete.
 Exits with 0 (ok), 1 (a warning, such as a leak), 2 (critical: a stuck job, an escape that the
 system caused, a holder of somebody else's device) or 3 (could not check).
 )",

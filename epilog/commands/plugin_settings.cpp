@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/drain/drain.h"
+#include "common/leftovers/job_folders.h"
 #include "common/slurm/gres.h"
 #include "epilog/render/output.h"
 
@@ -16,6 +17,7 @@ std::string reason_against_hold(const Config& config, Sources& sources) {
     if (config.settings.dry_run) return "DryRun=yes";
     if (!config.slurm.epilog_runs_in_job()) return "";
     for (const auto& pattern : config.slurm.values("Epilog")) sources.add(config.slurm.sibling(pattern));
+    for (const auto& part : programs_of(config.slurm, "Epilog")) sources.add(part);
     return epilog_runs_cgreap(config.slurm) ? "" : "PrologFlags=RunInJob is set, and no Epilog= runs cgreap-epilog";
 }
 
@@ -54,17 +56,18 @@ int run_plugin_settings(const Options& options) {
     plugin.dry_run = settings.dry_run;
     plugin.debug = settings.debug;
     plugin.job_output = settings.job_output;
-    plugin.runs_prolog = settings.removes_files_or_ipc();
+    plugin.runs_prolog = settings.needs_prolog();
+    plugin.has_job_namespaces = config.slurm.has_job_namespaces();
     plugin.reason_against_hold = reason_against_hold(config, plugin.sources);
     if (const auto error = failure_of([&] { add_cgroups(plugin, config); })) plugin.error = *error;
     if (const auto error = failure_of([&] { add_devices(plugin, config); }))
         open_log(config).error("the devices of jobs are unknown, because {}", *error);
     print(to_text(plugin));
 
-    // A reboot may have ended what the node was drained for, and no job would come to find that out.
-    const bool may_look = is_for_slurmd && plugin.error.empty() && !config.node_name_is_guess;
-    if (may_look && looks_after_node_state(config) && !settled_at_log_size(config.state()))
-        start_in_background(config, {"sweep", "--follow"});
+    // A reboot has ended the jobs, and may have ended what the node was drained for. No job may come to find that out.
+    if (!is_for_slurmd || !plugin.error.empty() || config.node_name_is_guess) return kAllWell;
+    const bool is_unsettled = looks_after_node_state(config) && !settled_at_log_size(config.state());
+    if (is_unsettled || !jobs_with_waiting_folders(config).empty()) start_in_background(config, {"sweep", "--follow"});
     return kAllWell;
 }
 

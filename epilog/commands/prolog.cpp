@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/older_things.h"
 #include "common/proc/services.h"
 #include "epilog/options.h"
@@ -20,14 +21,17 @@ bool list_for_job(const Invocation& invocation, const ArrivingJob& job) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     // Listing harms nothing, and a wrong setting may be corrected before the job ends.
     const Config config = load_usable_config(invocation);
-    if (!config.settings.removes_files_or_ipc() || is_system_account(job.uid)) return false;
+    if (!config.settings.needs_prolog() || is_system_account(job.uid)) return false;
 
     const auto error = failure_of([&] {
         if (config.slurm.has_job_namespaces()) leave_mount_namespace();
         Node node(config);
         // In the job's cgroup, a wait for a stalled disk would keep the job from ending.
         if (is_in_some_job(read_memberships(own_pid()))) node.leave_slurms_cgroups();
-        note_arrival(node, job);
+        // Beside the plugin, Prolog= comes too early to know whether the job has run here before.
+        const bool plugin_comes_later = config.plugin && !environment_value("SLURM_SCRIPT_CONTEXT").empty();
+        if (!plugin_comes_later) make_job_folders(node, job);
+        if (config.settings.removes_files_or_ipc()) note_arrival(node, job);
     });
     if (error) log_missing_list(config, job, *error);
     return !error;
@@ -46,7 +50,7 @@ int run_prolog_hook(const Options& options) {
     // The log may be on the same stalled disk.
     call_in_child(Deadline(500ms), [&] {
         log_missing_list(load_usable_config(options.invocation), job,
-                         "the search for its user's older files has stalled");
+                         "the making of its folders or the search for its user's older files has stalled");
         return true;
     });
     return kAllWell;
@@ -57,7 +61,8 @@ int run_prolog_hook(const Options& options) {
 const Command kPrologCommand{
     .name = "cgreap-prolog",
     .help = R"(Usage: cgreap-prolog
-Lists what a starting job's user has on the node, so that CleanDirs and CleanIPC leave that alone.
+Makes a starting job's JobDirs, and lists what its user has on the node, so that CleanDirs and
+CleanIPC leave that alone.
 The plugin runs it. Without the plugin it is for Prolog= in slurm.conf, or a line in a site's prolog.
 It returns within five seconds, and always exits with 0.
 )",

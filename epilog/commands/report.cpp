@@ -2,6 +2,7 @@
 #include <array>
 #include <limits>
 
+#include "common/job/log_lines.h"
 #include "common/job/phrases.h"
 #include "common/report/log_tally.h"
 #include "common/sys/name_service.h"
@@ -30,17 +31,34 @@ constexpr Measure kOutOfServiceMeasure{
     [](const Figures& all) { return static_cast<std::uint64_t>(all.out_of_service / 1s); },
     [](std::uint64_t seconds) { return format_duration(std::chrono::seconds(seconds)); }};
 
+std::string size_text(std::uint64_t count) { return to_string(Bytes{count}); }
+
+constexpr Measure kJobsMeasure{"jobs", "jobs", [](const Figures& all) { return all.jobs; }};
+constexpr Measure kRemovedSizeMeasure{"space freed", "removed_bytes",
+                                      [](const Figures& all) { return all.removed_size.count; }, size_text};
+constexpr Measure kRemovedFilesMeasure{"files removed", "removed_files",
+                                       [](const Figures& all) { return all.removed_files; }};
+
+// A dry run predicts the first of these.
+constexpr std::size_t kPredictedMeasures = 6;
 constexpr std::array kMeasures{
-    Measure{"jobs", "jobs", [](const Figures& all) { return all.jobs; }},
-    Measure{"memory freed", "reclaimed_bytes", [](const Figures& all) { return all.reclaimed.count; },
-            [](std::uint64_t count) { return to_string(Bytes{count}); }},
+    kJobsMeasure,
+    Measure{"memory freed", "reclaimed_bytes", [](const Figures& all) { return all.reclaimed.count; }, size_text},
     Measure{"processes killed", "killed_processes", [](const Figures& all) { return all.killed_processes; }},
-    Measure{"files removed", "removed_files", [](const Figures& all) { return all.removed_files; }},
+    kRemovedFilesMeasure,
     Measure{"IPC objects removed", "removed_ipc", [](const Figures& all) { return all.removed_ipc; }},
-    Measure{"OOM kills", "oom_kills", [](const Figures& all) { return all.oom_kills; }},
+    kRemovedSizeMeasure,
+    Measure{"shared memory left", "left_shmem_bytes", [](const Figures& all) { return all.shared_left.count; },
+            size_text},
+    Measure{"OOM kills at a job's limit", "limit_oom_kills",
+            [](const Figures& all) { return all.oom_kills - all.node_oom_kills; }},
+    Measure{"victims of a node's OOM", "node_oom_kills", [](const Figures& all) { return all.node_oom_kills; }},
+    Measure{"failed cleanups", "failed_cleanups", [](const Figures& all) { return all.failed_cleanups; }},
     kStuckJobsMeasure,
     kDrainsMeasure,
     kOutOfServiceMeasure};
+// For people the two kinds are not added up, since a node's victim is not to blame.
+constexpr Measure kAllOomKillsMeasure{"", "oom_kills", [](const Figures& all) { return all.oom_kills; }};
 
 const Figures& figures_in(const Figures& figures) { return figures; }
 const Figures& figures_in(const FigureShares& shares) { return shares.total; }
@@ -71,14 +89,35 @@ Cell top_cell(const FigureShares::ByName& shares, const Measure& measure) {
     return {join(tops, ", ")};
 }
 
-Table figures_table(const FigureShares& all) {
-    Table table({{"FIGURE"}, {"TOTAL", kRight}, {"TOP USERS"}, {"TOP NODES"}});
-    for (const Measure& measure : kMeasures)
+Table figures_table(const FigureShares& all, const char* title, std::span<const Measure> measures) {
+    Table table({{title}, {"TOTAL", kRight}, {"TOP USERS"}, {"TOP NODES"}});
+    for (const Measure& measure : measures)
         table.add(
             {{measure.title}, total_cell(all, measure), top_cell(all.users, measure), top_cell(all.nodes, measure)});
     return table;
 }
 
+// The largest first, and then those with the most files.
+auto top_folders(const LogSummary& summary, std::size_t most) {
+    auto folders = top_entries(summary.dry_run_folders, kRemovedFilesMeasure, summary.dry_run_folders.size());
+    std::ranges::stable_sort(folders, std::greater{},
+                             [](const auto* entry) { return entry->second.total.removed_size; });
+    keep_first(folders, most);
+    return folders;
+}
+
+Table folders_table(const LogSummary& summary) {
+    Table table({{"WOULD GO FROM"}, {"FILES", kRight}, {"SIZE", kRight}, {"TOP USERS"}});
+    for (const auto* entry : top_folders(summary, kRowsInTable)) {
+        const auto& [folder, shares] = *entry;
+        const Measure& share = shares.total.removed_size > Bytes{} ? kRemovedSizeMeasure : kRemovedFilesMeasure;
+        table.add({{unescape(folder)},
+                   total_cell(shares, kRemovedFilesMeasure),
+                   total_cell(shares, kRemovedSizeMeasure),
+                   top_cell(shares.users, share)});
+    }
+    return table;
+}
 Table stuck_jobs_table(const LogSummary& summary) {
     const Measure& jobs = kStuckJobsMeasure;
     Table table({{"STUCK ON"}, {"MOUNT"}, {"JOBS", kRight}, {"TOP USERS"}, {"TOP NODES"}});
@@ -111,8 +150,6 @@ void print_log_summary_notes(const LogSummary& summary) {
               counted(summary.still_drained.size(), "node"), excerpt(join(summary.still_drained, ",")));
     if (summary.untimed_drains > 0)
         print("The time leaves out {} whose start is unknown.\n", counted(summary.untimed_drains, "drain"));
-    if (summary.dry_run_jobs > 0)
-        print("The figures leave out the dry run of {}.\n", counted(summary.dry_run_jobs, "job"));
     if (summary.is_approximate)
         print("The log has more than cgreap can remember, so the figures may be off. Use fewer files or --since.\n");
     print("{} could not be read.\n", counted(summary.unreadable_lines, "line"));
@@ -152,16 +189,40 @@ Json drains_json(const LogSummary& summary) {
     return rows;
 }
 
+Json dry_run_json(const LogSummary& summary) {
+    Json json{{"folders", Json::array()}};
+    for (const Measure& measure : std::span(kMeasures).first(kPredictedMeasures))
+        put_measure(json, summary.dry_run, measure);
+    for (const auto* entry : top_folders(summary, summary.dry_run_folders.size())) {
+        Json& row = json["folders"].emplace_back(Json{{"folder", unescape(entry->first)}});
+        put_measure(row, entry->second, kRemovedFilesMeasure);
+        put_measure(row, entry->second, kRemovedSizeMeasure);
+    }
+    return json;
+}
+
+std::size_t count_nodes(const LogSummary& summary) {
+    FigureShares::ByName nodes = summary.all.nodes;
+    nodes.insert(summary.dry_run.nodes.begin(), summary.dry_run.nodes.end());
+    return nodes.size();
+}
 Json log_time_json(std::optional<Time> time) { return time ? Json(time->time_since_epoch() / 1s) : Json(); }
 
 void print_log_summary_text(const LogSummary& summary, const Options& options) {
-    if (summary.first_line && summary.last_line) {
+    if (summary.first_line && summary.last_line && count_nodes(summary) == 0) {
+        print("From {} to {}, there is no job{}.\n", format_time(*summary.first_line), format_time(*summary.last_line),
+              options.user ? " of " + escape(*options.user) : "");
+    } else if (summary.first_line && summary.last_line) {
         print("From {} to {}, on {}.\n", format_time(*summary.first_line), format_time(*summary.last_line),
-              counted(summary.all.nodes.size(), "node"));
+              counted(count_nodes(summary), "node"));
     } else {
         print("cgreap has no line{}.\n", summary.since ? " since " + format_time(*summary.since) : " there");
     }
-    if (!summary.all.nodes.empty()) print("\n{}\n", figures_table(summary.all).render(options));
+    if (!summary.all.nodes.empty()) print("\n{}\n", figures_table(summary.all, "FIGURE", kMeasures).render(options));
+    const auto predicted = std::span(kMeasures).first(kPredictedMeasures);
+    if (!summary.dry_run.nodes.empty())
+        print("\n{}\n", figures_table(summary.dry_run, "WITHOUT DRYRUN", predicted).render(options));
+    if (!summary.dry_run_folders.empty()) print(folders_table(summary).render(options) + "\n");
     if (!summary.stuck.empty()) print(stuck_jobs_table(summary).render(options) + "\n");
     if (!summary.drains.empty()) print(drains_table(summary).render(options) + "\n");
     print_log_summary_notes(summary);
@@ -173,11 +234,13 @@ void print_log_summary_json(const LogSummary& summary, const std::vector<std::st
                   {"first_line", log_time_json(summary.first_line)},
                   {"last_line", log_time_json(summary.last_line)}};
     for (const Measure& measure : kMeasures) put_measure(document, summary.all, measure);
+    put_measure(document, summary.all, kAllOomKillsMeasure);
     document["stuck_by_cause"] = stuck_jobs_json(summary);
     document["drains_by_reason"] = drains_json(summary);
     document["still_drained"] = summary.still_drained;
     document["untimed_drains"] = summary.untimed_drains;
-    document["dry_run_jobs"] = summary.dry_run_jobs;
+    document["dry_run_jobs"] = summary.dry_run.total.jobs;
+    document["dry_run"] = dry_run_json(summary);
     document["unreadable_lines"] = summary.unreadable_lines;
     document["approximate"] = summary.is_approximate;
     print_json(node, std::move(document));
@@ -207,6 +270,7 @@ std::vector<std::string> files_of_slurmds_log(const std::string& log) {
 int run_report(const Options& options) {
     const Time now = wall_clock();
     LogTally tally(start_of_period(options, now), now);
+    if (options.user) tally.count_only(field_value(*options.user));
     const Settings settings = settings_for_report(options.invocation);
     const ReadingHost here{short_host_name(), settings.node_name};
     const auto files = options.operands.empty() ? files_of_slurmds_log(settings.log_file) : options.operands;
@@ -241,17 +305,18 @@ int run_report(const Options& options) {
 const Command kReportCommand{
     .name = "report",
     .summary = "add up what cgreap has done, by user, cause and node",
-    .help = R"(Usage: cgreap report [--since TIME] [FILE...]
+    .help = R"(Usage: cgreap report [--since TIME] [--user NAME] [FILE...]
 
 Adds up cgreap's log lines. Without FILE it reads slurmd's log and its rotated files.
 A FILE may be in the format of slurmd, syslog, journalctl -o short-iso or clush, and may be gzipped
 if its name ends in .gz. "-" is standard input.
 
       --since TIME  count only from then on: 90m, 12h, 30d, 2w, 2026-01-31 or 2026-01-31T08:00:00
+  -u, --user NAME   count only that user's jobs
 
 Exits with 0 when every file was read, 1 when a file was left out, 2 when it could not run.
 )",
-    .flags = "since",
+    .flags = "since,user",
     .most_operands = std::numeric_limits<std::size_t>::max(),
     .needs_root = false,
     .run = run_report,

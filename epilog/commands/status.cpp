@@ -126,6 +126,7 @@ int run_status(const Options& options) {
     NodeStatus status = take_status(node);
     if (options.json || !wants_rows_only(options)) {
         if (const auto error = failure_of([&] { status.memory = take_memory_account(node); })) warn(*error);
+        if (status.memory) status.memory->nameless = find_nameless_holders();
     }
     if (options.json) {
         print_status_json(status, node);

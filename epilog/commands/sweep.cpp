@@ -3,6 +3,7 @@
 #include "common/cleanup/cleanup.h"
 #include "common/cleanup/follower.h"
 #include "common/job/left_behind.h"
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/user_cleanup.h"
 #include "epilog/render/sweep_report.h"
 
@@ -60,7 +61,10 @@ int run_sweep(const Options& options) {
     }
     std::erase_if(survey.jobs, [](const JudgedJob& judged) { return !is_over(judged.verdict); });
     clean_and_report(node, jobs_to_clean(std::move(survey)), report);
-    if (options.jobs.empty()) clean_up_after_users(node, report);
+    if (options.jobs.empty()) {
+        report.add_leftovers(sweep_job_folders(node, AskController::if_undecided));
+        clean_up_after_users(node, report);
+    }
     if (!dry_run) forget_gone_leftovers(node);
     hand_over_to_follower(node);
     if (options.stranded) {

@@ -47,6 +47,7 @@ std::string check_summary(const CheckResult& check) {
     }
     if (check.count(FindingKind::leftovers) > 0)
         parts.push_back(counted(check.count(FindingKind::leftovers), "job") + " with leftovers");
+    if (check.count(FindingKind::full_filesystem) > 0) parts.emplace_back("the files of ended jobs fill a filesystem");
     if (check.count(FindingKind::cgroup_ids) > 0) parts.emplace_back("memory cgroup ids are running out");
     if (check.count(FindingKind::memory) > 0) parts.emplace_back("the node is short of memory");
     if (check.count(FindingKind::spare_users) > 0) parts.emplace_back("SpareUsers stops the cleaning of leftovers");

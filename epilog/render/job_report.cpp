@@ -28,7 +28,7 @@ std::string standing_in(const JobReport& report) {
     }
     const std::string when = format_time(outcome.updated.wall);
     if (outcome.result == Result::removed)
-        return fmt::format("was reaped at {}: {} removed", when, counted(outcome.dirs, "directory"));
+        return fmt::format("was reaped at {}: {} removed", when, counted(outcome.dirs, "cgroup"));
     if (outcome.result == Result::clean) return fmt::format("had no cgroup left when it ended at {}", when);
     return fmt::format("ended at {}, and {}", format_time(outcome.began.wall), cleanup_phrase(outcome));
 }
@@ -42,16 +42,18 @@ std::string advice_for(const JobReport& report) {
         case Result::stuck: return "no task is left now; cgreap sweep finishes the job";
         case Result::kept: return fmt::format("run cgreap sweep -j {} -o Kill=yes", outcome.job);
         case Result::failed: return "fix that, and run cgreap sweep";
-        case Result::waiting:
-            if (outcome.reason == Reason::shared_cache) {
-                return fmt::format("nothing is needed; to free the cache now, run cgreap sweep -j {} -o Reclaim=always",
-                                   outcome.job);
-            }
-            return outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim
-                       ? "if this lasts, fix the storage that the job wrote to"
-                       : "wait a moment";
-        default: return report.leftovers.counts.has_any() ? kLeftoverAdvice : "";
+        default: break;
     }
+    const bool waits_for_storage = outcome.reason == Reason::writeback || outcome.reason == Reason::reclaim;
+    if (outcome.is_waiting() && report.is_overdue)
+        return waits_for_storage ? "fix the storage that the job wrote to" : "cgreap goes on trying";
+    if (!report.leftover_advice.empty()) return report.leftover_advice;
+    if (outcome.oom == Oom::node)
+        return "the job was not at its own limit; cgreap why shows what has the node's memory";
+    if (outcome.keeps_cache())
+        return fmt::format("nothing is needed; to free the cache now, run cgreap sweep -j {} -o Reclaim=always",
+                           outcome.job);
+    return outcome.is_waiting() ? "nothing is needed, since cgreap finishes the job by itself" : "";
 }
 
 std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:<11}{}\n", label, text); }
@@ -97,7 +99,9 @@ std::string holders_text(const JobReport& report) {
             "", fmt::format("{} is in {}", counts.bytes - named_bytes, counted(counts.files - named, "smaller file")));
     const Bytes unnamed = report.outcome.shared - counts.bytes;
     if (unnamed > kNegligible)
-        text += labelled("", fmt::format("{} is in no file that could be named, or is free by now", unnamed));
+        text += labelled("", fmt::format("{} is in no file that could be named, or is free by now; cgreap status names "
+                                         "any process that holds it",
+                                         unnamed));
     return text;
 }
 
@@ -123,22 +127,6 @@ std::string strays_text(const LeftoverList& leftovers) {
     return strays.empty() ? "" : labelled("strays", join(strays, ", ") + ", alive outside the job's cgroup");
 }
 
-std::string removed_text(std::span<const RemovedThing> things) {
-    std::string text;
-    std::uint64_t unnamed = 0;
-    for (const auto& thing : things) {
-        const std::string name = excerpt(thing.name, 200);
-        const std::string when = format_time(thing.removed);
-        text += thing.pid ? labelled("killed", fmt::format("{} ({}), a stray outside the job's cgroup, at {}",
-                                                           *thing.pid, name, when))
-                          : labelled("removed", fmt::format("{} ({} in {}, owner {}) at {}", name, thing.size,
-                                                            counted(thing.files, "file"), thing.owner, when));
-        if (thing.job.empty()) text += labelled("", "another job of its user may have made that");
-        unnamed += thing.unnamed;
-    }
-    return unnamed == 0 ? text : text + labelled("", fmt::format("and {} more, none of them larger", unnamed));
-}
-
 std::string oom_text(const Outcome& outcome) {
     constexpr std::array kVerdicts{"unknown: no counter was left to read", "none",
                                    "killed by the node-wide OOM killer, not for its own limit",
@@ -151,6 +139,20 @@ std::string oom_text(const Outcome& outcome) {
     return labelled("OOM", line) + labelled("", "at its end the node had " + holders_in_words(outcome.memory_holders));
 }
 
+std::string headline_of(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
+    const std::string user = user_in(outcome);
+    return fmt::format("Job {}{}{} {}.", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
+                       user.empty() ? "" : " of " + escape(user), standing_in(report));
+}
+
+std::string stuck_task_in_words(const StuckTask& task) {
+    std::string line =
+        fmt::format("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state, cause_in_words(task));
+    if (!task.mount.empty()) line += fmt::format(" at {}", escape(task.mount));
+    if (task.cause_taken_from) line += fmt::format(", as the stack of task {} shows", *task.cause_taken_from);
+    return line;
+}
 std::string earlier_runs_text(std::span<const Outcome> runs) {
     std::string text;
     for (const auto& run : runs.last(std::min(runs.size(), kMostDetails))) {
@@ -163,12 +165,36 @@ std::string earlier_runs_text(std::span<const Outcome> runs) {
 
 }  // namespace
 
+std::string removed_text(std::span<const RemovedThing> things, bool names_jobs) {
+    std::string text;
+    std::uint64_t unnamed = 0;
+    for (const auto& thing : things) {
+        const std::string name = excerpt(thing.name, 200);
+        std::string when = format_time(thing.removed);
+        if (names_jobs && !thing.job.empty()) when += fmt::format(", after job {}", thing.job);
+        text += thing.pid ? labelled("killed", fmt::format("{} ({}), a stray outside the job's cgroup, at {}",
+                                                           *thing.pid, name, when))
+                          : labelled("removed", fmt::format("{} ({} in {}, owner {}) at {}", name, thing.size,
+                                                            counted(thing.files, "file"), thing.owner, when));
+        if (!names_jobs && thing.job.empty()) text += labelled("", "another job of its user may have made that");
+        unnamed += thing.unnamed;
+    }
+    return unnamed == 0 ? text : text + labelled("", fmt::format("and {} more, none of them larger", unnamed));
+}
+
+Finding brief_of(const JobReport& report) {
+    const Outcome& outcome = report.outcome;
+    const bool is_routine =
+        outcome.result == Result::waiting && report.reaping_began && !report.is_overdue && report.stuck_now.empty();
+    Finding brief{FindingKind::leak, is_routine ? Severity::ok : Severity::warning, headline_of(report),
+                  advice_for(report), outcome.job};
+    if (!report.stuck_now.empty())
+        brief.text += fmt::format("\n  stuck: {}", stuck_task_in_words(report.stuck_now.front()));
+    return brief;
+}
+
 std::string stuck_task_text(const StuckTask& task) {
-    std::string line =
-        fmt::format("{} ({}), state {}, held by {}", task.pid, escape(task.command), task.state, cause_in_words(task));
-    if (!task.mount.empty()) line += fmt::format(" at {}", escape(task.mount));
-    if (task.cause_taken_from) line += fmt::format(", as the stack of task {} shows", *task.cause_taken_from);
-    std::string text = labelled("stuck", line);
+    std::string text = labelled("stuck", stuck_task_in_words(task));
     if (!task.wchan.empty()) text += labelled("", "waits in " + escape(task.wchan));
     for (const auto& frame : task.stack) text += labelled("", "  " + escape(frame));
     return text;
@@ -176,16 +202,13 @@ std::string stuck_task_text(const StuckTask& task) {
 
 std::string report_text(const JobReport& report, bool verbose) {
     const Outcome& outcome = report.outcome;
-    const std::string user = user_in(outcome);
-    std::string text =
-        fmt::format("Job {}{}{} {}.\n", outcome.job, outcome.array.empty() ? "" : " (" + escape(outcome.array) + ")",
-                    user.empty() ? "" : " of " + escape(user), standing_in(report));
-    text += steps_text(outcome, verbose) + victims_text(outcome) + strays_text(report.leftovers) + memory_text(report) +
-            oom_text(outcome) + removed_text(report.removed);
-    if (report.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
-    for (const auto& task : stuck_tasks_of(report)) text += stuck_task_text(task);
+    std::string text = headline_of(report) + "\n";
     const std::string advice = advice_for(report);
     if (!advice.empty()) text += labelled("next", advice);
+    text += steps_text(outcome, verbose) + victims_text(outcome) + strays_text(report.leftovers) + memory_text(report) +
+            oom_text(outcome) + removed_text(report.removed, false);
+    if (report.stuck_now.empty() && !outcome.stuck_tasks.empty()) text += labelled("earlier", "these were stuck:");
+    for (const auto& task : stuck_tasks_of(report)) text += stuck_task_text(task);
     return text + earlier_runs_text(report.earlier_runs);
 }
 
@@ -217,18 +240,17 @@ Json json_of(const JobReport& report) {
         }
     }
     for (const auto& run : report.earlier_runs) json["earlier_runs"].push_back(json_of(run));
-    for (const auto& thing : report.removed) {
-        json["removed"].push_back({{"kind", to_string(thing.kind)},
-                                   {"name", thing.name},
-                                   {"pid", thing.pid ? Json(raw(*thing.pid)) : Json()},
-                                   {"owner", raw(thing.owner)},
-                                   {"bytes", thing.size.count},
-                                   {"files", thing.files},
-                                   {"time", format_time(thing.removed)},
-                                   {"more", thing.unnamed}});
-    }
+    for (const auto& thing : report.removed) json["removed"].push_back(json_of(thing));
     for (const auto& task : stuck_tasks_of(report)) json["stuck_tasks"].push_back(json_of(task));
     return json;
+}
+
+Json json_of(const RemovedThing& thing) {
+    return {{"kind", to_string(thing.kind)}, {"name", thing.name},
+            {"job", json_of(thing.job)},     {"pid", thing.pid ? Json(raw(*thing.pid)) : Json()},
+            {"owner", raw(thing.owner)},     {"bytes", thing.size.count},
+            {"files", thing.files},          {"time", format_time(thing.removed)},
+            {"more", thing.unnamed}};
 }
 
 }  // namespace cgreap

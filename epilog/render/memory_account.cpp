@@ -25,6 +25,8 @@ std::string account_text(const MemoryAccount& account) {
         const std::string size = to_string(account.size_of(part));
         text += fmt::format("  {:>5}  {}{}\n", size, part_in_words(part), named_holders_text(account, part));
     }
+    for (const auto& [process, size] : account.nameless)
+        text += fmt::format("  {} holds {} of shared memory that has no name\n", process_in_words(process), size);
     return text;
 }
 
@@ -32,12 +34,16 @@ Json json_of(const std::optional<MemoryAccount>& account) {
     if (!account) return {};
     Json parts;
     for (const MemoryPart part : values_of<MemoryPart>()) parts[to_string(part)] = account->size_of(part).count;
+    const auto json_of_holder = [](const NamelessHolder& holder) -> Json {
+        return {{"pid", raw(holder.process.pid)}, {"command", holder.process.command}, {"bytes", holder.size.count}};
+    };
     return {{"total_bytes", account->total.count},
             {"handed_out_bytes", json_of(account->handed_out)},
             {"for_jobs_bytes", account->for_jobs().count},
             {"shortfall_bytes", account->handed_out ? Json(account->shortfall().count) : Json()},
             {"parts", std::move(parts)},
-            {"holders", json_of(account->holders)}};
+            {"holders", json_of(account->holders)},
+            {"nameless", transformed(account->nameless, json_of_holder)}};
 }
 
 Json json_of(const std::vector<MemoryHolder>& holders) {

@@ -69,7 +69,7 @@ void SweepReport::print_summary() const {
     std::string text;
     if (reaped_ > 0)
         text = fmt::format("{} {}: {}, {}, {} of memory.\n", dry_run_ ? "Would reap" : "Reaped",
-                           counted(reaped_, "dead job"), counted(dirs_, "directory"), counted(killed_, "process"),
+                           counted(reaped_, "dead job"), counted(dirs_, "cgroup"), counted(killed_, "process"),
                            reclaimed_);
     if (kept_caches_ > 0)
         text += fmt::format("Kept the cache of {}, since it is wanted.\n", counted(kept_caches_, "dead job"));

@@ -132,7 +132,7 @@ GUARDS = [
     Guard(
         14,
         "common/leftovers/inventory.cpp",
-        "if (const auto process = in_use_->user_of(file.id, folder, name))",
+        "if (const auto process = in_use_->user_of(file, folder, name))",
         "if (const auto process = std::optional<Pid>())",
         "test_files_wait_for_the_users_processes",
     ),
@@ -144,6 +144,28 @@ GUARDS = [
         "if (!may_wait_to_run(job, config_.slurm))",
         "if (true)",
         "on_this_node_alone",
+    ),
+    Guard(
+        14,
+        "common/leftovers/inventory.cpp",
+        "!job_folders_.has(parent, entry.name) && ",
+        "",
+        "takes_a_running_jobs_folder",
+    ),
+    Guard(14, "common/leftovers/job_folders.cpp", "run.follows_ended_run && ", "", "test_only_a_new_run_empties"),
+    Guard(
+        14,
+        "common/leftovers/job_folders.cpp",
+        "if (thing->obstacle != Obstacle::none)",
+        "if (false)",
+        "waits_for_a_process_that_uses_it",
+    ),
+    Guard(
+        13,
+        "common/leftovers/by_hand.cpp",
+        "if (is_spared(owner.uid, owner.user, node.config()))",
+        "if (false)",
+        "test_a_spared_user_and_a_dry_run",
     ),
     Guard(
         15,

@@ -82,3 +82,37 @@ def test_only_changed_settings_are_shown_unless_all_are_asked_for(site):
     keys = [setting["key"] for setting in site.cgreap_json("doctor")["settings"]]
     assert {"Kill", "LogFile"} < set(keys)
     assert [row.split("|")[0] for row in site.cgreap("doctor", "-Pn").stdout.splitlines()] == keys
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "run-parts {parts}",
+        'for part in {parts}/*; do "$part"; done',
+        'run-parts "$(dirname "$0")/epilog.d"',
+        'run-parts "$0.d"',
+        "DIR={parts}",
+    ],
+)
+def test_the_parts_of_an_epilog_behind_a_wrapper_are_read(site, wrapper):
+    scripts = {
+        "epilog": wrapper.format(parts=site.home / "epilog.d"),
+        "epilog.d/50-kill": "pkill -u $SLURM_JOB_USER",
+        "epilog.d/90-cgreap": "/usr/sbin/cgreap-epilog",
+    }
+    for name, text in scripts.items():
+        site.write(name, f"#!/bin/sh\n{text}\n")
+        (site.home / name).chmod(0o755)
+    site.add_to_slurm_conf(f"Epilog={site.home}/epilog")
+    found = findings(site)
+    assert "50-kill:2" in found["epilog_kills_by_user"]["text"] and "not_enabled" not in found
+
+
+def test_advice_goes_by_the_settings(site):
+    site.write("epilog.sh", "#!/bin/sh\npkill -u $SLURM_JOB_USER\n")
+    (site.home / "epilog.sh").chmod(0o755)
+    site.add_to_slurm_conf(f"Epilog={site.home}/epilog.sh\nProctrackType=proctrack/pgid")
+    assert findings(site)["epilog_kills_by_user"]["advice"].startswith("delete that line; KillStrays=job")
+    found = findings(site, "-oKillStrays=job", "-oDryRun=yes")
+    assert found["epilog_kills_by_user"]["advice"].startswith("keep that line until DryRun is off")
+    assert not [finding for finding in found.values() if "KillStrays=" in (finding["advice"] or "")]

@@ -185,6 +185,6 @@ def test_a_stalled_search_holds_no_job_up_and_is_logged(site, folder):
 
 
 def test_doctor_warns_where_nothing_makes_the_list(site, folder):
-    assert "remove nothing" in site.cgreap("doctor").stdout
+    assert "do nothing" in site.cgreap("doctor").stdout
     site.add_to_slurm_conf(f"Prolog={site.build}/cgreap-prolog")
-    assert "remove nothing" not in site.cgreap("doctor").stdout
+    assert "do nothing" not in site.cgreap("doctor").stdout

@@ -181,3 +181,22 @@ def test_input_that_is_not_understood_is_no_report_of_zero(site, text, advice):
 def test_a_log_without_a_line_of_cgreaps_is_a_report_of_zero(site):
     for text in ("", "-- No entries --\n", "[2026-01-31T12:00:00.999] slurmd started\n"):
         assert report_of(site, text)["jobs"]["total"] == 0
+
+
+def test_the_culprit_is_told_from_its_victim(site):
+    log = "".join(line(message(job) + " shmem=240M removed_size=1.0G") for job in range(6))
+    log += line(message(7, "bob").replace("oom=none", "oom=node"))
+    log += line(message(8, "carl").replace("oom=none", "oom=job_limit"))
+    log += line(message(9, "carl", "failed")) * 2 + line(message(9, "carl"))
+    report = report_of(site, log)
+    tops = {
+        field: [(user["name"], user["value"]) for user in report[field]["users"]]
+        for field in report
+        if field.endswith(("kills", "bytes", "cleanups"))
+    }
+    assert tops["left_shmem_bytes"] == [("alice", 1440 << 20)] and tops["removed_bytes"] == [("alice", 6 << 30)]
+    assert tops["node_oom_kills"] == [("bob", 1)] and tops["limit_oom_kills"] == tops["failed_cleanups"] == [
+        ("carl", 1)
+    ]
+    of_bob = report_of(site, log, "--user=bob")
+    assert [of_bob[field]["total"] for field in ("jobs", "oom_kills", "left_shmem_bytes")] == [1, 1, 0]

@@ -155,3 +155,17 @@ def test_a_drain_for_memory_follows_a_new_look_even_after_a_reboot(site, shown, 
     site.controller_shows_node(shown)
     check_health(site)
     assert site.updates() == updates
+
+
+@pytest.mark.parametrize(
+    ("reason", "setting", "advice"),
+    [
+        ("Kill task failed", "Resume=no", "safe to resume the node: scontrol update"),
+        ("Kill task failed", "Resume=yes", "cgreap is about to resume it"),
+        ("Low RealMemory (reported:1960 < 100.00% of configured:8192)", "Resume=yes", "slurmd -C"),
+        ("bad fan", "Resume=yes", "ask whoever has set it"),
+    ],
+)
+def test_the_advice_on_a_drain_goes_by_its_reason_and_the_settings(site, reason, setting, advice):
+    site.controller_shows_node(f"drained|{reason}")
+    assert advice in site.cgreap("why", f"-o{setting}").stdout

@@ -29,7 +29,7 @@ def test_any_tree_is_removed_with_few_descriptors(site):
 
     planned = site.cgreap_json("sweep", "--dry-run")
     done = site.cgreap("sweep", under=["prlimit", "--nofile=24"])
-    assert done.stdout == "Reaped 1 dead job: 3070 directories, 4 processes, 0 of memory.\n"
+    assert done.stdout == "Reaped 1 dead job: 3070 cgroups, 4 processes, 0 of memory.\n"
     assert (planned["dirs"], planned["killed"]) == (3070, 4)
     assert not job.exists() and [task.wait(5) for task in tasks] == [-9] * 4
 
@@ -57,7 +57,7 @@ def test_status_and_dry_run_write_nothing(site):
         "7    root  dead         1       -  -",
     ]
     assert site.cgreap("sweep", "--dry-run").stdout.endswith(
-        "Would reap 1 dead job: 5 directories, 1 process, 0 of memory.\n"
+        "Would reap 1 dead job: 5 cgroups, 1 process, 0 of memory.\n"
     )
     assert job.exists() and task.poll() is None
     assert not site.state.parent.exists() and site.log() == ""

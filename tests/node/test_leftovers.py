@@ -69,7 +69,8 @@ def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
     assert report["strays"] == [{"pid": int(stray), "command": "sleep"}]
     checked = node.cgreap("check")
     assert checked.returncode == 1 and "1 job with leftovers" in checked.stdout
-    for command in ("status", "why"):
+    assert "alice: 40M from 1 ended job" in node.run("cgreap why")
+    for command in ("status", "why -v"):
         assert f"job {job} has left 40M of shared memory in 22 files and 1 process" in node.run(f"cgreap {command}")
     metrics = node.run(f"cgreap-health -o MetricsFile={WORK}/metrics >/dev/null; cat {WORK}/metrics").splitlines()
     assert {"cgreap_leftover_files 22", "cgreap_stray_processes 1"} <= set(metrics)
@@ -92,7 +93,7 @@ def test_by_default_why_names_small_files_huge_pages_and_dead_mounts(node):
         squashfuse image /tmp/env; pkill -KILL squashfuse
     """)
     node.outcome(job)
-    for command in ("why", f"why {job}"):
+    for command in ("why -v", f"why {job}"):
         told = node.run(f"cgreap {command}")
         for thing in ("/tmp/folder (", "/dev/hugepages/left (32M)", "the FUSE mount /tmp/env, whose server is gone"):
             assert thing in told
@@ -210,7 +211,7 @@ def test_a_dry_run_and_a_spared_user_lose_nothing(node, setting):
     node.outcome(job, "dry_run" if setting == "DryRun=yes" else "removed")
     assert things_of(node) == ["/dev/shm/left"] and node.is_alive(stray)
     if setting == "DryRun=yes":
-        assert f"job={job} would_remove=/dev/shm/left\n" in node.log()
+        assert f"job={job} would_remove=/dev/shm/left user=alice " in node.log()
         assert f"job={job} would_kill={stray}:sleep\n" in node.log()
 
 

@@ -164,7 +164,7 @@ def test_a_service_that_has_the_jobs_memory_is_named_before_and_after_the_oom_ki
     print(checked.stdout, node.run("cgreap why"))
     assert checked.returncode == 1 and "1.5G in hog.service" in checked.stdout
     assert node.cgreap("check --ignore memory").returncode == node.cgreap("check -o MemoryWarning=1.8G").returncode == 0
-    assert re.search(r"other services: hog.service 1.5G", node.run("cgreap why"))
+    assert re.search(r"other services: hog.service 1.5G", node.run("cgreap why -v"))
 
     node.run(HEALTH)
     assert node.node_state() == "idle"
@@ -272,3 +272,23 @@ def test_a_root_daemons_container_is_named(node):
     checked = node.cgreap("check")
     print(checked.stdout)
     assert checked.returncode == 1 and f"1.2G in container {container[:12]}" in checked.stdout
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "hide",
+    [
+        "mount -t tmpfs none /mnt; cd /mnt; head -c 500M /dev/zero >data; umount -l /mnt",
+        "exec 3>/dev/shm/deleted; rm /dev/shm/deleted; head -c 500M /dev/zero >&3",
+        "exec unshare -m sh -c 'mount -t tmpfs none /mnt; head -c 500M /dev/zero >/mnt/data; exec sleep 1000'",
+    ],
+    ids=["detached", "deleted", "namespace"],
+)
+def test_shared_memory_without_a_name_is_traced_to_its_holder(node, hide):
+    configure(node)
+    holder = node.run(f"({hide}; exec sleep 1000) &>/dev/null </dev/null & echo $!")
+    node.afterwards(f"kill {holder}")
+    node.wait_for(f"grep -qx sleep /proc/{holder}/comm")
+    assert meminfo(node, "Shmem") > 500 * MIB
+    assert account(node)["nameless"] == [{"pid": int(holder), "command": "sleep", "bytes": about(500)}]
+    assert f"-> end process {holder}," in node.run("cgreap why")

@@ -39,7 +39,7 @@ def test_plain_root_names_and_co_mounted_controllers(node, mounts):
         find {roots} -mindepth 1 -type d -printf '%P\\n' | sort | uniq -c | xargs
     """
     summary, death, left = node.run("unshare -m bash -e 2>/dev/null", stdin=script.encode()).splitlines()
-    assert summary.startswith("Reaped 1 dead job: 8 directories, 1 process")
+    assert summary.startswith("Reaped 1 dead job: 8 cgroups, 1 process")
     assert death == "signal 9"
     assert left == "4 system 4 uid_1002 4 uid_1002/job_8 4 uid_1002/job_8/step_0"
 

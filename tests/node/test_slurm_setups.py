@@ -53,7 +53,11 @@ def test_private_tmp(node):
     )
     node.configure(plugin=True, slurm=plugin)
     assert_job_is_reaped(node)
-    node.complete("touch /tmp/private /dev/shm/private")
+    node.configure(plugin=True, slurm=plugin, settings={"JobDirs": "/dev/shm/job.%j,/var/tmp/job.%j"})
+    job = node.complete(
+        "set -e; touch /tmp/private /dev/shm/private; srun touch $TMPDIR/a /var/tmp/job.$SLURM_JOB_ID/b; ls $TMPDIR/a"
+    )
+    assert node.output(job) == f"/dev/shm/job.{job}/a" and node.run("find /dev/shm /var/tmp -name '*job.*'") == ""
     assert not node.succeeds("ls /tmp/private || ls /dev/shm/private")
     node.wait_until_clean()
 

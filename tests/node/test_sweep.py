@@ -56,7 +56,7 @@ def test_old_leaks_go_and_live_jobs_stay(node):
     # A user's variables must not narrow the controller's answer.
     done = node.attempt("SQUEUE_USERS=alice SQUEUE_PARTITION=main cgreap sweep")
     assert done.returncode == 0, done
-    assert done.stdout.startswith(f"Reaped 3 dead jobs: {len(dead_dirs)} directories, 4 processes")
+    assert done.stdout.startswith(f"Reaped 3 dead jobs: {len(dead_dirs)} cgroups, 4 processes")
     assert (planned["dirs"], planned["killed"]) == (len(dead_dirs), 4)
     assert sorted(job["job"] for job in planned["jobs"]) == sorted(dead)
     assert not node.processes("alice")

@@ -16,7 +16,7 @@ from harness.slurm_files import UNKILLABLE
 
 JOBS_AT_ONCE = 6
 SAVED_LOG = SOURCE / "build/soak.log"
-SETTINGS = RECOMMENDED | {"KeepWarm": "5s", "Timeout": "3s", "Debug": "yes"}
+SETTINGS = RECOMMENDED | {"KeepWarm": "5s", "Timeout": "3s", "Debug": "yes", "JobDirs": "/dev/shm/job.%j"}
 
 
 class Kind(NamedTuple):
@@ -34,6 +34,7 @@ KINDS = {
     "steps": Kind("srun true && srun true", options=f"--job-name={CLIENT}"),
     # It fails if its file is taken from it.
     "shared memory": Kind(f"echo data >{OWN_FILE} && workload sysv 1 && sleep 5 && grep data {OWN_FILE}"),
+    "own folder": Kind("echo data >$TMPDIR/own && sleep 5 && grep data /dev/shm/job.$SLURM_JOB_ID/own"),
     "daemon": Kind("setsid sleep 1000 &>/dev/null &"),
     "failure": Kind("exit 3", "FAILED"),
     "oom": Kind("workload use 100", "OUT_OF_MEMORY", "--mem=32"),

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/job/pass.h"
+#include "common/job/survey.h"
+#include "common/leftovers/older_things.h"
+#include "common/leftovers/removal.h"
+#include "common/state/job_folders.h"
+
+namespace cgreap {
+
+// JobDirs. These folders are one job's by construction, so they go with it, whatever else its user has running.
+
+// Makes or takes over a starting job's folders, and logs those that it cannot have. It can block, so call it in a
+// child.
+void make_job_folders(Node& node, const ArrivingJob& job);
+
+// The phase that removes them. One that is in use is left to the follower.
+PhaseResult remove_folders_of_job(Pass& pass);
+
+// A reboot has ended the runs that began before it.
+std::map<JobId, JobFolders> stored_job_folders(const Config& config);
+std::vector<JobId> jobs_with_waiting_folders(const Config& config);
+// Removes the folders of the job's ended runs, and logs that.
+Removal remove_waiting_folders(Node& node, JobId job);
+// The same for all jobs. It also finds those that are over and have left neither an epilog's mark nor a cgroup.
+LeftoverList sweep_job_folders(Node& node, AskController ask);
+
+// Tells what is in a job's folder from its user's other files, so that CleanDirs passes over it.
+class JobFolderNames {
+public:
+    explicit JobFolderNames(const Settings& settings);
+    bool has(const Dir& folder, const std::string& name) const;
+
+private:
+    Store spool_;
+    std::vector<std::string> patterns_;
+};
+
+}  // namespace cgreap

@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A user keeps one job running, and the tasks of that user's array leave their files in memory."""
+
+import re
+
+import pytest
+
+from harness.faults import DISK, LocalDisk, lose_epilog
+from harness.node import MIB, PAUSE, WORK, as_user
+from harness.slurm_files import EPILOG, PROLOG, WITHOUT_CONTAIN
+
+JOB_DIRS = {"JobDirs": "/dev/shm/job.%j,/var/tmp/job.%j"}
+QUICK_REQUEUE = {"AuthInfo": "cred_expire=5"}
+# As programs do that use TMPDIR.
+LEAVE_FILE = "head -c 230M /dev/zero >$(mktemp)"
+
+
+@pytest.fixture(autouse=True)
+def tidy(node):
+    node.afterwards("ipcrm -a; rm -rf /var/tmp/job.* /var/tmp/.cgreap-* /tmp/tmp.*")
+
+
+def folders(node):
+    return node.run("find /dev/shm /var/tmp -mindepth 1 -maxdepth 1 -name '*job.*'").split()
+
+
+def run_array_beside_long_job(node, task, settings):
+    """On a node whose /dev/shm and /tmp are in memory, and whose RealMemory is what it has."""
+    node.afterwards("umount -l /tmp; mount -o remount,size=50% /dev/shm; sysctl -q vm.overcommit_memory=0")
+    node.run(
+        "mount -t tmpfs -o size=1500m none /tmp; mount -o remount,size=1500m /dev/shm; sysctl -q vm.overcommit_memory=1"
+    )
+    memory = re.findall(r"RealMemory=\d+", node.run("slurmd -C"))[0]
+    node.configure(plugin=True, slurm={"SlurmdParameters": ""}, settings=settings, memory=memory)
+    long_job = node.start("echo data >/tmp/tmp.open; exec 3</tmp/tmp.open", "--mem=50")
+    node.submit(task, "--array=1-6%1 --mem=300")
+    node.wait_for("[ $(squeue -h | wc -l) = 1 ]", timeout=300)
+    return long_job
+
+
+def run_neighbour(node):
+    return node.wait_for_end(node.submit("workload use 900", "--mem=1000", user="bob"), timeout=180)
+
+
+@pytest.mark.thorough
+def test_the_neighbour_is_killed_until_one_clean(node):
+    settings = {"CleanDirs": "/dev/shm,/tmp", "CleanIPC": "yes", "KillStrays": "job"}
+    long_job = run_array_beside_long_job(node, f"{LEAVE_FILE}; workload sysv 2", settings)
+    assert run_neighbour(node) != "COMPLETED" and "global_oom" in node.run("dmesg -c")
+
+    told = node.run("cgreap why")
+    print(told)
+    assert re.search(rf"^alice: 1.4G from 6 ended jobs, kept by job {long_job}$", told, re.MULTILINE)
+    assert len(told.splitlines()) <= 24 and told.count("cgreap clean --user alice,") == 1
+    for kind in ("memory", "full_filesystem"):
+        checked = node.cgreap(f"check --only {kind}")
+        assert checked.returncode == 1 and "jobs of alice" in checked.stdout and "clean --user alice," in checked.stdout
+    victim = int(node.run("scontrol -o show job | grep bob | tail -n 1 | grep -oP '^JobId=\\K\\d+'"))
+    assert "storage" not in node.run(f"cgreap why {victim}")
+
+    node.run("cgreap clean --user alice")
+    assert node.run("ls /tmp; ipcs -m | grep alice || true") == "tmp.open"
+    assert run_neighbour(node) == "COMPLETED" and node.finish(long_job) == "COMPLETED"
+    node.run("cgreap sweep -o Reclaim=always; cgreap check")
+    assert "shared memory" not in node.run(f"cgreap why {long_job + 2}")
+    report = node.cgreap_json("report")
+    assert (
+        report["node_oom_kills"]["users"] == [{"name": "bob", "value": 1}] and report["limit_oom_kills"]["total"] == 0
+    )
+    assert report["removed_bytes"]["users"] == [{"name": "alice", "value": pytest.approx(1392 * MIB, rel=0.05)}]
+
+
+@pytest.mark.thorough
+def test_with_job_dirs_the_neighbour_survives(node):
+    long_job = run_array_beside_long_job(node, LEAVE_FILE, JOB_DIRS)
+    assert sorted(folders(node)) == [f"/dev/shm/job.{long_job}", f"/var/tmp/job.{long_job}"]
+    assert run_neighbour(node) == "COMPLETED" and node.finish(long_job) == "COMPLETED"
+    assert folders(node) == []
+
+
+@pytest.mark.also_on
+@pytest.mark.parametrize(
+    "slurm", [{}, pytest.param(WITHOUT_CONTAIN, marks=pytest.mark.thorough)], ids=["contain", "without"]
+)
+def test_the_first_folder_is_tmpdir_unless_the_user_has_chosen_another(node, slurm):
+    node.configure(plugin=True, slurm=slurm, settings=JOB_DIRS)
+    script = "echo $TMPDIR; stat -c '%U %a' /var/tmp/job.$SLURM_JOB_ID; srun sh -c 'touch $TMPDIR/left; echo $TMPDIR'"
+    job = node.complete(script)
+    assert node.output(job).splitlines() == [f"/dev/shm/job.{job}", "alice 700", f"/dev/shm/job.{job}"]
+    assert folders(node) == []
+
+    show = "srun sh -c 'echo $SLURM_JOB_ID $TMPDIR'"
+    assert node.run(as_user("alice", f"TMPDIR={WORK} {show} 2>&1")).split()[1:] == [WORK]
+    later, folder = node.run(as_user("alice", f"TMPDIR=/dev/shm/job.{job} {show} 2>&1")).split()
+    assert folder == f"/dev/shm/job.{later}", "a job that was submitted from a job does not keep that one's"
+
+
+@pytest.mark.thorough
+def test_without_contain_a_folder_lasts_from_step_to_step(node):
+    node.configure(plugin=True, slurm=WITHOUT_CONTAIN, settings=JOB_DIRS)
+    job = node.allocate()
+    assert node.step(job, "sh -c 'echo data >$TMPDIR/kept'").returncode == 0
+    node.run("cgreap sweep; rm -f /run/cgreap/node1/old-holds.stamp; cgreap-health")
+    assert node.step(job, "sh -c 'cat $TMPDIR/kept'").stdout == "data\n"
+    node.cancel(job)
+    assert folders(node) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.also_on("26.05")
+def test_job_dirs_work_without_the_plugin(node):
+    node.configure(slurm={"Prolog": PROLOG, "Epilog": EPILOG}, settings=JOB_DIRS)
+    node.complete("touch /dev/shm/job.$SLURM_JOB_ID/left")
+    assert folders(node) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("epilog", ["run", "lost"])
+@pytest.mark.also_on("26.05")
+def test_a_requeued_run_starts_with_empty_folders(node, epilog):
+    node.configure(plugin=True, slurm=QUICK_REQUEUE, settings=JOB_DIRS)
+    job = node.start("ls $TMPDIR; touch $TMPDIR/run.$SLURM_RESTART_COUNT", "--requeue")
+    requeue = f"scontrol requeuehold {job}"
+    lose_epilog(node, requeue, job) if epilog == "lost" else node.run(requeue)
+    node.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
+    node.run(f"scontrol release {job}")
+    node.wait_for(f"scontrol update job={job} StartTime=now; [ -e {WORK}/ready.{job} ]", timeout=180)
+    assert node.run(f"ls /dev/shm/job.{job}") == "run.1"
+    assert node.finish(job) == "COMPLETED" and folders(node) == []
+
+
+@pytest.mark.thorough
+def test_the_folders_go_after_a_lost_epilog_and_after_a_reboot(node):
+    node.configure(plugin=True, settings=JOB_DIRS)
+    leave = "touch /var/tmp/job.$SLURM_JOB_ID/left"
+    job = node.start(leave)
+    lose_epilog(node, f"scancel {job}", job)
+    assert len(folders(node)) == 2
+    node.run("cgreap-health")
+    assert folders(node) == []
+
+    node.start(leave, "--no-requeue")
+    node.reboot()
+    node.wait_for_none("find /var/tmp -name '*job.*'")
+    node.run("scancel -u alice")
+    node.make_root()
+
+
+@pytest.mark.thorough
+def test_a_folder_that_cannot_be_made_never_fails_the_job(node):
+    LocalDisk(node)
+    node.configure(plugin=True, settings={"JobDirs": f"{DISK}/job.%j"})
+    for fault in (f"mount -o remount,ro {DISK}", f"mount -o remount,rw {DISK}; fsfreeze --freeze {DISK}"):
+        node.run(fault)
+        assert node.output(node.complete("echo $TMPDIR; srun true")) == "/tmp"
+    node.run(f"fsfreeze --unfreeze {DISK}")
+    node.wait_for(f"cgreap sweep; [ $(ls -A {DISK}) = lost+found ]")
+    assert node.node_state() == "idle"
+
+
+@pytest.mark.thorough
+def test_a_dead_fuse_mount_does_not_keep_a_folder(node):
+    node.configure(plugin=True, settings=JOB_DIRS)
+    node.run(f"modprobe fuse; mksquashfs /etc/skel {WORK}/image")
+    node.cancel(node.start("mkdir $TMPDIR/env; squashfuse image $TMPDIR/env; pkill -KILL squashfuse"))
+    assert folders(node) == [] and "job." not in node.run("cat /proc/mounts")
+
+
+@pytest.mark.thorough
+def test_clean_leaves_a_running_jobs_ipc_objects(node):
+    node.configure(plugin=True, settings={"CleanDirs": "/dev/shm", "CleanIPC": "yes"})
+    pool = f"import multiprocessing, os; lock = multiprocessing.get_context('spawn').Lock(); os.system('{PAUSE}')"
+    node.write(f"{WORK}/pool.py", pool.replace("read -r _", "head -n1"))
+    job = node.submit("ipcmk -S 1; workload sysv 2; python3 pool.py")
+    node.wait_for_pause(job)
+    node.run("cgreap clean --user alice")
+    assert "alice" in node.run("ipcs -s") and "alice" not in node.run("ipcs -m") and "sem." in node.run("ls /dev/shm")
+    assert node.finish(job) == "COMPLETED"
