@@ -99,7 +99,7 @@ std::optional<JobReport> report_on_latest_run(Node& node, const std::string& nam
     Outcome& stored = report.outcome;
     const Bytes gone = stored.leftovers.value_or(LeftoverCounts{}).bytes - report.leftovers.counts.bytes;
     stored.left = stored.left - gone;
-    stored.shared = stored.shared - gone;
+    stored.shared = MemoryUsage{.shared = stored.shared - gone}.notable_shared();
     return report;
 }
 

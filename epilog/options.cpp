@@ -40,8 +40,8 @@ void set_user(Options& options, const char* name) {
     options.user = name;
 }
 struct Flag {
-    const char* name;
-    char letter;
+    const char* name = nullptr;
+    char letter = 0;
     // A flag is a switch, or else it takes a value.
     bool Options::*is_set = nullptr;
     void (*take)(Options&, const char* value) = nullptr;

@@ -60,7 +60,7 @@ void change_folders(const Config& config, JobId job, const std::function<void(Jo
 // Root renames it, because its parent need not be open to the user. Returns the new name.
 std::string set_folder_aside(const Config& config, JobId job, JobFolders& folders, const std::string& path) {
     const Dir parent = Dir::open(std::string(dir_name(path)));
-    const std::string name(base_name(path));
+    std::string name(base_name(path));
     if (name.starts_with(kSetAsidePrefix)) return name;
     std::string aside = fmt::format("{}{}-{}", kSetAsidePrefix, name, to_text(wall_clock()));
     // Both names are stored first, so that a crash loses neither.
@@ -147,11 +147,14 @@ public:
     }
 
 private:
-    bool is_gone(const std::string& path) const {
+    // Nothing if there is no folder.
+    static std::optional<Uid> owner_of(const std::string& path) {
         const auto parent = Dir::find(std::string(dir_name(path)));
         const auto folder = parent ? local_status(*parent, std::string(base_name(path))) : std::nullopt;
-        return !mounted_.contains(path) && (!folder || !S_ISDIR(folder->mode) || folder->owner != folders_.uid);
+        return folder && S_ISDIR(folder->mode) ? std::optional(folder->owner) : std::nullopt;
     }
+
+    bool is_gone(const std::string& path) const { return !mounted_.contains(path) && owner_of(path) != folders_.uid; }
 
     void note_obstacle(const std::string& path, const std::string& reason, bool ends_by_itself) {
         obstacle_ = fmt::format("{}, because {}", escape(path), reason);
@@ -181,9 +184,10 @@ private:
     }
 
     void remove(const std::string& path) {
-        // Most are empty, and those need no search of /proc.
+        // Most are empty, and need no search of /proc. One is still root's if the prolog was cut off while making it.
         const auto remove_if_empty = [&](JobFolders& /*folders*/) {
-            if (!is_gone(path)) ::rmdir(path.c_str());
+            const auto owner = owner_of(path);
+            if (owner == folders_.uid || owner == kRoot) ::rmdir(path.c_str());
         };
         if (!config_.settings.dry_run) if_still_ended(path, remove_if_empty);
 

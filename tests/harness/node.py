@@ -257,6 +257,12 @@ class Node:
         self.let_go(job)
         return self.wait_for_end(job)
 
+    def run_again(self, job: int) -> None:
+        """Releases a job that was requeued and held. slurmd refuses one in the second in which it was killed."""
+        self.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
+        self.run(f"sleep 1.1; scontrol release {job}")
+        self.wait_for(f"scontrol update job={job} StartTime=now; squeue -h -j {job} -o %T | grep -qx RUNNING", 180)
+
     def cancel(self, job: int) -> None:
         self.run(f"scancel {job}")
         self.wait_for_end(job)

@@ -27,8 +27,8 @@ fi
 
 def run_again_with_more_memory(node, job):
     node.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
-    node.run(f"scontrol update job={job} MinMemoryNode=400; scontrol release {job}")
-    node.wait_for(f"scontrol update job={job} StartTime=now; squeue -h -j {job} -o %T | grep -qx RUNNING", timeout=180)
+    node.run(f"scontrol update job={job} MinMemoryNode=400")
+    node.run_again(job)
 
 
 @pytest.mark.only("20.11")

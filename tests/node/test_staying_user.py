@@ -89,10 +89,11 @@ def test_the_first_folder_is_tmpdir_unless_the_user_has_chosen_another(node, slu
     assert node.output(job).splitlines() == [f"/dev/shm/job.{job}", "alice 700", f"/dev/shm/job.{job}"]
     assert folders(node) == []
 
-    show = "srun sh -c 'echo $SLURM_JOB_ID $TMPDIR'"
+    show = "srun -Q sh -c 'echo $SLURM_JOB_ID $TMPDIR'"
     assert node.run(as_user("alice", f"TMPDIR={WORK} {show} 2>&1")).split()[1:] == [WORK]
     later, folder = node.run(as_user("alice", f"TMPDIR=/dev/shm/job.{job} {show} 2>&1")).split()
     assert folder == f"/dev/shm/job.{later}", "a job that was submitted from a job does not keep that one's"
+    node.wait_for_none("find /dev/shm -name 'job.*'")
 
 
 @pytest.mark.thorough
@@ -122,9 +123,8 @@ def test_a_requeued_run_starts_with_empty_folders(node, epilog):
     job = node.start("ls $TMPDIR; touch $TMPDIR/run.$SLURM_RESTART_COUNT", "--requeue")
     requeue = f"scontrol requeuehold {job}"
     lose_epilog(node, requeue, job) if epilog == "lost" else node.run(requeue)
-    node.wait_for(f"squeue -h -j {job} -o %T | grep -qx PENDING")
-    node.run(f"scontrol release {job}")
-    node.wait_for(f"scontrol update job={job} StartTime=now; [ -e {WORK}/ready.{job} ]", timeout=180)
+    node.run_again(job)
+    node.wait_for_pause(job)
     assert node.run(f"ls /dev/shm/job.{job}") == "run.1"
     assert node.finish(job) == "COMPLETED" and folders(node) == []
 
@@ -154,7 +154,7 @@ def test_a_folder_that_cannot_be_made_never_fails_the_job(node):
         node.run(fault)
         assert node.output(node.complete("echo $TMPDIR; srun true")) == "/tmp"
     node.run(f"fsfreeze --unfreeze {DISK}")
-    node.wait_for(f"cgreap sweep; [ $(ls -A {DISK}) = lost+found ]")
+    node.wait_for(f"cgreap sweep; [[ $(ls -A {DISK}) = lost+found ]]", timeout=20)
     assert node.node_state() == "idle"
 
 
