@@ -23,6 +23,11 @@ std::uint32_t number_item(spank_t spank, spank_item_t item) {
     return value;
 }
 
+// Empty if it is not set. The extern step has no environment.
+std::string variable_of_job(spank_t spank, const char* name) {
+    std::array<char, PATH_MAX> value{};
+    return spank_getenv(spank, name, value.data(), value.size()) == ESPANK_SUCCESS ? value.data() : "";
+}
 std::string step_name(std::uint32_t id) {
     switch (id) {
         case 0xfffffffa: return "interactive";
@@ -78,12 +83,8 @@ std::optional<StepIdentity> identify_step(spank_t spank) {
     if (spank_get_item(spank, S_JOB_ALLOC_CORES, &cores) == ESPANK_SUCCESS && cores != nullptr)
         step.allocated_cores = count_in_ranges(cores);
 
-    std::array<char, 16> restarts{};
-    // The extern step has no environment.
-    if (step.step != "extern" &&
-        spank_getenv(spank, "SLURM_RESTART_COUNT", restarts.data(), restarts.size()) == ESPANK_SUCCESS) {
-        step.restarts = parse_number<std::uint32_t>(restarts.data()).value_or(0);
-    }
+    if (step.step != "extern")
+        step.restarts = parse_number<std::uint32_t>(variable_of_job(spank, "SLURM_RESTART_COUNT")).value_or(0);
 
     const std::string socket = own_socket(step.job);
     step.socket = base_name(socket);
@@ -93,28 +94,26 @@ std::optional<StepIdentity> identify_step(spank_t spank) {
 }
 
 std::string gpus_of_step(spank_t spank) {
-    std::array<char, 256> list{};
     // A step that srun has started inherits the SLURM_JOB_GPUS of the node on which the batch script runs.
     const bool is_of_srun = parse_number<std::uint32_t>(step_name(number_item(spank, S_JOB_STEPID))).has_value();
-    const char* const variable = is_of_srun ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS";
-    return spank_getenv(spank, variable, list.data(), list.size()) == ESPANK_SUCCESS ? list.data() : "";
+    return variable_of_job(spank, is_of_srun ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS");
 }
 
-void offer_folders(spank_t spank, JobId job, const JobFolders& folders, bool has_own_namespace) {
+void offer_folders(spank_t spank, const JobFolders& folders, bool has_own_namespace) {
     // A private /tmp or /dev/shm hides the node's folder. One that is made there goes with the namespace.
-    for (const auto& pattern : folders.ready) {
-        if (has_own_namespace) ::mkdir(folder_of(pattern, job).c_str(), S_IRWXU);
+    for (const auto& path : folders.ready) {
+        if (has_own_namespace) ::mkdir(path.c_str(), S_IRWXU);
     }
-    if (!folders.has_tmp_dir || folders.ready.empty()) return;
-    const std::string path = folder_of(folders.ready.front(), job);
     struct stat status {};
-    if (::lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || Uid{status.st_uid} != folders.uid) return;
+    if (::lstat(folders.tmp_dir.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || Uid{status.st_uid} != folders.uid)
+        return;
 
-    std::array<char, PATH_MAX> chosen{};
-    spank_getenv(spank, "TMPDIR", chosen.data(), chosen.size());
     // A job that was submitted from another one has inherited that job's folder, which will not last.
-    const bool is_inherited = job_of_folder(folders.ready.front(), chosen.data()).value_or(job) != job;
-    if (chosen.front() == '\0' || is_inherited) spank_setenv(spank, "TMPDIR", path.c_str(), 1);
+    const std::string chosen = variable_of_job(spank, "TMPDIR");
+    const std::string given = variable_of_job(spank, "CGREAP_TMPDIR");
+    const bool is_inherited = !given.empty() && given != folders.tmp_dir && is_within(chosen, given);
+    if (!chosen.empty() && !is_inherited) return;
+    for (const char* name : {"TMPDIR", "CGREAP_TMPDIR"}) spank_setenv(spank, name, folders.tmp_dir.c_str(), 1);
 }
 
 }  // namespace cgreap

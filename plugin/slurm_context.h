@@ -33,6 +33,6 @@ std::string gpus_of_step(spank_t spank);
 
 // Makes the first of a job's folders its TMPDIR, unless the user has chosen another. It is for a task, which has
 // the user's rights and is in the job's mount namespace.
-void offer_folders(spank_t spank, JobId job, const JobFolders& folders, bool has_own_namespace);
+void offer_folders(spank_t spank, const JobFolders& folders, bool has_own_namespace);
 
 }  // namespace cgreap

@@ -20,12 +20,12 @@ struct ActiveStep {
     bool recorded = false;
     bool finishes_at_exit = false;
     std::uint32_t tasks_running = 0;
-    std::function<void(spank_t)> prepare_task = [](spank_t) {};
 };
 
 // Not destroyed at exit: by then slurmstepd, or a task forked from it, may use the descriptors' numbers otherwise.
 ActiveStep* active_step = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
+std::function<void(spank_t)> prepare_task;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 template <class Hook>
 int shielded(Hook hook) noexcept {
     try {
@@ -66,15 +66,14 @@ void start_in_stepd(spank_t spank, Arguments arguments) {
     } else {
         log_trouble(settings.error);
     }
-    const bool is_first = recorder.prepare();
-    if (!settings.runs_prolog) return;
-    if (is_first) run_prolog(arguments, *step);
+    shielded([&] {
+        const bool is_first = recorder.prepare();
+        if (is_first && settings.runs_prolog) run_prolog(arguments, *step);
+    });
 
+    // A job keeps its TMPDIR, whatever has become of the settings since it began.
     const auto folders = Store::in_spool(step->spool_dir, step->node).load(kJobFoldersFile, key_of_folders(step->job));
-    if (!folders || active_step == nullptr) return;
-    active_step->prepare_task = [=](spank_t task) {
-        offer_folders(task, step->job, *folders, settings.has_job_namespaces);
-    };
+    if (folders) prepare_task = [=](spank_t task) { offer_folders(task, *folders, settings.has_job_namespaces); };
 }
 
 }  // namespace
@@ -89,7 +88,7 @@ int slurm_spank_init(spank_t spank, int count, char** arguments) {
 
 int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
     return cgreap::shielded([&] {
-        if (cgreap::active_step != nullptr) cgreap::active_step->prepare_task(spank);
+        if (cgreap::prepare_task) cgreap::prepare_task(spank);
     });
 }
 

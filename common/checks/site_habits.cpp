@@ -35,6 +35,20 @@ std::vector<Finding> examine_folders(const Settings& settings) {
     return findings;
 }
 
+// Without XDG_RUNTIME_DIR, rootless podman stores its first TMPDIR in the user's home, and wants that folder ever
+// after.
+std::optional<Finding> examine_tmp_dir_for_podman(const Settings& settings) {
+    const std::string parent(dir_name(split_once(settings.job_dirs, ',').first));
+    const bool has_podman = is_executable("/usr/bin/podman") || is_executable("/usr/local/bin/podman");
+    const bool is_usable = !settings.job_dirs.empty() && fault_of_folder(parent, {}, read_mounts(own_pid())).empty();
+    if (!has_podman || !is_usable || (Dir::open(parent).status().st_mode & S_IWOTH) != 0) return std::nullopt;
+    return Finding{
+        FindingKind::job_dirs, Severity::warning,
+        fmt::format(
+            "rootless podman keeps its first job's TMPDIR, and later fails because it cannot make that again in {}",
+            escape(parent)),
+        "give that folder the mode 1777, and name it in CleanDirs"};
+}
 // In a dry run the script's line still does the work.
 Finding harmful_line(FindingKind kind, const std::string& text, const std::string& instead, const Settings& settings) {
     if (settings.dry_run) return {kind, Severity::note, text, "keep that line until DryRun is off; " + instead};
@@ -99,6 +113,7 @@ std::vector<Finding> examine_site_habits(const Config& config) {
              "set RemoveIPC=no in /etc/systemd/logind.conf, and run systemctl restart systemd-logind"});
     }
     append(findings, examine_folders(config.settings));
+    append(findings, examine_tmp_dir_for_podman(config.settings));
     if (config.settings.needs_prolog() && !config.plugin && !hook_runs(config.slurm, "Prolog", "cgreap-prolog")) {
         findings.push_back({FindingKind::no_prolog, Severity::warning,
                             "CleanDirs, CleanIPC and JobDirs do nothing, because cgreap is not run before a job",

@@ -40,7 +40,7 @@ public:
             return std::move(inventory_);
         }
         const auto folder = local_status(*parent, name);
-        if (folder && S_ISDIR(folder->mode) && folder->owner == request_.ids.uid())
+        if (folder && folder->owner == request_.ids.uid())
             add_tree(parent->path(), *parent, {name, folder->id.inode}, *folder, Obstacle::none);
         return std::move(inventory_);
     }
@@ -50,13 +50,16 @@ public:
         tops.insert(cleaned_.begin(), cleaned_.end());
         // An older file counts as vanished unless it is found, even in a folder that is no longer cleaned.
         if (older_.has_any_data()) tops.insert(listed_folders_.begin(), listed_folders_.end());
-        borders_.emplace(read_mounts(own_pid()), tops);
+        std::set<std::string> passed_over = folders_of_running_jobs(request_.settings);
+        passed_over.insert(tops.begin(), tops.end());
+        borders_.emplace(read_mounts(own_pid()), passed_over);
 
         add_mounts();
         if (request_.settings.clean_ipc || names_all()) add_sysv_objects();
         for (const auto& top : tops) add_trees_of(top);
         note_vanished_files();
         note_links();
+        if (request_.scope == Scope::by_hand) drop_folders_of_new_jobs();
         return std::move(inventory_);
     }
 
@@ -157,9 +160,9 @@ private:
         }
     }
 
-    // Nothing shows who uses a semaphore or a queue, and they take next to no memory.
+    // Nothing shows for certain who uses a semaphore, a queue, a pipe or a socket, and they take next to no room.
     bool has_process_to_spare() {
-        if (request_.waits_for_user) return false;
+        if (request_.scope != Scope::by_hand) return false;
         if (!has_process_) has_process_ = find_login(request_.ids, request_.settings).has_value();
         return *has_process_;
     }
@@ -232,6 +235,8 @@ private:
         }
         Candidate candidate{{.what = Tree{parent_, entry, is_folder}, .owner = file.owner, .made = file.made()}};
         add_obstacle(candidate.thing, std::max(inherited, of_name));
+        if ((S_ISFIFO(file.mode) || S_ISSOCK(file.mode)) && has_process_to_spare())
+            add_obstacle(candidate.thing, Obstacle::may_be_in_use);
         // A removal that was cut off has changed the times in its folder.
         candidate.ignores_times = is_folder && entry.name.starts_with(kSetAsidePrefix);
         // In another user's folder, this is a part of a tree of several owners.
@@ -268,7 +273,7 @@ private:
             const Obstacle inherited = unsearched_.front().second;
             unsearched_.pop_front();
             const auto visit = [&](const Dir& parent, const DirEntry& entry, const FileStatus& file) {
-                return !job_folders_.has(parent, entry.name) && !add_tree(top, parent, entry, file, inherited);
+                return !add_tree(top, parent, entry, file, inherited);
             };
             if (!folder || !for_each_file_of_user(*folder, *borders_, search, visit)) inventory_.is_complete = false;
         }
@@ -289,6 +294,11 @@ private:
         }
     }
 
+    // A folder is stored before it is made, so each one that the search has met is known by now.
+    void drop_folders_of_new_jobs() {
+        const auto folders = folders_of_running_jobs(request_.settings);
+        std::erase_if(inventory_.things, [&](const Thing& thing) { return lies_in_any(thing.name(), folders); });
+    }
     void note_links() {
         std::set<FileId> waiting;
         for (const auto& [id, thing] : links_) {
@@ -308,7 +318,6 @@ private:
     std::optional<MountPoints> borders_;
     std::optional<FilesInUse> in_use_;
     std::optional<bool> has_process_;
-    JobFolderNames job_folders_{request_.settings};
     std::vector<std::pair<FileId, Thing*>> links_;
     std::deque<std::pair<std::string, Obstacle>> unsearched_;  // each with the obstacle of the tree that it lies in
     std::shared_ptr<const TreeParent> parent_;                 // of the last tree

@@ -28,6 +28,7 @@ void end_run(JobFolders& folders) {
     folders.ended.merge(folders.of_run);
     folders.of_run.clear();
     folders.ready.clear();
+    folders.tmp_dir.clear();
     folders.stays_for_good = false;
 }
 
@@ -71,10 +72,6 @@ std::string set_folder_aside(const Config& config, JobId job, JobFolders& folder
     return aside;
 }
 
-std::string without_links_in_parent(std::string_view pattern, const std::vector<Mount>& mounts) {
-    return fmt::format("{}/{}", resolve_local_links(std::string(dir_name(pattern)), mounts), base_name(pattern));
-}
-
 void make_or_take_over(const std::string& path, const ArrivingJob& job) {
     const Dir parent = Dir::open(std::string(dir_name(path)));
     const std::string name(base_name(path));
@@ -96,22 +93,24 @@ void make_each_folder(Node& node, const ArrivingJob& job, JobFolders& folders) {
     // Without the plugin, Slurm calls the prolog once for each run.
     const Run run = node.state().load(kRecordFile, job.id).value_or(Record{}).run;
     if (!node.config().plugin || (run.follows_ended_run && folders.made < run.started)) end_run(folders);
-    folders = {job.uid, job.gid, boot_id(), Timestamp::now(), folders.of_run, {}, false, folders.ended};
+    folders = {job.uid, job.gid, boot_id(), Timestamp::now(), folders.of_run, {}, "", folders.ended};
 
     const auto mounts = read_mounts(own_pid());
     const auto patterns = split(node.settings().job_dirs, ",");
     for (const auto pattern : patterns) {
-        const std::string path = folder_of(without_links_in_parent(pattern, mounts), job.id);
+        const std::string spelt = replace_all(pattern, "%j", to_string(job.id));
+        const std::string parent = resolve_local_links(std::string(dir_name(spelt)), mounts);
+        const std::string path = fmt::format("{}/{}", parent, base_name(spelt));
         const auto error = failure_of([&] {
-            const std::string reason = reason_against_folder(std::string(dir_name(path)), {}, mounts);
+            const std::string reason = reason_against_folder(parent, {}, mounts);
             if (!reason.empty()) throw Error(reason);
             if (folders.ended.contains(path)) set_folder_aside(node.config(), job.id, folders, path);
             folders.of_run.insert(path);
             store_folders(node.config(), job.id, folders);
             make_or_take_over(path, job);
-            folders.ready.emplace_back(pattern);
+            folders.ready.insert(spelt);
         });
-        if (!error && pattern == patterns.front()) folders.has_tmp_dir = true;
+        if (!error && pattern == patterns.front()) folders.tmp_dir = spelt;
         if (!error) continue;
         folders.of_run.erase(path);
         node.log().error("job {} goes without {}, because {}", job.id, escape(path), *error);
@@ -147,11 +146,10 @@ public:
     }
 
 private:
-    // Nothing if there is no folder.
     static std::optional<Uid> owner_of(const std::string& path) {
         const auto parent = Dir::find(std::string(dir_name(path)));
         const auto folder = parent ? local_status(*parent, std::string(base_name(path))) : std::nullopt;
-        return folder && S_ISDIR(folder->mode) ? std::optional(folder->owner) : std::nullopt;
+        return folder ? std::optional(folder->owner) : std::nullopt;
     }
 
     bool is_gone(const std::string& path) const { return !mounted_.contains(path) && owner_of(path) != folders_.uid; }
@@ -184,6 +182,9 @@ private:
     }
 
     void remove(const std::string& path) {
+        // A dry run has not stored that the job's own run is over.
+        if (running_.contains(path) && !config_.settings.dry_run)
+            return note_obstacle(path, "its job goes on under another slurmd of this host", true);
         // Most are empty, and need no search of /proc. One is still root's if the prolog was cut off while making it.
         const auto remove_if_empty = [&](JobFolders& /*folders*/) {
             const auto owner = owner_of(path);
@@ -216,9 +217,10 @@ private:
         add_removed(result_.removed.counts, thing);
         record_.add(thing, to_string(job_));
 
-        if (TreeRemover(ids_, folders_.gid).delete_folder(tree, folders_.uid)) return;
+        if (tree.is_folder && TreeRemover(ids_, folders_.gid).delete_folder(tree, folders_.uid)) return;
+        // The job may have put a link or a file in its folder's place.
         const Dir parent = Dir::open(tree.parent->path);
-        if (parent.remove_dir(tree.entry.name) != 0)
+        if ((tree.is_folder ? parent.remove_dir(tree.entry.name) : parent.remove_file(tree.entry.name)) != 0)
             note_obstacle(parent.path_of(tree.entry.name), "a part of it could not be deleted", false);
     }
 
@@ -229,6 +231,7 @@ private:
     std::string user_;
     UserIds ids_;
     RemovalRecord record_;
+    std::set<std::string> running_ = folders_of_running_jobs(config_.settings);
     std::set<std::string> mounted_;
     std::string obstacle_;
     Removal result_;
@@ -334,18 +337,14 @@ LeftoverList sweep_job_folders(Node& node, AskController ask) {
     return removed;
 }
 
-JobFolderNames::JobFolderNames(const Settings& settings)
-    : spool_(Store::in_spool(settings.spool_dir, settings.node_name)) {
-    const auto mounts = settings.job_dirs.empty() ? std::vector<Mount>{} : read_mounts(own_pid());
-    for (const auto pattern : split(settings.job_dirs, ","))
-        patterns_.push_back(without_links_in_parent(pattern, mounts));
-}
-
-bool JobFolderNames::has(const Dir& folder, const std::string& name) const {
-    return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
-        const auto job = job_of_folder(pattern, folder.path_of(name));
-        return job && spool_.has(kJobFoldersFile, key_of_folders(*job));
-    });
+std::set<std::string> folders_of_running_jobs(const Settings& settings) {
+    std::set<std::string> paths;
+    const std::string spools = replace_all(settings.spool_dir, settings.node_name, "*");
+    for (const auto& file : expand_glob(fmt::format("{}/cgreap-*{}", spools, kJobFoldersFile.ending))) {
+        auto folders = first_of_kind<JobFolders>(read_file(file).value_or(""), kJobFoldersFile.kind);
+        if (folders && folders->boot == boot_id()) paths.merge(folders->of_run);
+    }
+    return paths;
 }
 
 }  // namespace cgreap

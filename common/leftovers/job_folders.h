@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,15 +31,7 @@ Removal remove_waiting_folders(Node& node, JobId job);
 // The same for all jobs. It also finds those that are over and have left neither an epilog's mark nor a cgroup.
 LeftoverList sweep_job_folders(Node& node, AskController ask);
 
-// Tells what is in a job's folder from its user's other files, so that CleanDirs passes over it.
-class JobFolderNames {
-public:
-    explicit JobFolderNames(const Settings& settings);
-    bool has(const Dir& folder, const std::string& name) const;
-
-private:
-    Store spool_;
-    std::vector<std::string> patterns_;
-};
+// The folders that running jobs have, under any slurmd of this host. CleanDirs and clean pass over them.
+std::set<std::string> folders_of_running_jobs(const Settings& settings);
 
 }  // namespace cgreap

@@ -18,7 +18,7 @@ class OlderSearch {
 public:
     OlderSearch(const Node& node, Uid uid, OlderThings& older, std::vector<Period> listed, std::optional<Time> left)
         : state_(node.state()),
-          job_folders_(node.settings()),
+          passed_over_(folders_of_running_jobs(node.settings())),
           ids_(uid, ""),
           older_(older),
           listed_(std::move(listed)),
@@ -30,7 +30,8 @@ public:
         for (const auto& object : ipc_objects_of(ids_.uid())) {
             if (!is_in_periods(object.changed, listed_)) add({ipc_object_in_words(object)});
         }
-        const MountPoints borders(read_mounts(own_pid()), older_.folders);
+        passed_over_.insert(older_.folders.begin(), older_.folders.end());
+        const MountPoints borders(read_mounts(own_pid()), passed_over_);
         FileSearch search{ids_, older_.gid, Time{}, [&] { return !deadline.passed(); }};
         const auto add_own = [&](const auto&... found) { return add_own_file(found...); };
         for (const auto& path : older_.folders) {
@@ -53,7 +54,7 @@ private:
     }
 
     bool add_own_file(const Dir& folder, const DirEntry& entry, const FileStatus& file) {
-        if (entry.name.starts_with(kSetAsidePrefix) || job_folders_.has(folder, entry.name)) return false;
+        if (entry.name.starts_with(kSetAsidePrefix)) return false;
         const bool is_from_jobs = is_in_periods(file.changed, listed_) || was_changed_by_other(file, left_);
         // A folder that was moved or renamed has a new time, and the files in it have not.
         if (is_from_jobs && !added_folders_.contains(folder.path())) return true;
@@ -86,7 +87,7 @@ private:
     }
 
     const Store& state_;
-    JobFolderNames job_folders_;
+    std::set<std::string> passed_over_;
     UserIds ids_;
     OlderThings& older_;
     std::vector<Period> listed_;
@@ -158,11 +159,7 @@ void forget_older_things(const Store& state, Uid uid, const std::set<std::string
     const auto turn = wait_for_turn(state, kArrivalLock, kTimeToListOlderThings, uid);
     auto older = state.load(kOlderThingsFile, uid);
     if (!turn || !older) return;
-    std::erase_if(older->things, [&](const OlderThing& thing) {
-        std::string_view path = thing.name;
-        while (path.size() > 1 && !removed.contains(std::string(path))) path = dir_name(path);
-        return path.size() > 1;
-    });
+    std::erase_if(older->things, [&](const OlderThing& thing) { return lies_in_any(thing.name, removed); });
     state.save(kOlderThingsFile, *older, uid);
 }
 OlderData::OlderData(std::vector<OlderThing> things) {

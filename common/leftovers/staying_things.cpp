@@ -262,8 +262,12 @@ std::vector<Finding> find_staying_job_folders(const Config& config, const Stayin
     std::vector<Finding> findings;
     for (const auto& [id, folders] : stored_job_folders(config)) {
         const std::string job = to_string(id);
-        const auto is_wanted = [&](const std::string& path) { return query.wants_path(path); };
+        const auto is_wanted = [&](const std::string& path) { return query.wants_path(path) && path_exists(path); };
         if (query.user.value_or(folders.uid) != folders.uid || (!query.job.empty() && query.job != job)) continue;
+        const auto own = query.paths.empty() ? folders.of_run.end() : std::ranges::find_if(folders.of_run, is_wanted);
+        if (own != folders.of_run.end())
+            findings.push_back({FindingKind::left_job_folder, Severity::note,
+                                fmt::format("{} is a folder of job {}, and goes with it", escape(*own), job), "", job});
         if (folders.obstacle.empty() || std::ranges::none_of(folders.ended, is_wanted)) continue;
         Finding finding{FindingKind::left_job_folder, folders.stays_for_good ? Severity::warning : Severity::note};
         finding.text =

@@ -87,4 +87,9 @@ std::string normal_path(std::string_view path) {
     return normal.empty() ? "/" : normal;
 }
 
+bool lies_in_any(std::string_view path, const std::set<std::string>& others) {
+    while (path.size() > 1 && !others.contains(std::string(path))) path = dir_name(path);
+    return path.size() > 1;
+}
+
 }  // namespace cgreap

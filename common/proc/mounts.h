@@ -46,4 +46,7 @@ bool is_reachable_tmpfs(const Mount& mount, const std::vector<Mount>& mounts);
 // An absolute path without ".", ".." and doubled or final slashes.
 std::string normal_path(std::string_view path);
 
+// Whether the path is one of the others, or lies below one.
+bool lies_in_any(std::string_view path, const std::set<std::string>& others);
+
 }  // namespace cgreap

@@ -45,7 +45,8 @@ void print_owners(const std::vector<CleanResult>& results, const Options& option
                    {all.largest}});
     }
     if (wants_rows_only(options)) return print(table.render(options));
-    if (results.empty()) return print("No user has a file or an IPC object here.\n");
+    if (results.empty())
+        return print("No user has a file or an IPC object here, outside the JobDirs of running jobs.\n");
     print("{}\nNothing was removed. To remove something, add --user NAME or --older-than 7d.\n", table.render(options));
 }
 

@@ -148,9 +148,9 @@ GUARDS = [
     Guard(
         14,
         "common/leftovers/inventory.cpp",
-        "!job_folders_.has(parent, entry.name) && ",
+        "if (request_.scope == Scope::by_hand) drop_folders_of_new_jobs();",
         "",
-        "takes_a_running_jobs_folder",
+        "that_is_made_during_its_search",
     ),
     Guard(14, "common/leftovers/job_folders.cpp", "run.follows_ended_run && ", "", "test_only_a_new_run_empties"),
     Guard(

@@ -59,13 +59,21 @@ def test_a_users_unused_files_go_although_the_user_has_a_job(site, folder):
     wait_until(lambda: "later" not in names(folder), timeout=10)
 
 
-def test_a_socket_stays_while_its_server_runs(site, folder):
-    serve = "import os, socket, time; s = socket.socket(socket.AF_UNIX); s.bind('socket'); "
+def test_a_pipe_stays_while_its_user_has_a_process(site, folder):
+    make(folder, "mkfifo pipe")
+    reader = site.start(["cat", "pipe"], user=USER, cwd=folder)
+    clean(site, "--user=anna")
+    assert names(folder) == ["pipe"] and reader.poll() is None
+
+
+def test_a_tree_with_a_socket_stays_while_its_server_runs(site, folder):
+    make(folder, "mkdir session")
+    serve = "import os, socket, time; s = socket.socket(socket.AF_UNIX); s.bind('session/socket'); "
     serve += "os.chdir('/'); time.sleep(1000)"
     server = site.start(["/usr/bin/python3", "-c", serve], user=USER, cwd=folder)
-    wait_until(lambda: names(folder))
+    wait_until(lambda: names(folder / "session"))
     clean(site, "--user=anna")
-    assert names(folder) == ["socket"]
+    assert names(folder) == ["session"]
     server.kill()
     server.wait()
     clean(site, "--user=anna")

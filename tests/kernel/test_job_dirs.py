@@ -3,11 +3,13 @@
 
 import os
 import re
+import shutil
 import stat
+import subprocess
 
 import pytest
 
-from harness.site import in_own_mounts
+from harness.site import WITHOUT_LEAK_CHECK, in_own_mounts
 from harness.site_user import OTHER_USER, USER, begin_job, end_job, make, names
 from harness.waiting import wait_until
 
@@ -173,9 +175,40 @@ def test_only_a_new_run_empties_the_folder(site, parent, is_new_run):
     assert names(parent) == []
 
 
-def test_neither_cleandirs_nor_clean_takes_a_running_jobs_folder(site, folder):
+@pytest.mark.parametrize("change", ["Debug=no", "JobDirs=none", "NodeName=node2"])
+def test_clean_never_takes_a_running_jobs_folder(site, folder, change):
     site.add_settings(JobDirs=f"{folder}/job.%j")
     begin_job(site)
     make(folder, "touch job.7/data other")
-    assert site.cgreap("clean", f"--user={USER}").returncode == 0
+    assert site.cgreap("clean", f"--user={USER}", f"-o{change}").returncode == 0
     assert names(folder) == ["job.7"] and names(folder / "job.7") == ["data"]
+    assert "is a folder of job 7, and goes with it" in site.cgreap("why", f"{folder}/job.7/data").stdout
+
+
+def test_clean_leaves_a_folder_that_is_made_during_its_search(site, folder):
+    site.add_settings(JobDirs=f"{folder}/job.%j")
+    trace = site.home / "trace"
+    slow = [*WITHOUT_LEAK_CHECK, "strace", f"-o{trace}", f"-P{folder}", "-etrace=getdents64"]
+    slow += ["-einject=getdents64:delay_enter=2000000:when=1"]
+    command = [*slow, *site.cgreap_command("clean", f"--user={USER}")]
+    cleaning = site.start(command, env=site.environment, stdout=subprocess.DEVNULL)
+    wait_until(lambda: trace.exists() and "getdents64" in trace.read_text(), pause=0.02)
+    begin_job(site)
+    assert cleaning.wait() == 0 and names(folder) == ["job.7"]
+
+
+def test_a_link_that_a_job_has_put_in_its_folders_place_goes_without_its_target(site, folder):
+    site.add_settings(CleanDirs="none", JobDirs=f"{folder}/job.%j")
+    begin_job(site)
+    make(folder, "mkdir kept; touch kept/data; rmdir job.7; ln -s kept job.7")
+    end_job(site)
+    assert names(folder) == ["kept"] and names(folder / "kept") == ["data"]
+
+
+def test_a_folder_waits_while_its_job_goes_on_under_another_slurmd_of_the_host(site, parent):
+    begin_job(site)
+    other = shutil.copy(records(site)[0], site.home / "spool/cgreap-node2.7.folders")
+    end_job(site)
+    assert names(parent) == ["job.7"]
+    os.unlink(other)
+    wait_until(lambda: not names(parent))

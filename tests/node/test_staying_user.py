@@ -89,11 +89,43 @@ def test_the_first_folder_is_tmpdir_unless_the_user_has_chosen_another(node, slu
     assert node.output(job).splitlines() == [f"/dev/shm/job.{job}", "alice 700", f"/dev/shm/job.{job}"]
     assert folders(node) == []
 
+    inherited = f"TMPDIR=/dev/shm/job.{job}/sub CGREAP_TMPDIR=/dev/shm/job.{job}"
+
     show = "srun -Q sh -c 'echo $SLURM_JOB_ID $TMPDIR'"
     assert node.run(as_user("alice", f"TMPDIR={WORK} {show} 2>&1")).split()[1:] == [WORK]
-    later, folder = node.run(as_user("alice", f"TMPDIR=/dev/shm/job.{job} {show} 2>&1")).split()
+    later, folder = node.run(as_user("alice", f"{inherited} {show} 2>&1")).split()
     assert folder == f"/dev/shm/job.{later}", "a job that was submitted from a job does not keep that one's"
     node.wait_for_none("find /dev/shm -name 'job.*'")
+
+
+@pytest.mark.thorough
+def test_a_job_keeps_its_tmpdir_whatever_becomes_of_the_settings(node):
+    node.configure(plugin=True, settings=JOB_DIRS)
+    job = node.allocate()
+    assert node.step(job, "sh -c 'echo data >$TMPDIR/kept'").returncode == 0
+    for settings in ("Drian=yes", "JobDirs=/var/tmp/other.%j", ""):
+        node.write("/etc/slurm/cgreap.conf", settings)
+        assert node.step(job, "sh -c 'cat $TMPDIR/kept'").stdout == "data\n"
+    node.cancel(job)
+    assert folders(node) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.only("debian")
+def test_a_job_that_shrinks_keeps_its_folder_where_two_slurmd_share_the_host(node):
+    node.configure(plugin=True, nodes=2, settings=JOB_DIRS)
+    job = node.start("echo data >$TMPDIR/kept; srun true; scontrol update job=$SLURM_JOB_ID NodeList=node1", "-N2")
+    node.wait_for(f"grep 'job={job} .*result=' /var/log/slurm/node2.log", timeout=100)
+    assert node.run(f"cat /dev/shm/job.{job}/kept") == "data"
+    assert node.finish(job) == "COMPLETED"
+    node.wait_for_none("find /dev/shm /var/tmp -name '*job.*'")
+
+
+@pytest.mark.thorough
+@pytest.mark.only("24.11-v2")
+def test_doctor_warns_where_rootless_podman_would_fail(node):
+    for parent, warns in (("/srv", True), ("/var/tmp", False)):
+        assert ("rootless podman" in node.cgreap(f"doctor -o JobDirs={parent}/job.%j").stdout) == warns
 
 
 @pytest.mark.thorough
