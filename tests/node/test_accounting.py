@@ -42,7 +42,7 @@ def test_the_example_adds_why_a_job_died_to_its_admin_comment(node):
     job = node.submit("[ $SLURM_ARRAY_TASK_ID = 0 ] || workload use 200", "--array=0-1 --mem=64 --hold")
     node.run(f"scontrol update JobId={job} AdminComment='billed to a'; scontrol release {job}")
     comments = as_user("alice", f"sacct -nXP -j {job} -o JobID,AdminComment")
-    node.wait_for(f"{comments} | grep -q cgreap", timeout=120)
+    node.wait_for(f"rows=$({comments}) && [[ $rows == *_0\\|*cgreap* ]]", timeout=120)
     # The sacctmgr of 22.05 turns the comment into lower case.
     assert node.run(comments).splitlines() == [
         f"{job}_0|billed to a",

@@ -69,7 +69,7 @@ def test_by_default_leftovers_are_named_for_as_long_as_they_are_there(node):
     assert report["strays"] == [{"pid": int(stray), "command": "sleep"}]
     checked = node.cgreap("check")
     assert checked.returncode == 1 and "1 job with leftovers" in checked.stdout
-    assert "alice: 40M from 1 ended job" in node.run("cgreap why")
+    assert "alice: 30M from 1 ended job; it stays because CleanDirs" in node.run("cgreap why")
     for command in ("status", "why -v"):
         assert f"job {job} has left 40M of shared memory in 22 files and 1 process" in node.run(f"cgreap {command}")
     metrics = node.run(f"cgreap-health -o MetricsFile={WORK}/metrics >/dev/null; cat {WORK}/metrics").splitlines()

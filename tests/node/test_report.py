@@ -60,7 +60,7 @@ def test_a_user_who_may_read_the_rotated_log_sees_what_the_jobs_did(node):
     table = node.run(as_user("alice", "cgreap report"))
     rows = [" ".join(row.split()) for row in table.splitlines()]
     assert "jobs 3 bob 2, alice 1 node1 3" in rows
-    assert "OOM kills 1 bob 1 node1 1" in rows
+    assert "OOM kills at a job's limit 1 bob 1 node1 1" in rows
 
     gathered = f"zcat -f {LOG}* {LOG}* | sed 's/^/node9: /' | cgreap report --json -"
     assert json.loads(node.run(gathered))["killed_processes"]["nodes"] == [{"name": "node9", "value": survivors}]

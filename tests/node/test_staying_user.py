@@ -61,7 +61,7 @@ def test_the_neighbour_is_killed_until_one_clean(node):
     node.run("cgreap clean --user alice")
     assert node.run("ls /tmp; ipcs -m | grep alice || true") == "tmp.open"
     assert run_neighbour(node) == "COMPLETED" and node.finish(long_job) == "COMPLETED"
-    node.run("cgreap sweep -o Reclaim=always; cgreap check")
+    node.run("cgreap check")
     assert "shared memory" not in node.run(f"cgreap why {long_job + 2}")
     report = node.cgreap_json("report")
     assert (

@@ -18,7 +18,7 @@ def has_hold(node, job):
 def test_the_plugin_exports_only_what_slurm_looks_up(node):
     exported = {line.split()[-1] for line in node.run(f"nm -D --defined-only {PLUGIN}").splitlines()}
     identity = {"plugin_name", "plugin_type", "plugin_version"} | ({"spank_plugin_version"} & exported)
-    names = ("init", "task_post_fork", "task_exit", "exit", "job_epilog", "slurmd_exit")
+    names = ("init", "task_init", "task_post_fork", "task_exit", "exit", "job_epilog", "slurmd_exit")
     callbacks = {f"slurm_spank_{name}" for name in names}
     assert exported == identity | callbacks
     needed = node.run(f"readelf -d {PLUGIN}")
