@@ -2,6 +2,7 @@
 #include "plugin/companion.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/state/store.h"
 #include "common/sys/program.h"

@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "common/sys/child.h"
 #include "common/sys/host.h"
