@@ -95,7 +95,7 @@ std::string advice_to_clean(const Settings& settings, const std::string& user, c
     const auto is_cleaned = [&](const std::string& folder) { return list_has(settings.clean_dirs, folder); };
     std::string command = "cgreap clean --user " + shell_word(user);
     if (!std::ranges::all_of(folders, is_cleaned))
-        command += " -o CleanDirs=" + shell_word(fmt::format("{}", fmt::join(folders, ",")));
+        command += " -o CleanDirs=" + shell_word(join(std::vector(folders.begin(), folders.end()), ","));
     if (has_ipc && !settings.clean_ipc) command += " -o CleanIPC=yes";
     if (settings.dry_run) command += " -o DryRun=no";
     return fmt::format("run {}, which removes all that user's unused files, even those of a running job", command);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/sys/text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "common/sys/values.h"
