@@ -92,7 +92,7 @@ void make_or_take_over(const std::string& path, const ArrivingJob& job) {
 void make_each_folder(Node& node, const ArrivingJob& job, JobFolders& folders) {
     // Without the plugin, Slurm calls the prolog once for each run.
     const Run run = node.state().load(kRecordFile, job.id).value_or(Record{}).run;
-    if (!node.config().plugin || (run.follows_ended_run && folders.made < run.started)) end_run(folders);
+    if (!node.config().plugin || (run.follows_ended_run == true && folders.made < run.started)) end_run(folders);
     folders = {job.uid, job.gid, boot_id(), Timestamp::now(), folders.of_run, {}, "", folders.ended};
 
     const auto mounts = read_mounts(own_pid());

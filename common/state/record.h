@@ -22,7 +22,7 @@ struct Run {
     std::uint64_t inherited_limit_ooms = 0;
     std::optional<Bytes> inherited_peak;
     std::optional<bool> stepds_have_claims;  // each of its slurmstepds shows in stepds.lock
-    bool follows_ended_run = false;
+    std::optional<bool> follows_ended_run;
 
     CGREAP_FIELDS(uid, started, array, restarts, follows_ended_run, allocated_memory, allocated_cores,
                   inherited_oom_kills, inherited_limit_ooms, inherited_peak, stepds_have_claims)

@@ -30,7 +30,8 @@ std::optional<std::string> read_to_short_read(const Fd& fd, const std::string& p
     std::array<char, 3072> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
     const auto count = fd ? ::read(fd.get(), buffer.data(), buffer.size()) : -1;
     int code = count < 0 ? errno : 0;
-    std::string text(buffer.data(), count < 0 ? 0 : static_cast<std::size_t>(count));
+    std::string text;
+    if (count > 0) text.assign(buffer.data(), static_cast<std::size_t>(count));
     if (code == EINTR || text.size() == buffer.size()) code = read_all(fd, text);
     // A threaded cgroup refuses to list processes; its domain lists them.
     if (means_gone(code) || code == EOPNOTSUPP) return std::nullopt;

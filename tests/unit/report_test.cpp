@@ -92,13 +92,16 @@ TEST_CASE("the line of each result is read as this release writes it") {
     outcome.error = "cannot open \"a b\"";
     const auto message = parse_log_message(result_line(outcome));
     REQUIRE(message);
-    CHECK(message->work ==
-          Figures{.reclaimed = outcome.reclaimed, .killed_processes = 5, .removed_files = 3, .removed_ipc = 4});
+    CHECK(message->work == Figures{.reclaimed = outcome.reclaimed,
+                                   .killed_processes = 5,
+                                   .removed_files = 3,
+                                   .removed_ipc = 4,
+                                   .failed_cleanups = outcome.result == Result::failed ? 1U : 0U});
 }
 
 TEST_CASE("a quoted value does not pass for fields") {
     const auto message = job_message(7, "failed", "killed=1 error=\"x removed_files=9 oom=node\"");
-    CHECK(total_of({logged(1h, message)}) == Figures{.jobs = 1, .killed_processes = 1});
+    CHECK(total_of({logged(1h, message)}) == Figures{.jobs = 1, .killed_processes = 1, .failed_cleanups = 1});
 }
 
 TEST_CASE("a job counts once, in whatever order its lines come") {
@@ -111,8 +114,12 @@ TEST_CASE("a job counts once, in whatever order its lines come") {
     std::ranges::sort(lines);
     do {
         const LogSummary summary = summary_of(lines);
-        CHECK(summary.all.total ==
-              Figures{.jobs = 1, .reclaimed = mib(1536), .killed_processes = 4, .oom_kills = 1, .stuck_jobs = 1});
+        CHECK(summary.all.total == Figures{.jobs = 1,
+                                           .reclaimed = mib(1536),
+                                           .killed_processes = 4,
+                                           .oom_kills = 1,
+                                           .node_oom_kills = 1,
+                                           .stuck_jobs = 1});
         CHECK(summary.stuck.at({"nfs", "/home"}).users.at("alice").stuck_jobs == 1);
     } while (std::next_permutation(lines.begin(), lines.end()));
 }
@@ -127,8 +134,9 @@ TEST_CASE("a removed tree counts in its job's total only") {
 TEST_CASE("a job without a last line counts with its work so far") {
     CHECK(total_of({logged(1h, "job=7 user=alice ended=keeping_cache kept=300M for=stream oom_killer=job_limit")}) ==
           Figures{.jobs = 1, .oom_kills = 1});
-    CHECK(total_of({logged(1h, job_message(7, "failed", "killed=3")),
-                    logged(2h, job_message(7, "waiting", "killed=2"))}) == Figures{.jobs = 1, .killed_processes = 3});
+    CHECK(total_of(
+              {logged(1h, job_message(7, "failed", "killed=3")), logged(2h, job_message(7, "waiting", "killed=2"))}) ==
+          Figures{.jobs = 1, .killed_processes = 3, .failed_cleanups = 1});
 }
 
 TEST_CASE("a job's runs and nodes add their work, but not the job again") {
@@ -165,8 +173,8 @@ TEST_CASE("dry runs and details are read, and are no work") {
 TEST_CASE("a dry run that failed has done no work") {
     const std::string would_go = logged(1h, "job=7 would_remove=/tmp/x");
     const std::string result = logged(1h, job_message(7, "failed", "removed_files=1"));
-    CHECK(total_of({would_go, result}) == Figures{.jobs = 1});
-    CHECK(total_of({result, would_go}) == Figures{.jobs = 1});
+    CHECK(total_of({would_go, result}) == Figures{.jobs = 1, .failed_cleanups = 1});
+    CHECK(total_of({result, would_go}) == Figures{.jobs = 1, .failed_cleanups = 1});
 }
 
 TEST_CASE("a damaged line is counted as unreadable, and as nothing else") {
