@@ -16,7 +16,7 @@ def run_test(guard: Guard, copy: Path) -> str:
     """Builds the copy as it is now. Returns pytest's summary."""
     if guard.suite == "kernel":
         build = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=None && ninja -C build cgreap workload"
-        tests = ["tests/kernel"]
+        tests = ["tests/kernel", "--thorough"]
     else:
         build = f"scripts/guest-build {CONFIGURATIONS[guard.suite].suite}"
         tests = ["tests/node", "--thorough", "--configuration", guard.suite]

@@ -139,6 +139,7 @@ def test_why_groups_by_user_and_cause_and_answers_for_a_user_and_a_path(site, fo
 @pytest.mark.parametrize(
     ("options", "script"), [("size=8m", "head -c 1300K /dev/zero >{job}"), ("nr_inodes=64", "touch {job}.{{1..10}}")]
 )
+@pytest.mark.thorough
 def test_check_warns_when_ended_jobs_fill_a_filesystem(site, folder, options, script):
     # The mount lasts as long as this process, and is seen only in its namespace.
     holder = site.start([*in_own_mounts(f"mount -t tmpfs -o {options} none {folder}"), "sleep", "1000"])

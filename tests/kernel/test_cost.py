@@ -51,6 +51,7 @@ def test_a_step_asks_the_companion_only_after_a_change(site):
 
 
 @pytest.mark.parametrize("text", ["", "1 plugin_settings request=", "\0\xff"], ids=["empty", "torn", "garbage"])
+@pytest.mark.thorough
 def test_a_damaged_file_of_settings_is_made_anew(site, text):
     let_files_settle()
     run_step(site)

@@ -94,6 +94,7 @@ def test_only_changed_settings_are_shown_unless_all_are_asked_for(site):
         "DIR={parts}",
     ],
 )
+@pytest.mark.thorough
 def test_the_parts_of_an_epilog_behind_a_wrapper_are_read(site, wrapper):
     scripts = {
         "epilog": wrapper.format(parts=site.home / "epilog.d"),

@@ -99,10 +99,12 @@ def with_each_failure_to_open(site, command):
     assert count > 10
 
 
+@pytest.mark.thorough
 def test_no_failure_to_open_a_file_fails_a_step(site):
     assert {done.returncode for done in with_each_failure_to_open(site, "plugin")} == {0}
 
 
+@pytest.mark.thorough
 def test_after_a_failure_to_open_a_file_the_epilog_has_cleaned_the_job_or_logged_why_not(site):
     for done in with_each_failure_to_open(site, "epilog"):
         assert done.returncode == 0, done

@@ -78,6 +78,7 @@ def test_a_folder_that_cannot_be_made_does_not_keep_the_others_from_it(site, par
 
 
 @pytest.mark.parametrize("value", ["/local/job", "/local/%j/tmp", "/local/%u.%j", "/local/%j.%j", "local/%j"])
+@pytest.mark.thorough
 def test_a_folder_that_would_not_be_one_jobs_is_a_wrong_setting(site, value):
     done = site.cgreap("status", f"-oJobDirs={value}")
     assert done.returncode == 2 and "JobDirs takes" in done.stderr

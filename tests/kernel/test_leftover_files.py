@@ -225,6 +225,7 @@ def test_a_tree_that_a_container_has_as_a_volume_waits(site, folder):
     wait_until(lambda: not names(folder))
 
 
+@pytest.mark.thorough
 def test_no_job_under_one_login_is_forgotten(site, folder):
     login = site.start(["sleep", "1000"], user=USER)
     site.user_has()

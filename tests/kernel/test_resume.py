@@ -63,6 +63,7 @@ def test_the_fourth_drain_in_a_day_stays_even_over_reboots(site):
     ]
 
 
+@pytest.mark.thorough
 def test_a_node_with_processes_of_an_ended_job_is_not_resumed(site):
     site.add_settings(Kill="no")
     site.controller_shows_node("drained|Kill task failed")
@@ -85,7 +86,7 @@ def test_why_gives_the_job_and_the_command_and_then_the_jobs_lines(site):
     site.controller_shows_node("drained|Kill task failed")
     site.write("node1.log.1", "[t] error: cgreap: job=7 stuck_task=42 cause=nfs mount=/home\n[t] cgreap: job=77 a=b\n")
     site.write("node1.log", GAVE_UP)
-    told = site.cgreap("why").stdout
+    told = site.cgreap("why", "-oResume=no").stdout
     assert "because of job 7" in told and "safe to resume the node: scontrol update NodeName=node1 State=RESUME" in told
     assert len(site.cgreap_json("why", "7")["log_lines"]) == 2
     assert "cause=nfs mount=/home" in site.cgreap("why", "7").stdout

@@ -14,6 +14,7 @@ from harness.waiting import wait_until
 
 
 @pytest.mark.parametrize("call", ["write", "unlinkat", "renameat", "mkdirat,mkdir", "flock"])
+@pytest.mark.thorough
 def test_an_epilog_that_is_killed_at_any_step_is_finished_by_the_next_run(site, call):
     for count in itertools.count(1):
         job, task = site.busy_job(count)
@@ -51,6 +52,7 @@ def only_the_follower(site):
     return site.followers()[0]
 
 
+@pytest.mark.thorough
 def test_many_waiting_jobs_are_left_to_one_process_which_exits_with_the_last(site):
     stepds = [waiting_job(site, job, "-oTimeout=0")[2] for job in range(1, 41)]
     only_the_follower(site)
@@ -85,6 +87,7 @@ def test_the_follower_goes_by_the_present_settings(site):
     assert task.poll() is None and job.exists()
 
 
+@pytest.mark.thorough
 def test_the_follower_gives_way_to_an_upgraded_binary(site):
     installed = site.home / "bin"
     installed.mkdir()
@@ -103,6 +106,7 @@ def test_the_follower_gives_way_to_an_upgraded_binary(site):
     wait_until(lambda: not job.exists())
 
 
+@pytest.mark.thorough
 def test_a_long_wait_is_logged_once_and_is_not_called_stuck(site):
     site.add_settings(Timeout="0")
     job, _, stepd = waiting_job(site, 7)
@@ -195,6 +199,7 @@ def test_debug_logs_each_decision_with_its_evidence(site):
     assert "debug: cgreap: job=7 verdict=dead slurmstepd=absent mark=false" in site.log()
 
 
+@pytest.mark.thorough
 def test_the_follower_outlasts_a_typo_and_a_controller_that_is_away(site):
     job, task = site.busy_job(7)
     site.record(7)
