@@ -152,7 +152,9 @@ GUARDS = [
         "",
         "that_is_made_during_its_search",
     ),
-    Guard(14, "common/leftovers/job_folders.cpp", "run.follows_ended_run == true && ", "", "test_only_a_new_run_empties"),
+    Guard(
+        14, "common/leftovers/job_folders.cpp", "run.follows_ended_run == true && ", "", "test_only_a_new_run_empties"
+    ),
     Guard(
         14,
         "common/leftovers/job_folders.cpp",
