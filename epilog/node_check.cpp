@@ -145,6 +145,7 @@ CheckResult check_processes(Node& node) {
 CheckResult check_filesystems(Node& node) {
     return {find_full_filesystems(node.config(), node.settings().controller_timeout)};
 }
+
 CheckResult check_completing_jobs(Node& node) { return {find_jobs_that_cannot_complete(node)}; }
 
 // Nothing if it has taken too long. Even the settings are read in the child, since they may be on a stalled mount.

@@ -39,6 +39,7 @@ void set_user(Options& options, const char* name) {
     if (*name == '\0' || options.user) throw UsageError("--user takes one user's name");
     options.user = name;
 }
+
 struct Flag {
     const char* name = nullptr;
     char letter = 0;

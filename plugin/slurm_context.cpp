@@ -28,6 +28,7 @@ std::string variable_of_job(spank_t spank, const char* name) {
     std::array<char, PATH_MAX> value{};
     return spank_getenv(spank, name, value.data(), value.size()) == ESPANK_SUCCESS ? value.data() : "";
 }
+
 std::string step_name(std::uint32_t id) {
     switch (id) {
         case 0xfffffffa: return "interactive";

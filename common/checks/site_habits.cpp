@@ -49,6 +49,7 @@ std::optional<Finding> examine_tmp_dir_for_podman(const Settings& settings) {
             escape(parent)),
         "give that folder the mode 1777, and name it in CleanDirs"};
 }
+
 // In a dry run the script's line still does the work.
 Finding harmful_line(FindingKind kind, const std::string& text, const std::string& instead, const Settings& settings) {
     if (settings.dry_run) return {kind, Severity::note, text, "keep that line until DryRun is off; " + instead};

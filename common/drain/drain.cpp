@@ -133,6 +133,7 @@ bool will_be_resumed(const Config& config, const NodeState& state) {
     const DrainAction action = plan_drain(facts, config.settings);
     return looks_after_node_state(config) && (action == DrainAction::resume || action == DrainAction::resume_slurms);
 }
+
 bool needs_node_state_update(Node& node) {
     return looks_after_node_state(node.config()) && may_be_out_of_date(node) && is_own_node_name(node.config());
 }

@@ -40,6 +40,7 @@ std::string_view remedy_for_node(std::string_view reason) {
     }
     return "";
 }
+
 std::optional<Time> time_of_drain(const Config& config, std::string_view reason) {
     // With each note that the controller appends, such as " : Not responding", it overwrites the time.
     if (contains(reason, " : ")) return std::nullopt;

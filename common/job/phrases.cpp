@@ -35,6 +35,7 @@ std::string shell_word(std::string_view text) {
     const std::string escaped = escape(text, " !\"#$&'()*;<>?[]^`{|}~");
     return escaped == text ? escaped : fmt::format("$'{}'", escaped);
 }
+
 std::string_view awaited_thing(Reason reason) {
     switch (reason) {
         case Reason::tasks: return "its signalled tasks to exit";

@@ -54,6 +54,7 @@ std::vector<Outcome> remembered_outcomes(Node& node) {
     append(outcomes, unfinished_outcomes(node));
     return outcomes;
 }
+
 bool is_stuck(Node& node, const Job& job) {
     const auto progress = job.dirs.empty() ? std::nullopt : current_progress(node, job);
     return progress && progress->is_stuck && node.open_tree(job)->occupancy() == Occupancy::populated;

@@ -19,6 +19,7 @@ std::set<std::string> folders_to_search(const InventoryRequest& request) {
     if (request.settings.clean_ipc) folders.emplace(kPosixQueues);
     return folders;
 }
+
 class Stocktaking {
 public:
     Stocktaking(const InventoryRequest& request, OlderThings older)
@@ -166,6 +167,7 @@ private:
         if (!has_process_) has_process_ = find_login(request_.ids, request_.settings).has_value();
         return *has_process_;
     }
+
     void add_sysv_objects() {
         const Uid uid = request_.ids.uid();
         for (const auto& object : ipc_objects_of(uid)) {
@@ -299,6 +301,7 @@ private:
         const auto folders = folders_of_running_jobs(request_.settings);
         std::erase_if(inventory_.things, [&](const Thing& thing) { return lies_in_any(thing.name(), folders); });
     }
+
     void note_links() {
         std::set<FileId> waiting;
         for (const auto& [id, thing] : links_) {

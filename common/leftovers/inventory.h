@@ -36,6 +36,7 @@ enum class Obstacle : std::uint8_t {
     workplace,
     no_setting,
 };
+
 constexpr bool lasts(Obstacle obstacle) { return obstacle >= Obstacle::other_owner; }
 
 struct TreeParent {

@@ -267,11 +267,10 @@ Removal remove_folders(Node& node, JobId job, std::optional<Timestamp> over_at, 
 }
 
 // Its folders are all that is left of it, and nothing else would find it.
-bool has_ended_unseen(Node& node, JobId id, AskController ask) {
+bool has_ended_unseen(Node& node, JobId id) {
     const Job job = node.find_job(id);
     if (!job.dirs.empty() || job.files.has_cleanup()) return false;
-    if (node.verdict(job) == Verdict::unknown && ask == AskController::if_undecided)
-        failure_of([&] { node.ask_controller({&job, 1}); });
+    if (node.verdict(job) == Verdict::unknown) failure_of([&] { node.ask_controller({&job, 1}); });
     return node.verdict(job) == Verdict::dead;
 }
 
@@ -325,11 +324,11 @@ Removal remove_waiting_folders(Node& node, JobId job) {
     return remove_folders(node, job, std::nullopt, "", Deadline(0ms));
 }
 
-LeftoverList sweep_job_folders(Node& node, AskController ask) {
+LeftoverList sweep_job_folders(Node& node) {
     LeftoverList removed;
     for (const auto& [job, folders] : stored_job_folders(node.config())) {
         const Timestamp seen_dead_after = node.now();
-        const bool is_over = !folders.of_run.empty() && has_ended_unseen(node, job, ask);
+        const bool is_over = !folders.of_run.empty() && has_ended_unseen(node, job);
         if (!is_over && folders.ended.empty() && !folders.of_run.empty()) continue;
         const auto over_at = is_over ? std::optional(seen_dead_after) : std::nullopt;
         removed.add(remove_folders(node, job, over_at, "", Deadline(0ms)).removed);

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "common/job/pass.h"
-#include "common/job/survey.h"
 #include "common/leftovers/older_things.h"
 #include "common/leftovers/removal.h"
 #include "common/state/job_folders.h"
@@ -29,7 +28,7 @@ std::vector<JobId> jobs_with_waiting_folders(const Config& config);
 // Removes the folders of the job's ended runs, and logs that.
 Removal remove_waiting_folders(Node& node, JobId job);
 // The same for all jobs. It also finds those that are over and have left neither an epilog's mark nor a cgroup.
-LeftoverList sweep_job_folders(Node& node, AskController ask);
+LeftoverList sweep_job_folders(Node& node);
 
 // The folders that running jobs have, under any slurmd of this host. CleanDirs and clean pass over them.
 std::set<std::string> folders_of_running_jobs(const Settings& settings);

@@ -47,6 +47,7 @@ struct StayingGroup {
 inline bool is_in_group(const Finding& finding) {
     return FindingKind::left_file <= finding.kind && finding.kind <= FindingKind::left_process;
 }
+
 struct StayingThings {
     std::vector<Finding> findings;     // one for each of the largest things
     std::vector<StayingGroup> groups;  // the largest first

@@ -162,6 +162,7 @@ void forget_older_things(const Store& state, Uid uid, const std::set<std::string
     std::erase_if(older->things, [&](const OlderThing& thing) { return lies_in_any(thing.name, removed); });
     state.save(kOlderThingsFile, *older, uid);
 }
+
 OlderData::OlderData(std::vector<OlderThing> things) {
     for (auto& thing : things) {
         handles_[thing.id()].insert(thing.handle);

@@ -30,6 +30,7 @@ std::set<std::string> places_to_search(const Store& state) {
 
 // Whether `cgreap clean --user` would pass over it too.
 bool stops_clean(Obstacle obstacle) { return obstacle != Obstacle::none && obstacle <= Obstacle::other_owner; }
+
 std::vector<Period> with_slack(std::vector<Period> periods) {
     for (auto& period : periods) period.end += kSlackAfterJob;
     return joined(std::move(periods));
@@ -137,6 +138,7 @@ private:
         const auto found = std::ranges::find(jobs, ids_.uid(), &PresentJob::uid);
         return found == jobs.end() ? std::nullopt : std::optional(found->id);
     }
+
     // What keeps all the user's things, and otherwise the thing's own passing obstacle.
     Explained why_it_waits(const std::string& obstacle, bool waits_for_login) {
         if (!reason_for_all_.empty()) return {reason_for_all_};

@@ -56,6 +56,7 @@ std::set<std::string> bound_sockets_seen_by(Pid pid) {
     }
     return names;
 }
+
 // "1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF". A process that only waits for the lock has "->" in its line.
 std::vector<Pid> lockers_in(std::string_view lines, std::string_view file) {
     std::vector<Pid> lockers;

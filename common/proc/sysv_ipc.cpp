@@ -60,6 +60,7 @@ std::set<Uid> owners_of_ipc_objects() {
     }
     return owners;
 }
+
 BytesByCgroup charges_of_segment(const IpcObject& segment, const PageOwners& owners) {
     if (segment.kind != IpcKind::shm || segment.resident == Bytes{}) return {};
     void* const start = ::shmat(segment.id, nullptr, SHM_RDONLY);

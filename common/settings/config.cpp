@@ -127,6 +127,7 @@ std::string absolute_path(const std::string& path) {
     if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) return path;
     return fmt::format("{}/{}", folder.data(), path);
 }
+
 std::string settings_file_of(const Invocation& invocation) {
     return invocation.settings_file.empty() ? kSettingsFile : invocation.settings_file;
 }

@@ -104,6 +104,7 @@ std::vector<std::string> programs_of(const SlurmConf& conf, std::string_view key
     }
     return programs;
 }
+
 bool hook_runs(const SlurmConf& conf, std::string_view key, std::string_view name) {
     return std::ranges::any_of(programs_of(conf, key), [&](const std::string& program) { return runs(program, name); });
 }

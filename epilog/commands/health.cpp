@@ -29,7 +29,7 @@ std::vector<Outcome> sweep(const Config& config) {
     const Timestamp hand_over_at = node.now() + (kTimeToSweep - 10s);
     const bool searches = begin_lost_epilog_search(node);
     forget_gone_leftovers(node);
-    if (searches) sweep_job_folders(node, AskController::if_undecided);
+    if (searches) sweep_job_folders(node);
     if (!node.layout().has_root()) hand_over_to_follower(node);
     node.layout().require_root();
     node.layout().require_writable();

@@ -118,6 +118,7 @@ Table folders_table(const LogSummary& summary) {
     }
     return table;
 }
+
 Table stuck_jobs_table(const LogSummary& summary) {
     const Measure& jobs = kStuckJobsMeasure;
     Table table({{"STUCK ON"}, {"MOUNT"}, {"JOBS", kRight}, {"TOP USERS"}, {"TOP NODES"}});
@@ -206,6 +207,7 @@ std::size_t count_nodes(const LogSummary& summary) {
     nodes.insert(summary.dry_run.nodes.begin(), summary.dry_run.nodes.end());
     return nodes.size();
 }
+
 Json log_time_json(std::optional<Time> time) { return time ? Json(time->time_since_epoch() / 1s) : Json(); }
 
 void print_log_summary_text(const LogSummary& summary, const Options& options) {

@@ -60,7 +60,7 @@ int run_sweep(const Options& options) {
         if (verdict == Verdict::unknown && !job.dirs.empty()) report.add_unknown(job.name);
     }
     std::erase_if(survey.jobs, [](const JudgedJob& judged) { return !is_over(judged.verdict); });
-    if (options.jobs.empty()) report.add_leftovers(sweep_job_folders(node, AskController::if_undecided));
+    if (options.jobs.empty()) report.add_leftovers(sweep_job_folders(node));
     clean_and_report(node, jobs_to_clean(std::move(survey)), report);
     if (options.jobs.empty()) clean_up_after_users(node, report);
     if (!dry_run) forget_gone_leftovers(node);

@@ -153,6 +153,7 @@ std::string stuck_task_in_words(const StuckTask& task) {
     if (task.cause_taken_from) line += fmt::format(", as the stack of task {} shows", *task.cause_taken_from);
     return line;
 }
+
 std::string earlier_runs_text(std::span<const Outcome> runs) {
     std::string text;
     for (const auto& run : runs.last(std::min(runs.size(), kMostDetails))) {
