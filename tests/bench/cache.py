@@ -163,7 +163,7 @@ def main() -> None:
     wanted = sys.argv[2:]
     for name in [word for word in wanted if word in CONFIGURATIONS] or ["24.11-v2", "22.05-v1"]:
         print(name, flush=True)
-        guest = Guest(CONFIGURATIONS[name])
+        guest = Guest(CONFIGURATIONS[name], has_parallel_cpus=True)
         try:
             guest.install_cgreap()
             node = Node(guest)

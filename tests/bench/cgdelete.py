@@ -10,7 +10,7 @@ ROUNDS = 3
 
 
 def main() -> None:
-    guest = Guest(CONFIGURATIONS["24.11-v2"])
+    guest = Guest(CONFIGURATIONS["24.11-v2"], has_parallel_cpus=True)
     try:
         guest.install_cgreap()
         node = Node(guest)

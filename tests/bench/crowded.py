@@ -94,7 +94,7 @@ def measure(node: Node, name: str, scale: int) -> None:
 
 
 def main() -> None:
-    guest = Guest(CONFIGURATIONS["24.11-v2"])
+    guest = Guest(CONFIGURATIONS["24.11-v2"], has_parallel_cpus=True)
     try:
         guest.install_cgreap()
         node = Node(guest)

@@ -8,7 +8,7 @@ from harness.node import Node
 
 def main() -> None:
     for name in ("24.11-v2", "22.05-v1"):
-        guest = Guest(CONFIGURATIONS[name])
+        guest = Guest(CONFIGURATIONS[name], has_parallel_cpus=True)
         try:
             guest.install_cgreap()
             node = Node(guest)

@@ -91,7 +91,7 @@ def main() -> None:
     wanted = sys.argv[2:]
     if unknown := set(wanted) - {*CONTENDERS, *PROGRAMS}:
         sys.exit(f"neither a contender nor a program: {' '.join(sorted(unknown))}")
-    guest = Guest(CONFIGURATIONS["24.11-v2"])
+    guest = Guest(CONFIGURATIONS["24.11-v2"], has_parallel_cpus=True)
     try:
         guest.install_cgreap()
         compare(Node(guest), wanted)

@@ -91,8 +91,10 @@ def _free_port() -> int:
 
 
 class Guest:
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: Configuration, has_parallel_cpus: bool = False) -> None:
+        """By default its two CPUs take turns on one of this machine's, which costs a quarter less CPU time."""
         self.configuration = configuration
+        self._emulation = "tcg,thread=multi" if has_parallel_cpus else "tcg,thread=single"
         self._home = CACHE / configuration.suite
         self._slot = _take_cpu()
         self._scratch = Path(tempfile.mkdtemp(prefix="cgreap-guest-"))
@@ -156,7 +158,7 @@ class Guest:
         )
         # /dev/kvm can exist and still not run a kernel, as in some nested setups, so it is asked for and not guessed.
         is_native = self.configuration.architecture == os.uname().machine
-        accelerator = "kvm" if is_native and os.environ.get("CGREAP_KVM") == "1" else "tcg"
+        accelerator = "kvm" if is_native and os.environ.get("CGREAP_KVM") == "1" else self._emulation
         return [
             *("setpriv", "--pdeathsig", "KILL", *machine, "-nodefaults", "-display", "none"),
             *("-accel", accelerator, "-smp", "2", "-m", "2048"),
