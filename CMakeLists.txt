@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(cgreap VERSION 0.2.2 DESCRIPTION "Gives a Slurm compute node back clean after every job" LANGUAGES CXX)
+project(cgreap VERSION 0.3.0 DESCRIPTION "Gives a Slurm compute node back clean after every job" LANGUAGES CXX)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 10)
     message(FATAL_ERROR "cgreap needs GCC 10 or later, and this is GCC ${CMAKE_CXX_COMPILER_VERSION}. "

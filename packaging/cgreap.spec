@@ -21,7 +21,7 @@
 %endif
 
 Name:           cgreap
-Version:        0.2.2
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Gives a Slurm compute node back clean after every job
 License:        GPL-2.0-or-later
