@@ -24,6 +24,12 @@ def make_dead_jobs(node, count):
     """)
 
 
+def blocks_that_no_reclaim_takes(node):
+    """Each CPU keeps its 16 latest blocks of ext4's metadata. Only newer kernels let a reclaim have them."""
+    lets_go = node.succeeds("grep -qw invalidate_bh_lrus_cpu /proc/kallsyms")
+    return 0 if lets_go else 16 * int(node.run("nproc"))
+
+
 def test_a_burst_of_250_dead_jobs_within_one_flush_interval_leaves_no_cache(node):
     node.configure(plugin=True, settings=BRIEFLY_WARM)
     node.complete("true")
@@ -39,7 +45,7 @@ def test_a_burst_of_250_dead_jobs_within_one_flush_interval_leaves_no_cache(node
     node.wait_until_clean(timeout=240)
     node.wait_for_workers(timeout=120)
     assert sum(node.cached_of_each(f"{WORK}/data.*")) < MIB
-    assert count_once_settled(node) - dying <= 10
+    assert count_once_settled(node) - dying <= 10 + blocks_that_no_reclaim_takes(node)
 
 
 @pytest.mark.also_on("22.05-v2", "26.05")
