@@ -15,7 +15,8 @@ from harness.guest import CONFIGURATIONS, SOURCE
 def run_test(guard: Guard, copy: Path) -> str:
     """Builds the copy as it is now. Returns pytest's summary."""
     if guard.suite == "kernel":
-        build = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=None && ninja -C build cgreap workload"
+        targets = "cgreap workload spank_cgreap spank_host"
+        build = f"cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=None && ninja -C build {targets}"
         tests = ["tests/kernel", "--thorough"]
     else:
         build = f"scripts/guest-build {CONFIGURATIONS[guard.suite].suite}"
