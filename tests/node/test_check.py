@@ -54,7 +54,9 @@ def test_a_process_outside_its_jobs_cgroup_and_a_device_holder_are_named(node):
     if node.v1:
         devices = node.job_dir(job).replace("memory", "devices")
         node.run(f"""
-            for pid in $(cat $(find {devices} -name tasks)); do echo $pid >/sys/fs/cgroup/devices/tasks; done
+            for pid in $(cat $(find {devices} -name tasks)); do
+                echo $pid >/sys/fs/cgroup/devices/tasks || [ ! -e /proc/$pid ]
+            done
             find {devices} -depth -type d -delete
         """)
     else:
