@@ -34,7 +34,8 @@ KINDS = {
     "steps": Kind("srun true && srun true", options=f"--job-name={CLIENT}"),
     # It fails if its file is taken from it.
     "shared memory": Kind(f"echo data >{OWN_FILE} && workload sysv 1 && sleep 5 && grep data {OWN_FILE}"),
-    "own folder": Kind("echo data >$TMPDIR/own && sleep 5 && grep data /dev/shm/job.$SLURM_JOB_ID/own"),
+    # A job whose cgreap-prolog is killed has /tmp in its place.
+    "own folder": Kind("own=$(mktemp) && echo data >$own && sleep 5 && grep data $own"),
     "daemon": Kind("setsid sleep 1000 &>/dev/null &"),
     "failure": Kind("exit 3", "FAILED"),
     "oom": Kind("workload use 100", "OUT_OF_MEMORY", "--mem=32"),
