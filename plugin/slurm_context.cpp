@@ -63,6 +63,16 @@ std::string own_socket(JobId job) {
     throw Error("slurmstepd has no socket that names its node");
 }
 
+// A job that was submitted from another one has inherited that job's TMPDIR, which will not last.
+bool has_tmp_dir_of_other_job(spank_t spank, JobId job, const JobFolders& folders, std::string_view job_dirs) {
+    const std::string tmp_dir = variable_of_job(spank, "TMPDIR");
+    // This finds it also where the other job had other settings.
+    const std::string given = variable_of_job(spank, "CGREAP_TMPDIR");
+    if (!given.empty() && is_within(tmp_dir, given)) return given != folders.tmp_dir;
+    return std::ranges::any_of(split(job_dirs, ","),
+                               [&](auto pattern) { return job_named_in(tmp_dir, pattern).value_or(job) != job; });
+}
+
 }  // namespace
 
 std::optional<StepIdentity> identify_step(spank_t spank) {
@@ -100,21 +110,21 @@ std::string gpus_of_step(spank_t spank) {
     return variable_of_job(spank, is_of_srun ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS");
 }
 
-void offer_folders(spank_t spank, const JobFolders& folders, bool has_own_namespace) {
+void offer_folders(spank_t spank, JobId job, const JobFolders& folders, const PluginSettings& settings) {
+    constexpr std::array kVariables{"TMPDIR", "CGREAP_TMPDIR"};
+    if (has_tmp_dir_of_other_job(spank, job, folders, settings.job_dirs)) {
+        for (const char* name : kVariables) spank_unsetenv(spank, name);
+    }
     // A private /tmp or /dev/shm hides the node's folder. One that is made there goes with the namespace.
     for (const auto& path : folders.ready) {
-        if (has_own_namespace) ::mkdir(path.c_str(), S_IRWXU);
+        if (settings.has_job_namespaces) ::mkdir(path.c_str(), S_IRWXU);
     }
+    if (folders.tmp_dir.empty() || !variable_of_job(spank, "TMPDIR").empty()) return;
+
     struct stat status {};
     if (::lstat(folders.tmp_dir.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || Uid{status.st_uid} != folders.uid)
         return;
-
-    // A job that was submitted from another one has inherited that job's folder, which will not last.
-    const std::string chosen = variable_of_job(spank, "TMPDIR");
-    const std::string given = variable_of_job(spank, "CGREAP_TMPDIR");
-    const bool is_inherited = !given.empty() && given != folders.tmp_dir && is_within(chosen, given);
-    if (!chosen.empty() && !is_inherited) return;
-    for (const char* name : {"TMPDIR", "CGREAP_TMPDIR"}) spank_setenv(spank, name, folders.tmp_dir.c_str(), 1);
+    for (const char* name : kVariables) spank_setenv(spank, name, folders.tmp_dir.c_str(), 1);
 }
 
 }  // namespace cgreap

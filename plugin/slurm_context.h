@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/state/job_folders.h"
+#include "common/state/plugin_settings.h"
 #include "plugin/spank_api.h"
 
 namespace cgreap {
@@ -31,8 +32,8 @@ std::optional<StepIdentity> identify_step(spank_t spank);
 // As in SLURM_JOB_GPUS. Not for the extern step, which has no environment.
 std::string gpus_of_step(spank_t spank);
 
-// Makes the first of a job's folders its TMPDIR, unless the user has chosen another. It is for a task, which has
-// the user's rights and is in the job's mount namespace.
-void offer_folders(spank_t spank, const JobFolders& folders, bool has_own_namespace);
+// Makes the first of a job's folders its TMPDIR, unless the user has chosen another. A job without one loses only a
+// TMPDIR that is another job's. It is for a task, which has the user's rights and is in the job's mount namespace.
+void offer_folders(spank_t spank, JobId job, const JobFolders& folders, const PluginSettings& settings);
 
 }  // namespace cgreap

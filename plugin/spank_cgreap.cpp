@@ -72,8 +72,9 @@ void start_in_stepd(spank_t spank, Arguments arguments) {
     });
 
     // A job keeps its TMPDIR, whatever has become of the settings since it began.
-    const auto folders = Store::in_spool(step->spool_dir, step->node).load(kJobFoldersFile, key_of_folders(step->job));
-    if (folders) prepare_task = [=](spank_t task) { offer_folders(task, *folders, settings.has_job_namespaces); };
+    const Store spool = Store::in_spool(step->spool_dir, step->node);
+    const JobFolders folders = spool.load(kJobFoldersFile, key_of_folders(step->job)).value_or(JobFolders{});
+    prepare_task = [job = step->job, folders, settings](spank_t task) { offer_folders(task, job, folders, settings); };
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/job/log_lines.h"
+#include "common/leftovers/job_folders.h"
 #include "common/leftovers/older_things.h"
 #include "common/leftovers/removal.h"
 #include "common/leftovers/user_cleanup.h"
@@ -78,6 +79,7 @@ CleanResult clean_by_hand(Node& node, Uid uid, const CleanRequest& request) {
     const Neighbours neighbours(node, uid);
     InventoryRequest things{node.settings(), node.state(), ids, neighbours, all_time(), wall_clock()};
     things.scope = Scope::by_hand;
+    things.is_folder_of_job = [&](auto name) { return is_named_after_present_job(node.config(), name); };
     things.changed_before = request.changed_before.value_or(Time::max());
     things.waits_for_user = request.changed_before && !request.user;
     const bool removes = request.removes() && reason_for_all.empty();

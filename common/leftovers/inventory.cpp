@@ -121,6 +121,8 @@ private:
         note_new_part(candidate, file);
         note_writer(candidate, file, [&] { return has_acl(folder, name); });
         if (lasts(thing.obstacle)) return;
+        // A process that waits in open() for a pipe's other end has no descriptor of it yet.
+        if (S_ISFIFO(file.mode) && has_process_to_spare()) add_obstacle(thing, Obstacle::may_be_in_use);
         if (!S_ISDIR(file.mode) && file.links > 1) candidate.linked_files.push_back(file.id);
 
         // It is made at the first need, so that a user who has left nothing costs no search of /proc.
@@ -237,8 +239,7 @@ private:
         }
         Candidate candidate{{.what = Tree{parent_, entry, is_folder}, .owner = file.owner, .made = file.made()}};
         add_obstacle(candidate.thing, std::max(inherited, of_name));
-        if ((S_ISFIFO(file.mode) || S_ISSOCK(file.mode)) && has_process_to_spare())
-            add_obstacle(candidate.thing, Obstacle::may_be_in_use);
+        if (S_ISSOCK(file.mode) && has_process_to_spare()) add_obstacle(candidate.thing, Obstacle::may_be_in_use);
         // A removal that was cut off has changed the times in its folder.
         candidate.ignores_times = is_folder && entry.name.starts_with(kSetAsidePrefix);
         // In another user's folder, this is a part of a tree of several owners.
@@ -299,7 +300,9 @@ private:
     // A folder is stored before it is made, so each one that the search has met is known by now.
     void drop_folders_of_new_jobs() {
         const auto folders = folders_of_running_jobs(request_.settings);
-        std::erase_if(inventory_.things, [&](const Thing& thing) { return lies_in_any(thing.name(), folders); });
+        std::erase_if(inventory_.things, [&](const Thing& thing) {
+            return lies_in_any(thing.name(), folders) || request_.is_folder_of_job(base_name(thing.name()));
+        });
     }
 
     void note_links() {

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <thread>
+#include <utility>
 
 #include "common/job/log_lines.h"
 #include "common/settings/clean_dirs.h"
@@ -58,6 +59,18 @@ void change_folders(const Config& config, JobId job, const std::function<void(Jo
     }
 }
 
+std::optional<Uid> owner_of(const std::string& path) {
+    const auto parent = Dir::find(std::string(dir_name(path)));
+    const auto folder = parent ? local_status(*parent, std::string(base_name(path))) : std::nullopt;
+    return folder ? std::optional(folder->owner) : std::nullopt;
+}
+
+// That is so from before its prolog until after its epilog.
+bool has_this_node(const Config& config, JobId job) {
+    const Allocations allocations = controller_of(config).allocations_of({&job, 1}, config.settings.node_name, false);
+    return allocations.here.contains(to_string(job));
+}
+
 // Root renames it, because its parent need not be open to the user. Returns the new name.
 std::string set_folder_aside(const Config& config, JobId job, JobFolders& folders, const std::string& path) {
     const Dir parent = Dir::open(std::string(dir_name(path)));
@@ -72,13 +85,15 @@ std::string set_folder_aside(const Config& config, JobId job, JobFolders& folder
     return aside;
 }
 
-void make_or_take_over(const std::string& path, const ArrivingJob& job) {
+enum class Origin { made, taken_over };
+
+Origin make_or_take_over(const std::string& path, const ArrivingJob& job) {
     const Dir parent = Dir::open(std::string(dir_name(path)));
     const std::string name(base_name(path));
     const int code = parent.make_dir(name, S_IRWXU);
     if (code == EEXIST) {
         const auto found = local_status(parent, name);
-        if (found && S_ISDIR(found->mode) && found->owner == job.uid) return;
+        if (found && S_ISDIR(found->mode) && found->owner == job.uid) return Origin::taken_over;
         throw Error("a link, a file or another owner's folder has that name");
     }
     if (code != 0) throw SystemError(code, "create", path);
@@ -87,13 +102,17 @@ void make_or_take_over(const std::string& path, const ArrivingJob& job) {
     const auto folder = parent.child(name);
     if (!folder || Uid{folder->status().st_uid} != kRoot || !folder->entries().empty()) throw Error("it was replaced");
     if (::fchown(folder->fd().get(), raw(job.uid), raw(job.gid)) != 0) throw SystemError(errno, "chown", path);
+    return Origin::made;
 }
 
 void make_each_folder(Node& node, const ArrivingJob& job, JobFolders& folders) {
     // Without the plugin, Slurm calls the prolog once for each run.
     const Run run = node.state().load(kRecordFile, job.id).value_or(Record{}).run;
     if (!node.config().plugin || (run.follows_ended_run == true && folders.made < run.started)) end_run(folders);
-    folders = {job.uid, job.gid, boot_id(), Timestamp::now(), folders.of_run, {}, "", folders.ended};
+    const JobFolders earlier = std::exchange(folders, {job.uid, job.gid, boot_id(), Timestamp::now()});
+    folders.of_run = earlier.of_run;
+    folders.ended = earlier.ended;
+    folders.taken_over = earlier.taken_over;
 
     const auto mounts = read_mounts(own_pid());
     const auto patterns = split(node.settings().job_dirs, ",");
@@ -104,10 +123,14 @@ void make_each_folder(Node& node, const ArrivingJob& job, JobFolders& folders) {
         const auto error = failure_of([&] {
             const std::string reason = reason_against_folder(parent, {}, mounts);
             if (!reason.empty()) throw Error(reason);
+            // The site's prolog has run again, and may have put this run's input into the earlier run's folder.
+            if (folders.taken_over.contains(path)) folders.ended.erase(path);
             if (folders.ended.contains(path)) set_folder_aside(node.config(), job.id, folders, path);
-            folders.of_run.insert(path);
+            const bool is_new_to_run = folders.of_run.insert(path).second;
             store_folders(node.config(), job.id, folders);
-            make_or_take_over(path, job);
+            const Origin origin = make_or_take_over(path, job);
+            if (origin == Origin::made) folders.taken_over.erase(path);
+            if (origin == Origin::taken_over && is_new_to_run) folders.taken_over.insert(path);
             folders.ready.insert(spelt);
         });
         if (!error && pattern == patterns.front()) folders.tmp_dir = spelt;
@@ -146,12 +169,6 @@ public:
     }
 
 private:
-    static std::optional<Uid> owner_of(const std::string& path) {
-        const auto parent = Dir::find(std::string(dir_name(path)));
-        const auto folder = parent ? local_status(*parent, std::string(base_name(path))) : std::nullopt;
-        return folder ? std::optional(folder->owner) : std::nullopt;
-    }
-
     bool is_gone(const std::string& path) const { return !mounted_.contains(path) && owner_of(path) != folders_.uid; }
 
     void note_obstacle(const std::string& path, const std::string& reason, bool ends_by_itself) {
@@ -237,25 +254,46 @@ private:
     Removal result_;
 };
 
-// A run that has begun after `over_at` keeps its folders. What is not done by `logged_until` gets a line of its own.
-Removal remove_folders(Node& node, JobId job, std::optional<Timestamp> over_at, std::string user,
-                       Deadline logged_until) {
+// A site whose prolog makes a folder may use it in its epilog, which Slurm runs after the plugin's, or in the prolog
+// of a requeued run.
+bool may_scripts_need_folders(const Config& config, JobId job, const JobFolders& folders, bool is_in_epilog) {
+    const auto is_left = [&](const auto& path) {
+        return folders.ended.contains(path) && owner_of(path) == folders.uid;
+    };
+    if (std::ranges::none_of(folders.taken_over, is_left)) return false;
+    if (is_in_epilog) return config.plugin && !config.slurm.values("Epilog").empty();
+    return has_this_node(config, job);
+}
+
+struct RemovalRequest {
+    JobId job{};
+    std::optional<Timestamp> over_at;  // a run that has begun after this keeps its folders
+    std::string user;
+    Deadline logged_until{0ms};  // what is not done by then gets a line of its own
+    bool is_in_epilog = false;
+};
+
+Removal remove_folders(Node& node, const RemovalRequest& request) {
+    const JobId job = request.job;
     const Config& config = node.config();
     const auto end_if_over = [&](JobFolders& folders) {
-        if (over_at && folders.made <= *over_at) end_run(folders);
+        if (request.over_at && folders.made <= *request.over_at) end_run(folders);
     };
     const auto remove_alone = [&] {
-        if (over_at && !config.settings.dry_run) change_folders(config, job, end_if_over);
+        if (request.over_at && !config.settings.dry_run) change_folders(config, job, end_if_over);
         JobFolders folders = load_folders(config, job).value_or(JobFolders{});
         if (config.settings.dry_run) end_if_over(folders);
-        if (user.empty()) user = user_name(folders.uid);
+        const std::string user = request.user.empty() ? user_name(folders.uid) : request.user;
         if (config.settings.dry_run) return FolderRemoval(config, job, folders, user).run();
 
         // A child that is stuck on a stalled disk keeps its claim, so that no more of them pile up behind it.
         Removal removal{.something_waits = true};
-        const auto remove = [&] { removal = FolderRemoval(config, job, folders, user).run(); };
+        const auto remove = [&] {
+            if (may_scripts_need_folders(config, job, folders, request.is_in_epilog)) return;
+            removal = FolderRemoval(config, job, folders, user).run();
+        };
         Claims(config.state(), kJobFoldersLock).try_with_claim(remove, byte_for_deletion(job));
-        if (logged_until.passed() && removal.removed.counts.has_changed_any())
+        if (request.logged_until.passed() && removal.removed.counts.has_changed_any())
             open_log(config).info(late_removal_line(user, removal.removed.counts));
         return removal;
     };
@@ -274,6 +312,20 @@ bool has_ended_unseen(Node& node, JobId id) {
     return node.verdict(job) == Verdict::dead;
 }
 
+// Without PrologFlags=Contain, the site's prolog can make folders on a node where the job never has a step.
+void take_over_without_step(Pass& pass, JobId job) {
+    const Config& config = pass.node.config();
+    const auto uid = pass.outcome.uid;
+    if (config.settings.job_dirs.empty() || config.slurm.values("Prolog").empty()) return;
+    if (!uid || !config.plugin || pass.job.record || load_folders(config, job)) return;
+    const auto take_over = [&](Node& node) {
+        if (const auto account = find_account(to_string(*uid))) make_job_folders(node, {job, *uid, account->gid});
+        return true;
+    };
+    const auto error = failure_of([&] { look_from_child(config, Deadline(kLongestWaitForFolders), take_over); });
+    if (error) pass.node.log().error("the folders of job {} stay, because {}", job, *error);
+}
+
 }  // namespace
 
 void make_job_folders(Node& node, const ArrivingJob& job) {
@@ -289,13 +341,17 @@ void make_job_folders(Node& node, const ArrivingJob& job) {
 PhaseResult remove_folders_of_job(Pass& pass) {
     Outcome& outcome = pass.outcome;
     // Without the plugin, only the epilog knows the id of a job whose directory is named by its SLUID.
-    const auto folders = pass.job.id ? load_folders(pass.node.config(), *pass.job.id) : std::nullopt;
-    if (!pass.job.id || !folders || folders->of_run.empty()) return std::nullopt;
+    if (!pass.job.id) return std::nullopt;
+    const JobId job = *pass.job.id;
+    const bool is_in_epilog = pass.options.slurm_wait != nullptr;
+    if (is_in_epilog) take_over_without_step(pass, job);
+    const auto folders = load_folders(pass.node.config(), job);
+    if (!folders || folders->of_run.empty()) return std::nullopt;
     const Timestamp seen_dead_after = pass.node.now();
     if (const auto stop = stop_unless_dead(pass)) return stop;
 
     const Removal removal =
-        remove_folders(pass.node, *pass.job.id, seen_dead_after, outcome.user, Deadline(kLongestWaitForFolders));
+        remove_folders(pass.node, {job, seen_dead_after, outcome.user, Deadline(kLongestWaitForFolders), is_in_epilog});
     if (!outcome.leftovers) outcome.leftovers.emplace();
     outcome.leftovers->add_changes_of(removal.removed.counts);
     append(outcome.would_go, removal.removed.items);
@@ -320,9 +376,7 @@ std::vector<JobId> jobs_with_waiting_folders(const Config& config) {
     return jobs;
 }
 
-Removal remove_waiting_folders(Node& node, JobId job) {
-    return remove_folders(node, job, std::nullopt, "", Deadline(0ms));
-}
+Removal remove_waiting_folders(Node& node, JobId job) { return remove_folders(node, {job}); }
 
 LeftoverList sweep_job_folders(Node& node) {
     LeftoverList removed;
@@ -331,19 +385,31 @@ LeftoverList sweep_job_folders(Node& node) {
         const bool is_over = !folders.of_run.empty() && has_ended_unseen(node, job);
         if (!is_over && folders.ended.empty() && !folders.of_run.empty()) continue;
         const auto over_at = is_over ? std::optional(seen_dead_after) : std::nullopt;
-        removed.add(remove_folders(node, job, over_at, "", Deadline(0ms)).removed);
+        removed.add(remove_folders(node, {job, over_at}).removed);
     }
     return removed;
 }
 
 std::set<std::string> folders_of_running_jobs(const Settings& settings) {
-    std::set<std::string> paths;
+    std::set<std::string> stored;
     const std::string spools = replace_all(settings.spool_dir, settings.node_name, "*");
     for (const auto& file : expand_glob(fmt::format("{}/cgreap-*{}", spools, kJobFoldersFile.ending))) {
         auto folders = first_of_kind<JobFolders>(read_file(file).value_or(""), kJobFoldersFile.kind);
-        if (folders && folders->boot == boot_id()) paths.merge(folders->of_run);
+        if (folders && folders->boot == boot_id()) stored.merge(folders->of_run);
     }
+    if (stored.empty()) return {};
+
+    const auto mounts = read_mounts(own_pid());
+    std::set<std::string> paths;
+    for (const auto& path : stored) paths.merge(all_paths_to(path, mounts));
     return paths;
+}
+
+bool is_named_after_present_job(const Config& config, std::string_view name) {
+    return std::ranges::any_of(split(config.settings.job_dirs, ","), [&](auto pattern) {
+        const auto job = job_named_in(name, base_name(pattern));
+        return job && has_this_node(config, *job);
+    });
 }
 
 }  // namespace cgreap

@@ -30,7 +30,12 @@ Removal remove_waiting_folders(Node& node, JobId job);
 // The same for all jobs. It also finds those that are over and have left neither an epilog's mark nor a cgroup.
 LeftoverList sweep_job_folders(Node& node);
 
-// The folders that running jobs have, under any slurmd of this host. CleanDirs and clean pass over them.
+// The folders that running jobs have, under any slurmd of this host and by each of their paths. CleanDirs and clean
+// pass over them.
 std::set<std::string> folders_of_running_jobs(const Settings& settings);
+
+// Whether the name is that of a folder of a job which has this node. The site's prolog can make such a folder long
+// before the job's first step. Throws if the controller cannot say.
+bool is_named_after_present_job(const Config& config, std::string_view name);
 
 }  // namespace cgreap

@@ -53,6 +53,21 @@ std::optional<Mount> mount_of(const std::vector<Mount>& mounts, std::string_view
     return deepest;
 }
 
+std::set<std::string> all_paths_to(const std::string& path, const std::vector<Mount>& mounts) {
+    const auto move = [](std::string_view below, std::string_view from, std::string_view to) {
+        return normal_path(fmt::format("{}/{}", to, below.substr(from.size())));
+    };
+    std::set<std::string> paths{path};
+    const auto own = mount_of(mounts, path);
+    if (!own) return paths;
+    const std::string in_filesystem = move(path, own->point, own->root);
+    for (const auto& mount : mounts) {
+        if (mount.device == own->device && is_within(in_filesystem, mount.root))
+            paths.insert(move(in_filesystem, mount.root, mount.point));
+    }
+    return paths;
+}
+
 MountPoints::MountPoints(const std::vector<Mount>& mounts, std::set<std::string> also) : paths_(std::move(also)) {
     for (const auto& mount : mounts) paths_.insert(mount.point);
     for (const auto& path : paths_) names_.emplace(base_name(path));

@@ -21,6 +21,9 @@ std::vector<Mount> read_mounts(Pid pid);
 // The mount that an absolute path lies on, told from the names alone: a stat could hang there.
 std::optional<Mount> mount_of(const std::vector<Mount>& mounts, std::string_view path);
 
+// A path without links, and each other path that leads to the same place through a bind mount.
+std::set<std::string> all_paths_to(const std::string& path, const std::vector<Mount>& mounts);
+
 // Whether a filesystem of this type belongs to this node alone, so that a look at it cannot wait for a server.
 bool is_local_filesystem(std::string_view type);
 

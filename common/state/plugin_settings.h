@@ -20,6 +20,7 @@ struct PluginSettings {
     bool debug = false;
     bool job_output = false;
     bool runs_prolog = false;
+    std::string job_dirs;
     bool has_job_namespaces = false;
     std::string reason_against_hold;
 
@@ -31,8 +32,8 @@ struct PluginSettings {
     std::vector<std::string> device_patterns;  // those of gres.conf
 
     CGREAP_FIELDS(request, sources, error, state_dir, node, shares_host, dry_run, debug, job_output, runs_prolog,
-                  has_job_namespaces, reason_against_hold, is_v1, v1_memory_mount, memory_roots, tracks_by_cgroup,
-                  knows_devices, device_patterns)
+                  job_dirs, has_job_namespaces, reason_against_hold, is_v1, v1_memory_mount, memory_roots,
+                  tracks_by_cgroup, knows_devices, device_patterns)
 };
 
 }  // namespace cgreap

@@ -57,6 +57,7 @@ int run_plugin_settings(const Options& options) {
     plugin.debug = settings.debug;
     plugin.job_output = settings.job_output;
     plugin.runs_prolog = settings.needs_prolog();
+    if (!settings.dry_run) plugin.job_dirs = settings.job_dirs;
     plugin.has_job_namespaces = config.slurm.has_job_namespaces();
     plugin.reason_against_hold = reason_against_hold(config, plugin.sources);
     if (const auto error = failure_of([&] { add_cgroups(plugin, config); })) plugin.error = *error;

@@ -158,6 +158,13 @@ GUARDS = [
     Guard(
         14,
         "common/leftovers/job_folders.cpp",
+        "if (folders.taken_over.contains(path)) folders.ended.erase(path);",
+        "",
+        "is_left_to_the_requeued_run",
+    ),
+    Guard(
+        14,
+        "common/leftovers/job_folders.cpp",
         "if (thing->obstacle != Obstacle::none)",
         "if (false)",
         "waits_for_a_process_that_uses_it",

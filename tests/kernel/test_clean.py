@@ -59,11 +59,12 @@ def test_a_users_unused_files_go_although_the_user_has_a_job(site, folder):
     wait_until(lambda: "later" not in names(folder), timeout=10)
 
 
-def test_a_pipe_stays_while_its_user_has_a_process(site, folder):
-    make(folder, "mkfifo pipe")
-    reader = site.start(["cat", "pipe"], user=USER, cwd=folder)
+@pytest.mark.parametrize("pipe", ["top", "top/pipe"])
+def test_a_pipe_stays_while_its_user_has_a_process(site, folder, pipe):
+    make(folder, f"mkdir -p $(dirname {pipe}); mkfifo {pipe}")
+    reader = site.start(["cat", pipe], user=USER, cwd=folder)
     clean(site, "--user=anna")
-    assert names(folder) == ["pipe"] and reader.poll() is None
+    assert names(folder) == ["top"] and reader.poll() is None
 
 
 def test_a_tree_with_a_socket_stays_while_its_server_runs(site, folder):

@@ -44,14 +44,36 @@ def test_a_folder_is_private_and_goes_beside_its_users_other_job_and_login(site,
     assert len(records(site)) == 1
 
 
-def test_a_folder_that_a_prolog_has_made_is_taken_over(site, parent):
-    (parent / "job.7").mkdir()
+def stage_input(parent, name="staged"):
+    """As a site's prolog does."""
+    (parent / "job.7").mkdir(exist_ok=True)
     os.chown(parent / "job.7", USER, USER)
-    make(parent, "touch job.7/staged")
+    make(parent, f"touch job.7/{name}")
+
+
+def test_a_folder_that_a_prolog_has_made_is_taken_over(site, parent):
+    stage_input(parent)
     begin_job(site)
     assert names(parent / "job.7") == ["staged"]
     end_job(site)
     assert names(parent) == records(site) == []
+
+
+def test_a_prologs_folder_that_has_had_to_wait_is_left_to_the_requeued_run(site, parent):
+    stage_input(parent)
+    begin_job(site)
+    (parent / "job.7/roots").touch()
+    end_job(site)
+    wait_until(lambda: not site.background_processes())
+
+    (parent / "job.7/roots").unlink()
+    site.controller_has("7|node1|")
+    stage_input(parent, "again")
+    site.cgreap("sweep")
+    begin_job(site)
+    assert names(parent / "job.7") == ["again", "staged"]
+    end_job(site)
+    wait_until(lambda: names(parent) == records(site) == [])
 
 
 @pytest.mark.parametrize("squatter", ["link", "other_owner", "root", "file"])
@@ -184,6 +206,31 @@ def test_clean_never_takes_a_running_jobs_folder(site, folder, change):
     assert site.cgreap("clean", f"--user={USER}", f"-o{change}").returncode == 0
     assert names(folder) == ["job.7"] and names(folder / "job.7") == ["data"]
     assert "is a folder of job 7, and goes with it" in site.cgreap("why", f"{folder}/job.7/data").stdout
+
+
+@pytest.mark.parametrize("bound", ["JobDirs", "CleanDirs"])
+def test_clean_knows_a_running_jobs_folder_through_a_bind_mount(site, folder, bound):
+    alias = site.home / "alias"
+    alias.mkdir()
+    mounted = in_own_mounts(f"mount --bind {folder} {alias}")
+    site.add_settings(JobDirs=f"{alias if bound == 'JobDirs' else folder}/job.%j")
+    begin_job(site, under=mounted)
+    make(folder, "touch job.7/data other")
+    cleaned = alias if bound == "CleanDirs" else folder
+    done = site.cgreap("clean", f"--user={USER}", f"-oCleanDirs={cleaned}", "-oJobDirs=none", under=mounted)
+    assert done.returncode == 0
+    assert names(folder) == ["job.7"] and names(folder / "job.7") == ["data"]
+
+
+def test_clean_leaves_a_prologs_folder_while_its_job_has_the_node(site, folder):
+    site.add_settings(JobDirs=f"{folder}/job.%j")
+    stage_input(folder)
+    site.command("squeue", "exit 1")
+    assert site.cgreap("clean", f"--user={USER}").returncode == 1 and names(folder) == ["job.7"]
+    site.controller_has("7|node1|")
+    assert site.cgreap("clean", f"--user={USER}").returncode == 0 and names(folder) == ["job.7"]
+    site.controller_has()
+    assert site.cgreap("clean", f"--user={USER}").returncode == 0 and names(folder) == []
 
 
 def test_clean_leaves_a_folder_that_is_made_during_its_search(site, folder):

@@ -99,6 +99,53 @@ def test_the_first_folder_is_tmpdir_unless_the_user_has_chosen_another(node, slu
 
 
 @pytest.mark.thorough
+def test_a_job_never_keeps_another_jobs_folder_as_its_tmpdir(node):
+    def tmpdir_with(variables):
+        return node.run(as_user("alice", f"{variables} srun -Q sh -c 'echo $SLURM_JOB_ID $TMPDIR' 2>&1")).split()
+
+    node.configure(plugin=True, settings=JOB_DIRS)
+    for folder in ("/dev/shm/job.99999", "/var/tmp/job.99999/sub"):
+        job, given = tmpdir_with(f"TMPDIR={folder}")
+        assert given == f"/dev/shm/job.{job}"
+
+    node.configure(plugin=True)
+    assert tmpdir_with("TMPDIR=/dev/shm/job.99999 CGREAP_TMPDIR=/dev/shm/job.99999")[1] == "/tmp"
+    assert tmpdir_with(f"TMPDIR={WORK} CGREAP_TMPDIR=/dev/shm/job.99999")[1] == WORK
+
+
+def write_script(node, name, text):
+    node.write(f"{WORK}/{name}", f"#!/bin/sh -e\nPATH=/usr/bin\nfolder=/var/tmp/job.$SLURM_JOB_ID\n{text}\n")
+    node.run(f"chmod +x {WORK}/{name}")
+    return f"{WORK}/{name}"
+
+
+def staging_prolog(node):
+    return write_script(node, "stage", "mkdir -p $folder; echo staged >$folder/input; chown -R $SLURM_JOB_UID $folder")
+
+
+@pytest.mark.thorough
+@pytest.mark.also_on("20.11", "26.05")
+def test_a_prologs_folder_outlasts_the_sites_epilog(node):
+    epilog = write_script(node, "save", f"sleep 3; cp $folder/result {WORK}/result")
+    node.configure(plugin=True, slurm={"Prolog": staging_prolog(node), "Epilog": epilog}, settings=JOB_DIRS)
+    node.complete("cd /var/tmp/job.$SLURM_JOB_ID; cp input result")
+    assert node.run(f"cat {WORK}/result") == "staged" and node.node_state() == "idle"
+    node.wait_for_none("find /dev/shm /var/tmp -name '*job.*'")
+
+
+@pytest.mark.thorough
+def test_a_prologs_folder_is_its_jobs_without_any_step(node):
+    slurm = {"Prolog": staging_prolog(node), "PrologFlags": "Alloc"}
+    node.configure(plugin=True, slurm=slurm, settings=JOB_DIRS | {"CleanDirs": "/var/tmp"})
+    job = node.allocate()
+    node.wait_for(f"find /var/tmp/job.{job} -name input -user alice | grep .")
+    node.run("cgreap clean --user alice")
+    assert folders(node) == [f"/var/tmp/job.{job}"]
+    node.cancel(job)
+    assert folders(node) == []
+
+
+@pytest.mark.thorough
 def test_a_job_keeps_its_tmpdir_whatever_becomes_of_the_settings(node):
     node.configure(plugin=True, settings=JOB_DIRS)
     job = node.allocate()

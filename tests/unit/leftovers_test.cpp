@@ -5,6 +5,7 @@
 #include "common/proc/services.h"
 #include "common/proc/sysv_ipc.h"
 #include "common/settings/clean_dirs.h"
+#include "common/state/job_folders.h"
 #include "tests/unit/testing.h"
 
 namespace cgreap {
@@ -109,6 +110,23 @@ TEST_CASE("a cut answer about a user's jobs is refused") {
     CHECK_FALSE(by_sluid.back().is_here);
     CHECK(by_sluid.front().id == JobId{7});
     CHECK(by_sluid.front().sluid == "s31NMAS110W600");
+}
+
+TEST_CASE("a folder has a path through each bind mount above it") {
+    const auto mounts = parse_mountinfo(
+        "1 0 8:1 / / rw - xfs /dev/sda1 rw\n2 1 8:2 / /data rw - xfs /dev/sda2 rw\n"
+        "3 1 8:2 /tmp /tmp rw - xfs /dev/sda2 rw\n4 1 8:2 /tm /other rw - xfs /dev/sda2 rw\n");
+    const std::set<std::string> both{"/data/tmp/job.7", "/tmp/job.7"};
+    CHECK(all_paths_to("/tmp/job.7", mounts) == both);
+    CHECK(all_paths_to("/data/tmp/job.7", mounts) == both);
+    CHECK(all_paths_to("/local/job.7", mounts) == std::set<std::string>{"/local/job.7"});
+}
+
+TEST_CASE("a path names the job in whose folder it lies") {
+    CHECK(job_named_in("/local/job.7", "/local/job.%j") == JobId{7});
+    CHECK(job_named_in("/local/7.tmp/sub/", "/local/%j.tmp") == JobId{7});
+    for (const char* path : {"", "/local", "/local/job.", "/local/job.7x", "/local/job.-7", "/data/local/job.7"})
+        CHECK_FALSE(job_named_in(path, "/local/job.%j"));
 }
 
 }  // namespace cgreap
