@@ -15,6 +15,8 @@ namespace cgreap {
 namespace {
 
 constexpr std::uint32_t kNoArrayTask = 0xfffffffe;
+// The second says which TMPDIR cgreap has given, on whichever node and under whichever settings.
+constexpr std::array kTmpDirVariables{"TMPDIR", "CGREAP_TMPDIR"};
 
 std::uint32_t number_item(spank_t spank, spank_item_t item) {
     std::uint32_t value = 0;
@@ -63,14 +65,13 @@ std::string own_socket(JobId job) {
     throw Error("slurmstepd has no socket that names its node");
 }
 
-// A job that was submitted from another one has inherited that job's TMPDIR, which will not last.
-bool has_tmp_dir_of_other_job(spank_t spank, JobId job, const JobFolders& folders, std::string_view job_dirs) {
-    const std::string tmp_dir = variable_of_job(spank, "TMPDIR");
-    // This finds it also where the other job had other settings.
-    const std::string given = variable_of_job(spank, "CGREAP_TMPDIR");
-    if (!given.empty() && is_within(tmp_dir, given)) return given != folders.tmp_dir;
-    return std::ranges::any_of(split(job_dirs, ","),
-                               [&](auto pattern) { return job_named_in(tmp_dir, pattern).value_or(job) != job; });
+bool lies_in_folder_of_other_job(std::string_view path, const StepIdentity& step, std::string_view job_dirs) {
+    return std::ranges::any_of(split(job_dirs, ","), [&](auto pattern) {
+        // A number in a name can also be a pid or a date.
+        const JobId other = job_named_in(path, pattern).value_or(step.job);
+        return other != step.job &&
+               Store::in_spool(step.spool_dir, step.node).has(kJobFoldersFile, key_of_folders(other));
+    });
 }
 
 }  // namespace
@@ -110,21 +111,27 @@ std::string gpus_of_step(spank_t spank) {
     return variable_of_job(spank, is_of_srun ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS");
 }
 
-void offer_folders(spank_t spank, JobId job, const JobFolders& folders, const PluginSettings& settings) {
-    constexpr std::array kVariables{"TMPDIR", "CGREAP_TMPDIR"};
-    if (has_tmp_dir_of_other_job(spank, job, folders, settings.job_dirs)) {
-        for (const char* name : kVariables) spank_unsetenv(spank, name);
-    }
+void drop_tmp_dir_of_other_job(spank_t spank, const StepIdentity& step, std::string_view given_tmp_dir,
+                               std::string_view job_dirs) {
+    if (step.step == "extern") return;
+    const std::string tmp_dir = variable_of_job(spank, "TMPDIR");
+    const std::string given_earlier = variable_of_job(spank, "CGREAP_TMPDIR");
+    const bool is_inherited =
+        !given_earlier.empty() && given_earlier != given_tmp_dir && is_within(tmp_dir, given_earlier);
+    if (!is_inherited && !lies_in_folder_of_other_job(tmp_dir, step, job_dirs)) return;
+    for (const char* name : kTmpDirVariables) spank_unsetenv(spank, name);
+}
+
+void offer_folders(spank_t spank, const JobFolders& folders, bool has_own_namespace) {
     // A private /tmp or /dev/shm hides the node's folder. One that is made there goes with the namespace.
     for (const auto& path : folders.ready) {
-        if (settings.has_job_namespaces) ::mkdir(path.c_str(), S_IRWXU);
+        if (has_own_namespace) ::mkdir(path.c_str(), S_IRWXU);
     }
-    if (folders.tmp_dir.empty() || !variable_of_job(spank, "TMPDIR").empty()) return;
-
     struct stat status {};
     if (::lstat(folders.tmp_dir.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || Uid{status.st_uid} != folders.uid)
         return;
-    for (const char* name : kVariables) spank_setenv(spank, name, folders.tmp_dir.c_str(), 1);
+    if (!variable_of_job(spank, "TMPDIR").empty()) return;
+    for (const char* name : kTmpDirVariables) spank_setenv(spank, name, folders.tmp_dir.c_str(), 1);
 }
 
 }  // namespace cgreap

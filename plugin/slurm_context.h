@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/state/job_folders.h"
-#include "common/state/plugin_settings.h"
 #include "plugin/spank_api.h"
 
 namespace cgreap {
@@ -32,8 +31,13 @@ std::optional<StepIdentity> identify_step(spank_t spank);
 // As in SLURM_JOB_GPUS. Not for the extern step, which has no environment.
 std::string gpus_of_step(spank_t spank);
 
-// Makes the first of a job's folders its TMPDIR, unless the user has chosen another. A job without one loses only a
-// TMPDIR that is another job's. It is for a task, which has the user's rights and is in the job's mount namespace.
-void offer_folders(spank_t spank, JobId job, const JobFolders& folders, const PluginSettings& settings);
+// A job that was submitted from another one has inherited that job's TMPDIR, which will not last.
+// `given_tmp_dir` is the job's own, if it has one.
+void drop_tmp_dir_of_other_job(spank_t spank, const StepIdentity& step, std::string_view given_tmp_dir,
+                               std::string_view job_dirs);
+
+// Makes the first of a job's folders its TMPDIR, unless the user has chosen another. It is for a task, which has
+// the user's rights and is in the job's mount namespace.
+void offer_folders(spank_t spank, const JobFolders& folders, bool has_own_namespace);
 
 }  // namespace cgreap

@@ -72,9 +72,9 @@ void start_in_stepd(spank_t spank, Arguments arguments) {
     });
 
     // A job keeps its TMPDIR, whatever has become of the settings since it began.
-    const Store spool = Store::in_spool(step->spool_dir, step->node);
-    const JobFolders folders = spool.load(kJobFoldersFile, key_of_folders(step->job)).value_or(JobFolders{});
-    prepare_task = [job = step->job, folders, settings](spank_t task) { offer_folders(task, job, folders, settings); };
+    const auto folders = Store::in_spool(step->spool_dir, step->node).load(kJobFoldersFile, key_of_folders(step->job));
+    if (folders) prepare_task = [=](spank_t task) { offer_folders(task, *folders, settings.has_job_namespaces); };
+    drop_tmp_dir_of_other_job(spank, *step, folders ? folders->tmp_dir : "", settings.job_dirs);
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ public:
         tops.insert(cleaned_.begin(), cleaned_.end());
         // An older file counts as vanished unless it is found, even in a folder that is no longer cleaned.
         if (older_.has_any_data()) tops.insert(listed_folders_.begin(), listed_folders_.end());
-        std::set<std::string> passed_over = folders_of_running_jobs(request_.settings);
+        std::set<std::string> passed_over = needed_job_folders(request_.settings);
         passed_over.insert(tops.begin(), tops.end());
         borders_.emplace(read_mounts(own_pid()), passed_over);
 
@@ -299,9 +299,9 @@ private:
 
     // A folder is stored before it is made, so each one that the search has met is known by now.
     void drop_folders_of_new_jobs() {
-        const auto folders = folders_of_running_jobs(request_.settings);
+        const auto folders = needed_job_folders(request_.settings);
         std::erase_if(inventory_.things, [&](const Thing& thing) {
-            return lies_in_any(thing.name(), folders) || request_.is_folder_of_job(base_name(thing.name()));
+            return lies_in_any(thing.name(), folders) || request_.lies_in_prologs_folder(thing.name());
         });
     }
 

@@ -96,8 +96,8 @@ struct InventoryRequest {
     std::set<std::string> other_folders;
     std::function<bool()> keep_going = [] { return true; };
     Scope scope = Scope::made_by_jobs;
-    std::string job_folder;                                       // the one tree of that scope
-    std::function<bool(std::string_view name)> is_folder_of_job;  // for clean, beside those that are stored
+    std::string job_folder;                                             // the one tree of that scope
+    std::function<bool(std::string_view path)> lies_in_prologs_folder;  // for clean
     Time changed_before = Time::max();
     bool waits_for_user = true;  // a removal stops unless the user has left the node
 };

@@ -65,10 +65,21 @@ std::optional<Uid> owner_of(const std::string& path) {
     return folder ? std::optional(folder->owner) : std::nullopt;
 }
 
-// That is so from before its prolog until after its epilog.
-bool has_this_node(const Config& config, JobId job) {
-    const Allocations allocations = controller_of(config).allocations_of({&job, 1}, config.settings.node_name, false);
-    return allocations.here.contains(to_string(job));
+// Those of every slurmd on this host.
+std::vector<JobFolders> job_folders_of_host(const Settings& settings) {
+    std::vector<JobFolders> all;
+    const std::string spools = replace_all(settings.spool_dir, settings.node_name, "*");
+    for (const auto& file : expand_glob(fmt::format("{}/cgreap-*{}", spools, kJobFoldersFile.ending))) {
+        auto folders = first_of_kind<JobFolders>(read_file(file).value_or(""), kJobFoldersFile.kind);
+        if (folders && folders->boot == boot_id()) all.push_back(std::move(*folders));
+    }
+    return all;
+}
+
+std::set<std::string> folders_of_running_jobs(const Settings& settings) {
+    std::set<std::string> paths;
+    for (auto& folders : job_folders_of_host(settings)) paths.merge(folders.of_run);
+    return paths;
 }
 
 // Root renames it, because its parent need not be open to the user. Returns the new name.
@@ -262,7 +273,9 @@ bool may_scripts_need_folders(const Config& config, JobId job, const JobFolders&
     };
     if (std::ranges::none_of(folders.taken_over, is_left)) return false;
     if (is_in_epilog) return config.plugin && !config.slurm.values("Epilog").empty();
-    return has_this_node(config, job);
+    // The controller lists a job here from before its prolog until after its epilog.
+    const Allocations allocations = controller_of(config).allocations_of({&job, 1}, config.settings.node_name, false);
+    return allocations.here.contains(to_string(job));
 }
 
 struct RemovalRequest {
@@ -312,20 +325,6 @@ bool has_ended_unseen(Node& node, JobId id) {
     return node.verdict(job) == Verdict::dead;
 }
 
-// Without PrologFlags=Contain, the site's prolog can make folders on a node where the job never has a step.
-void take_over_without_step(Pass& pass, JobId job) {
-    const Config& config = pass.node.config();
-    const auto uid = pass.outcome.uid;
-    if (config.settings.job_dirs.empty() || config.slurm.values("Prolog").empty()) return;
-    if (!uid || !config.plugin || pass.job.record || load_folders(config, job)) return;
-    const auto take_over = [&](Node& node) {
-        if (const auto account = find_account(to_string(*uid))) make_job_folders(node, {job, *uid, account->gid});
-        return true;
-    };
-    const auto error = failure_of([&] { look_from_child(config, Deadline(kLongestWaitForFolders), take_over); });
-    if (error) pass.node.log().error("the folders of job {} stay, because {}", job, *error);
-}
-
 }  // namespace
 
 void make_job_folders(Node& node, const ArrivingJob& job) {
@@ -338,20 +337,34 @@ void make_job_folders(Node& node, const ArrivingJob& job) {
     if (error) node.log().error("job {} goes without its folders, because {}", job.id, *error);
 }
 
+PhaseResult take_over_folders_without_step(Pass& pass) {
+    const Config& config = pass.node.config();
+    const auto job = pass.job.id;
+    const auto uid = pass.outcome.uid;
+    if (config.settings.job_dirs.empty() || config.slurm.values("Prolog").empty()) return std::nullopt;
+    const bool has_had_no_step = config.plugin && !pass.job.record;
+    if (!job || !uid || !pass.job.is_own() || !has_had_no_step || load_folders(config, *job)) return std::nullopt;
+
+    const auto take_over = [&](Node& node) {
+        if (const auto account = find_account(to_string(*uid))) make_job_folders(node, {*job, *uid, account->gid});
+        return true;
+    };
+    const auto error = failure_of([&] { look_from_child(config, Deadline(kLongestWaitForFolders), take_over); });
+    if (error) pass.node.log().error("the folders of job {} stay, because {}", *job, *error);
+    return std::nullopt;
+}
+
 PhaseResult remove_folders_of_job(Pass& pass) {
     Outcome& outcome = pass.outcome;
     // Without the plugin, only the epilog knows the id of a job whose directory is named by its SLUID.
-    if (!pass.job.id) return std::nullopt;
-    const JobId job = *pass.job.id;
-    const bool is_in_epilog = pass.options.slurm_wait != nullptr;
-    if (is_in_epilog) take_over_without_step(pass, job);
-    const auto folders = load_folders(pass.node.config(), job);
-    if (!folders || folders->of_run.empty()) return std::nullopt;
+    const auto folders = pass.job.id ? load_folders(pass.node.config(), *pass.job.id) : std::nullopt;
+    if (!pass.job.id || !folders || folders->of_run.empty()) return std::nullopt;
     const Timestamp seen_dead_after = pass.node.now();
     if (const auto stop = stop_unless_dead(pass)) return stop;
 
-    const Removal removal =
-        remove_folders(pass.node, {job, seen_dead_after, outcome.user, Deadline(kLongestWaitForFolders), is_in_epilog});
+    const RemovalRequest request{*pass.job.id, seen_dead_after, outcome.user, Deadline(kLongestWaitForFolders),
+                                 pass.job.is_own()};
+    const Removal removal = remove_folders(pass.node, request);
     if (!outcome.leftovers) outcome.leftovers.emplace();
     outcome.leftovers->add_changes_of(removal.removed.counts);
     append(outcome.would_go, removal.removed.items);
@@ -390,12 +403,11 @@ LeftoverList sweep_job_folders(Node& node) {
     return removed;
 }
 
-std::set<std::string> folders_of_running_jobs(const Settings& settings) {
+std::set<std::string> needed_job_folders(const Settings& settings) {
     std::set<std::string> stored;
-    const std::string spools = replace_all(settings.spool_dir, settings.node_name, "*");
-    for (const auto& file : expand_glob(fmt::format("{}/cgreap-*{}", spools, kJobFoldersFile.ending))) {
-        auto folders = first_of_kind<JobFolders>(read_file(file).value_or(""), kJobFoldersFile.kind);
-        if (folders && folders->boot == boot_id()) stored.merge(folders->of_run);
+    for (auto& folders : job_folders_of_host(settings)) {
+        stored.merge(folders.of_run);
+        if (!folders.stays_for_good) stored.merge(folders.taken_over);
     }
     if (stored.empty()) return {};
 
@@ -405,11 +417,14 @@ std::set<std::string> folders_of_running_jobs(const Settings& settings) {
     return paths;
 }
 
-bool is_named_after_present_job(const Config& config, std::string_view name) {
-    return std::ranges::any_of(split(config.settings.job_dirs, ","), [&](auto pattern) {
-        const auto job = job_named_in(name, base_name(pattern));
-        return job && has_this_node(config, *job);
-    });
+std::set<JobId> jobs_named_in(std::string_view path, const Settings& settings) {
+    std::set<JobId> jobs;
+    for (const auto pattern : split(settings.job_dirs, ",")) {
+        for (const auto name : split(path, "/")) {
+            if (const auto job = job_named_in(name, base_name(pattern))) jobs.insert(*job);
+        }
+    }
+    return jobs;
 }
 
 }  // namespace cgreap

@@ -19,6 +19,9 @@ namespace cgreap {
 // child.
 void make_job_folders(Node& node, const ArrivingJob& job);
 
+// A phase. Without PrologFlags=Contain, the site's prolog can make them on a node where the job never has a step.
+PhaseResult take_over_folders_without_step(Pass& pass);
+
 // The phase that removes them. One that is in use is left to the follower.
 PhaseResult remove_folders_of_job(Pass& pass);
 
@@ -30,12 +33,11 @@ Removal remove_waiting_folders(Node& node, JobId job);
 // The same for all jobs. It also finds those that are over and have left neither an epilog's mark nor a cgroup.
 LeftoverList sweep_job_folders(Node& node);
 
-// The folders that running jobs have, under any slurmd of this host and by each of their paths. CleanDirs and clean
-// pass over them.
-std::set<std::string> folders_of_running_jobs(const Settings& settings);
+// The folders that running jobs or the site's scripts may still need, under any slurmd of this host and by each of
+// their paths. CleanDirs and clean pass over them.
+std::set<std::string> needed_job_folders(const Settings& settings);
 
-// Whether the name is that of a folder of a job which has this node. The site's prolog can make such a folder long
-// before the job's first step. Throws if the controller cannot say.
-bool is_named_after_present_job(const Config& config, std::string_view name);
+// The jobs after which a part of the path may be named, by the patterns of JobDirs.
+std::set<JobId> jobs_named_in(std::string_view path, const Settings& settings);
 
 }  // namespace cgreap

@@ -18,7 +18,7 @@ class OlderSearch {
 public:
     OlderSearch(const Node& node, Uid uid, OlderThings& older, std::vector<Period> listed, std::optional<Time> left)
         : state_(node.state()),
-          passed_over_(folders_of_running_jobs(node.settings())),
+          passed_over_(needed_job_folders(node.settings())),
           ids_(uid, ""),
           older_(older),
           listed_(std::move(listed)),

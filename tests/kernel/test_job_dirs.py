@@ -222,15 +222,18 @@ def test_clean_knows_a_running_jobs_folder_through_a_bind_mount(site, folder, bo
     assert names(folder) == ["job.7"] and names(folder / "job.7") == ["data"]
 
 
-def test_clean_leaves_a_prologs_folder_while_its_job_has_the_node(site, folder):
+@pytest.mark.parametrize("mode", [0o1777, 0o755])
+def test_clean_leaves_a_prologs_folder_until_its_job_has_ended(site, folder, mode):
     site.add_settings(JobDirs=f"{folder}/job.%j")
+    folder.chmod(mode)
     stage_input(folder)
+    staged = folder / "job.7/staged"
     site.command("squeue", "exit 1")
-    assert site.cgreap("clean", f"--user={USER}").returncode == 1 and names(folder) == ["job.7"]
-    site.controller_has("7|node1|")
-    assert site.cgreap("clean", f"--user={USER}").returncode == 0 and names(folder) == ["job.7"]
-    site.controller_has()
-    assert site.cgreap("clean", f"--user={USER}").returncode == 0 and names(folder) == []
+    assert site.cgreap("clean", f"--user={USER}").returncode == 1 and staged.exists()
+    site.user_has("7|RUNNING|1|N/A|node2|")
+    assert site.cgreap("clean", f"--user={USER}").returncode == 0 and staged.exists()
+    site.user_has("7|COMPLETED|1|2|node2|")
+    assert site.cgreap("clean", f"--user={USER}").returncode == 0 and not staged.exists()
 
 
 def test_clean_leaves_a_folder_that_is_made_during_its_search(site, folder):

@@ -104,9 +104,12 @@ def test_a_job_never_keeps_another_jobs_folder_as_its_tmpdir(node):
         return node.run(as_user("alice", f"{variables} srun -Q sh -c 'echo $SLURM_JOB_ID $TMPDIR' 2>&1")).split()
 
     node.configure(plugin=True, settings=JOB_DIRS)
-    for folder in ("/dev/shm/job.99999", "/var/tmp/job.99999/sub"):
+    parent = node.start("true")
+    for folder in (f"/dev/shm/job.{parent}", f"/var/tmp/job.{parent}/sub"):
         job, given = tmpdir_with(f"TMPDIR={folder}")
         assert given == f"/dev/shm/job.{job}"
+    assert tmpdir_with("TMPDIR=/var/tmp/job.99999")[1] == "/var/tmp/job.99999", "it only looks like one"
+    node.finish(parent)
 
     node.configure(plugin=True)
     assert tmpdir_with("TMPDIR=/dev/shm/job.99999 CGREAP_TMPDIR=/dev/shm/job.99999")[1] == "/tmp"
@@ -135,14 +138,23 @@ def test_a_prologs_folder_outlasts_the_sites_epilog(node):
 
 @pytest.mark.thorough
 def test_a_prologs_folder_is_its_jobs_without_any_step(node):
-    slurm = {"Prolog": staging_prolog(node), "PrologFlags": "Alloc"}
+    """The user's other job makes it new to CleanDirs, and ends while the site's epilog has yet to read it."""
+    wait = f"until [ -e {WORK}/go ] || [ $SLURM_JOB_ID = $(cat {WORK}/other) ]; do sleep 0.2; done"
+    epilog = write_script(node, "save", f"{wait}; cp $folder/input {WORK}/input.$SLURM_JOB_ID")
+    slurm = {"Prolog": staging_prolog(node), "Epilog": epilog, "PrologFlags": "Alloc"}
     node.configure(plugin=True, slurm=slurm, settings=JOB_DIRS | {"CleanDirs": "/var/tmp"})
+    node.afterwards(f"touch {WORK}/go")
+    other = node.start("true")
+    node.write(f"{WORK}/other", str(other))
     job = node.allocate()
     node.wait_for(f"find /var/tmp/job.{job} -name input -user alice | grep .")
-    node.run("cgreap clean --user alice")
-    assert folders(node) == [f"/var/tmp/job.{job}"]
-    node.cancel(job)
-    assert folders(node) == []
+    node.run(f"cgreap clean --user alice; scancel {job}")
+    node.wait_for("pgrep -x save")
+    assert node.finish(other) == "COMPLETED"
+    node.run(f"touch {WORK}/go")
+    node.wait_for_end(job)
+    assert node.run(f"cat {WORK}/input.{job}") == "staged"
+    node.wait_for_none("find /dev/shm /var/tmp -name '*job.*'")
 
 
 @pytest.mark.thorough
