@@ -27,7 +27,8 @@ def test_each_notable_outcome_is_sent_once_and_one_at_a_time(site):
         site.busy_job(job)
     assert site.cgreap("sweep").returncode == 0
     wait_until(lambda: len(documents(site)) == 30 and not site.background_processes())
-    assert [document["job"] for document in documents(site)] == [str(job) for job in range(2, 32)]
+    # A job whose task is slow to exit finishes after later ones.
+    assert sorted(int(document["job"]) for document in documents(site)) == list(range(2, 32))
     first = documents(site)[0]
     assert (first["node"], first["events"], first["killed"]) == ("node1", ["leftovers"], 1)
 
