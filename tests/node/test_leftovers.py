@@ -231,7 +231,10 @@ def test_strays_are_killed_where_slurm_tracks_without_cgroups(node):
 def test_a_stray_that_keeps_forking_is_killed(node):
     node.configure(plugin=True, settings=CLEAN)
     job = node.start()
-    node.outside_jobs(f"env SLURM_JOB_ID={job} workload hop")
+    # pkill would miss it, and it would keep the files of later tests.
+    node.afterwards("setpriv --reuid=alice bash -c 'kill -KILL -1'")
+    # The kernel tests have it hop every two milliseconds. An emulated CPU needs longer than that to examine a process.
+    node.outside_jobs(f"env SLURM_JOB_ID={job} workload hop 20")
     # This call searches inside the kernel, so it cannot miss the process as pgrep can.
     find_process = "python3 -c 'import os; os.getpriority(os.PRIO_USER, 1001)'"
     node.run(find_process)

@@ -12,6 +12,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "common/cgroup/roots.h"
 #include "common/sys/host.h"
@@ -135,9 +136,10 @@ void forkbomb(const Arguments& arguments) {
     }
 }
 
-// Forks and exits every two milliseconds, for a minute.
-void hop(const Arguments& /*arguments*/) {
-    for (const Deadline end(1min); !end.passed(); ::usleep(2000)) {
+// [MILLISECONDS]: forks and exits that often, or every two, for a minute.
+void hop(const Arguments& arguments) {
+    const std::chrono::milliseconds pause(arguments.empty() ? 2 : std::stoi(arguments[0]));
+    for (const Deadline end(1min); !end.passed(); std::this_thread::sleep_for(pause)) {
         if (::fork() != 0) ::_exit(0);
     }
 }
