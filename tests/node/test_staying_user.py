@@ -117,7 +117,7 @@ def test_a_job_never_keeps_another_jobs_folder_as_its_tmpdir(node):
 
 
 def write_script(node, name, text):
-    node.write(f"{WORK}/{name}", f"#!/bin/sh -e\nPATH=/usr/bin\nfolder=/var/tmp/job.$SLURM_JOB_ID\n{text}\n")
+    node.write(f"{WORK}/{name}", f"#!/bin/sh -e\nPATH=/usr/bin:/bin\nfolder=/var/tmp/job.$SLURM_JOB_ID\n{text}\n")
     node.run(f"chmod +x {WORK}/{name}")
     return f"{WORK}/{name}"
 
