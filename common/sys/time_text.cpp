@@ -58,6 +58,13 @@ std::optional<Duration> take_zone(std::string_view& text) {
     return is_behind ? -offset : offset;
 }
 
+// The year 0 stands for an unknown one, and counts as a leap year.
+bool is_in_calendar(int year, int month, int day) {
+    const bool is_leap_year = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    const std::array days_of_month{31, is_leap_year ? 29 : 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    return month >= 1 && month <= 12 && day >= 1 && day <= days_of_month.at(static_cast<std::size_t>(month) - 1);
+}
+
 }  // namespace
 
 std::optional<Time> LogTimeReader::take(std::string_view& text) {
@@ -73,7 +80,7 @@ std::optional<Time> LogTimeReader::take(std::string_view& text) {
         hour.day = two_digits_at(text, 4);
         text.remove_prefix(7);
     }
-    if (hour.month < 1 || hour.month > 12 || hour.day < 1 || hour.day > 31) return std::nullopt;
+    if (!is_in_calendar(hour.year, hour.month, hour.day)) return std::nullopt;
 
     if (!begins_like(text, "00:00:00")) return std::nullopt;
     hour.hour = two_digits_at(text, 0);

@@ -54,6 +54,9 @@ TEST_CASE("--since takes a length of time or a date") {
     CHECK(parse_since("2027-01-05", kReportTime) == log_time_in("2027-01-05T00:00:00"));
     for (const char* text : {"", "7", "d", "-1d", "1.5d", "7days", "2027-01-05T08:00:00 x"})
         CHECK_FALSE(parse_since(text, kReportTime));
+    for (const char* day : {"2024-02-29", "2000-02-29", "2026-12-31"}) CHECK(parse_since(day, kReportTime));
+    for (const char* day : {"2026-02-29", "2100-02-29", "2024-02-30", "2026-04-31"})
+        CHECK_FALSE(parse_since(day, kReportTime));
 }
 
 TEST_CASE("a line's node comes from clush, from syslog or from the reader") {
