@@ -65,12 +65,14 @@ std::string own_socket(JobId job) {
     throw Error("slurmstepd has no socket that names its node");
 }
 
+// A number in a name can also be a date. Such a folder is there already, and is stored for no job.
 bool lies_in_folder_of_other_job(std::string_view path, const StepIdentity& step, std::string_view job_dirs) {
     return std::ranges::any_of(split(job_dirs, ","), [&](auto pattern) {
-        // A number in a name can also be a pid or a date.
         const JobId other = job_named_in(path, pattern).value_or(step.job);
-        return other != step.job &&
-               Store::in_spool(step.spool_dir, step.node).has(kJobFoldersFile, key_of_folders(other));
+        const std::string folder = replace_all(pattern, "%j", to_string(other));
+        if (other == step.job || !is_within(path, folder)) return false;
+        const bool is_stored = Store::in_spool(step.spool_dir, step.node).has(kJobFoldersFile, key_of_folders(other));
+        return is_stored || !path_exists(folder);
     });
 }
 
@@ -116,9 +118,11 @@ void drop_tmp_dir_of_other_job(spank_t spank, const StepIdentity& step, std::str
     if (step.step == "extern") return;
     const std::string tmp_dir = variable_of_job(spank, "TMPDIR");
     const std::string given_earlier = variable_of_job(spank, "CGREAP_TMPDIR");
-    const bool is_inherited =
+    const bool was_given_to_other_job =
         !given_earlier.empty() && given_earlier != given_tmp_dir && is_within(tmp_dir, given_earlier);
-    if (!is_inherited && !lies_in_folder_of_other_job(tmp_dir, step, job_dirs)) return;
+    // The TMPDIR of a later step comes from the job's own script, which may name any folder.
+    const bool names_other_job = step.step == "batch" && lies_in_folder_of_other_job(tmp_dir, step, job_dirs);
+    if (!was_given_to_other_job && !names_other_job) return;
     for (const char* name : kTmpDirVariables) spank_unsetenv(spank, name);
 }
 

@@ -101,19 +101,35 @@ def test_the_first_folder_is_tmpdir_unless_the_user_has_chosen_another(node, slu
 @pytest.mark.thorough
 def test_a_job_never_keeps_another_jobs_folder_as_its_tmpdir(node):
     def tmpdir_with(variables):
-        return node.run(as_user("alice", f"{variables} srun -Q sh -c 'echo $SLURM_JOB_ID $TMPDIR' 2>&1")).split()
+        job = node.complete("echo $TMPDIR", f"--export={variables}")
+        return node.output(job).replace(f"job.{job}", "job.own")
 
     node.configure(plugin=True, settings=JOB_DIRS)
     parent = node.start("true")
-    for folder in (f"/dev/shm/job.{parent}", f"/var/tmp/job.{parent}/sub"):
-        job, given = tmpdir_with(f"TMPDIR={folder}")
-        assert given == f"/dev/shm/job.{job}"
-    assert tmpdir_with("TMPDIR=/var/tmp/job.99999")[1] == "/var/tmp/job.99999", "it only looks like one"
+    inherited = (f"TMPDIR=/dev/shm/job.{parent}", f"TMPDIR=/var/tmp/job.{parent}/sub")
+    assert [tmpdir_with(variable) for variable in inherited] == ["/dev/shm/job.own"] * 2
     node.finish(parent)
+    # Slurm would make the folder again, and it would go with the parent's next run.
+    assert [tmpdir_with(variable) for variable in inherited] == ["/dev/shm/job.own"] * 2
+    assert folders(node) == []
+
+    for look_alike in ("/var/tmp/job.20270101", f"/var/tmp/job.00{parent}"):
+        node.run(as_user("alice", f"mkdir {look_alike}"))
+        assert tmpdir_with(f"TMPDIR={look_alike}") == look_alike
 
     node.configure(plugin=True)
-    assert tmpdir_with("TMPDIR=/dev/shm/job.99999 CGREAP_TMPDIR=/dev/shm/job.99999")[1] == "/tmp"
-    assert tmpdir_with(f"TMPDIR={WORK} CGREAP_TMPDIR=/dev/shm/job.99999")[1] == WORK
+    assert tmpdir_with("TMPDIR=/dev/shm/job.99999,CGREAP_TMPDIR=/dev/shm/job.99999") == "/tmp"
+    assert tmpdir_with(f"TMPDIR={WORK},CGREAP_TMPDIR=/dev/shm/job.99999") == WORK
+
+
+@pytest.mark.thorough
+def test_a_step_keeps_the_tmpdir_that_its_script_has_set(node):
+    node.configure(plugin=True, settings=JOB_DIRS)
+    other = node.start("true")
+    chosen = (f"/var/tmp/job.{other}/task", "/var/tmp/job.99999")
+    job = node.complete("\n".join(f"TMPDIR={folder} srun printenv TMPDIR" for folder in chosen))
+    assert tuple(node.output(job).splitlines()) == chosen
+    node.finish(other)
 
 
 def write_script(node, name, text):
