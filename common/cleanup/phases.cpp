@@ -53,7 +53,7 @@ struct Phase {
 constexpr std::array kPhases{
     Phase{"kill", kill_tasks},
     Phase{"count", count_ooms},
-    Phase{"folders", take_over_folders_without_step},
+    Phase{"takeover", take_over_folders_without_step},
     Phase{"leftovers", handle_leftovers},
     Phase{"folders", remove_folders_of_job},
     Phase{"drain", drain_for_device_holders},

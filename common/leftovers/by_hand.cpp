@@ -18,26 +18,6 @@ namespace {
 
 constexpr Duration kLongestWaitForEpilogsRemoval = 30s;
 
-// The site's prolog can make a job's folders long before its first step, and until then only their names show them.
-class PrologsFolders {
-public:
-    PrologsFolders(const Config& config, Uid uid) : config_(config), uid_(uid) {}
-
-    // The controller is asked at the first such name. Throws if it cannot say.
-    bool hold(std::string_view path) {
-        const std::set<JobId> named = jobs_named_in(path, config_.settings);
-        if (named.empty()) return false;
-        if (!jobs_) jobs_ = controller_of(config_).all_jobs_of_user(uid_, config_.settings.node_name);
-        return std::ranges::any_of(*jobs_,
-                                   [&](const UsersJob& job) { return named.contains(job.id) && !job.has_ended(); });
-    }
-
-private:
-    const Config& config_;
-    Uid uid_;
-    std::optional<std::vector<UsersJob>> jobs_;
-};
-
 // Why none of the user's things may go. Empty if they may.
 std::string reason_against_user(Node& node, const CleanResult& owner, const CleanRequest& request, UserWatch& watch) {
     if (is_spared(owner.uid, owner.user, node.config()))
@@ -99,12 +79,13 @@ CleanResult clean_by_hand(Node& node, Uid uid, const CleanRequest& request) {
     const Neighbours neighbours(node, uid);
     InventoryRequest things{node.settings(), node.state(), ids, neighbours, all_time(), wall_clock()};
     things.scope = Scope::by_hand;
-    PrologsFolders prologs_folders(node.config(), uid);
-    things.lies_in_prologs_folder = [&](auto path) { return prologs_folders.hold(path); };
     things.changed_before = request.changed_before.value_or(Time::max());
     things.waits_for_user = request.changed_before && !request.user;
     const bool removes = request.removes() && reason_for_all.empty();
-    if (removes) result.removed = remove_and_log(node, things, watch, result.user);
+    if (removes) {
+        things.prologs_folders = [&] { return folders_from_prolog(node.config(), uid); };
+        result.removed = remove_and_log(node, things, watch, result.user);
+    }
 
     things.other_folders = usual_places_of_leftovers();
     for (const Thing& thing : take_inventory(things).things) {

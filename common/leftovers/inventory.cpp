@@ -51,8 +51,9 @@ public:
         tops.insert(cleaned_.begin(), cleaned_.end());
         // An older file counts as vanished unless it is found, even in a folder that is no longer cleaned.
         if (older_.has_any_data()) tops.insert(listed_folders_.begin(), listed_folders_.end());
-        std::set<std::string> passed_over = needed_job_folders(request_.settings);
-        passed_over.insert(tops.begin(), tops.end());
+        std::set<std::string> job_folders = needed_job_folders(request_.settings);
+        std::set<std::string> passed_over = tops;
+        passed_over.insert(job_folders.begin(), job_folders.end());
         borders_.emplace(read_mounts(own_pid()), passed_over);
 
         add_mounts();
@@ -60,7 +61,8 @@ public:
         for (const auto& top : tops) add_trees_of(top);
         note_vanished_files();
         note_links();
-        if (request_.scope == Scope::by_hand) drop_folders_of_new_jobs();
+        if (request_.scope == Scope::by_hand) job_folders.merge(latest_job_folders());
+        spare_job_folders(job_folders);
         return std::move(inventory_);
     }
 
@@ -298,11 +300,20 @@ private:
     }
 
     // A folder is stored before it is made, so each one that the search has met is known by now.
-    void drop_folders_of_new_jobs() {
-        const auto folders = needed_job_folders(request_.settings);
-        std::erase_if(inventory_.things, [&](const Thing& thing) {
-            return lies_in_any(thing.name(), folders) || request_.lies_in_prologs_folder(thing.name());
-        });
+    std::set<std::string> latest_job_folders() const {
+        std::set<std::string> folders = needed_job_folders(request_.settings);
+        if (!inventory_.things.empty()) folders.merge(request_.prologs_folders());
+        return folders;
+    }
+
+    void spare_job_folders(const std::set<std::string>& folders) {
+        if (folders.empty()) return;
+        std::erase_if(inventory_.things, [&](const Thing& thing) { return lies_in_any(thing.name(), folders); });
+        for (Thing& thing : inventory_.things) {
+            const std::string start = thing.name() + "/";
+            const auto inside = folders.lower_bound(start);
+            if (inside != folders.end() && inside->starts_with(start)) add_obstacle(thing, Obstacle::job_folder);
+        }
     }
 
     void note_links() {
@@ -353,6 +364,7 @@ std::string Thing::obstacle_in_words() const {
         case Obstacle::in_use:
             return used_by == Pid{} ? "a process uses it" : fmt::format("process {} uses it", used_by);
         case Obstacle::mount: return "something is mounted in it";
+        case Obstacle::job_folder: return "it holds the folder of a job";
         case Obstacle::changing: return "the search could not see all that bears on it";
         case Obstacle::other_owner: return "it has files of another user in it";
         case Obstacle::outside_jobs: return "a part of it was made or written while its user had no job here";

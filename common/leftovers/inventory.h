@@ -25,6 +25,7 @@ enum class Obstacle : std::uint8_t {
     may_be_in_use,
     in_use,
     mount,
+    job_folder,
     changing,
     // These last.
     other_owner,
@@ -96,8 +97,8 @@ struct InventoryRequest {
     std::set<std::string> other_folders;
     std::function<bool()> keep_going = [] { return true; };
     Scope scope = Scope::made_by_jobs;
-    std::string job_folder;                                             // the one tree of that scope
-    std::function<bool(std::string_view path)> lies_in_prologs_folder;  // for clean
+    std::string job_folder;  // the one tree of that scope
+    std::function<std::set<std::string>()> prologs_folders = [] { return std::set<std::string>{}; };  // for clean
     Time changed_before = Time::max();
     bool waits_for_user = true;  // a removal stops unless the user has left the node
 };

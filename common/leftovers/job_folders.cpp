@@ -65,6 +65,10 @@ std::optional<Uid> owner_of(const std::string& path) {
     return folder ? std::optional(folder->owner) : std::nullopt;
 }
 
+bool may_prolog_make_folders(const Config& config) {
+    return !config.settings.job_dirs.empty() && !config.slurm.values("Prolog").empty();
+}
+
 // Those of every slurmd on this host.
 std::vector<JobFolders> job_folders_of_host(const Settings& settings) {
     std::vector<JobFolders> all;
@@ -341,7 +345,7 @@ PhaseResult take_over_folders_without_step(Pass& pass) {
     const Config& config = pass.node.config();
     const auto job = pass.job.id;
     const auto uid = pass.outcome.uid;
-    if (config.settings.job_dirs.empty() || config.slurm.values("Prolog").empty()) return std::nullopt;
+    if (!may_prolog_make_folders(config)) return std::nullopt;
     const bool has_had_no_step = config.plugin && !pass.job.record;
     if (!job || !uid || !pass.job.is_own() || !has_had_no_step || load_folders(config, *job)) return std::nullopt;
 
@@ -417,14 +421,20 @@ std::set<std::string> needed_job_folders(const Settings& settings) {
     return paths;
 }
 
-std::set<JobId> jobs_named_in(std::string_view path, const Settings& settings) {
-    std::set<JobId> jobs;
-    for (const auto pattern : split(settings.job_dirs, ",")) {
-        for (const auto name : split(path, "/")) {
-            if (const auto job = job_named_in(name, base_name(pattern))) jobs.insert(*job);
+std::set<std::string> folders_from_prolog(const Config& config, Uid uid) {
+    if (!may_prolog_make_folders(config)) return {};
+    const auto jobs = controller_of(config).all_jobs_of_user(uid, config.settings.node_name);
+    const auto mounts = read_mounts(own_pid());
+    std::set<std::string> paths;
+    for (const auto pattern : split(config.settings.job_dirs, ",")) {
+        const std::string parent = resolve_local_links(std::string(dir_name(pattern)), mounts);
+        if (!reason_against_folder(parent, {}, mounts).empty()) continue;
+        for (const UsersJob& job : jobs) {
+            const std::string path = parent + "/" + replace_all(base_name(pattern), "%j", to_string(job.id));
+            if (!job.has_ended() && owner_of(path)) paths.merge(all_paths_to(path, mounts));
         }
     }
-    return jobs;
+    return paths;
 }
 
 }  // namespace cgreap

@@ -37,7 +37,8 @@ LeftoverList sweep_job_folders(Node& node);
 // their paths. CleanDirs and clean pass over them.
 std::set<std::string> needed_job_folders(const Settings& settings);
 
-// The jobs after which a part of the path may be named, by the patterns of JobDirs.
-std::set<JobId> jobs_named_in(std::string_view path, const Settings& settings);
+// The site's prolog can make a job's folders long before its first step, and until then only the controller knows the
+// job. These are such folders of one user, by each of their paths. Throws if the controller cannot say.
+std::set<std::string> folders_from_prolog(const Config& config, Uid uid);
 
 }  // namespace cgreap

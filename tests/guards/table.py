@@ -148,7 +148,7 @@ GUARDS = [
     Guard(
         14,
         "common/leftovers/inventory.cpp",
-        "if (request_.scope == Scope::by_hand) drop_folders_of_new_jobs();",
+        "if (request_.scope == Scope::by_hand) job_folders.merge(latest_job_folders());",
         "",
         "that_is_made_during_its_search",
     ),

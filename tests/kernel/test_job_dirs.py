@@ -222,12 +222,16 @@ def test_clean_knows_a_running_jobs_folder_through_a_bind_mount(site, folder, bo
     assert names(folder) == ["job.7"] and names(folder / "job.7") == ["data"]
 
 
-@pytest.mark.parametrize("mode", [0o1777, 0o755])
-def test_clean_leaves_a_prologs_folder_until_its_job_has_ended(site, folder, mode):
-    site.add_settings(JobDirs=f"{folder}/job.%j")
-    folder.chmod(mode)
-    stage_input(folder)
-    staged = folder / "job.7/staged"
+@pytest.mark.parametrize(("owner", "mode"), [(0, 0o1777), (0, 0o755), (USER, 0o755)])
+def test_clean_leaves_a_prologs_folder_until_its_job_has_ended(site, folder, owner, mode):
+    above = folder / "jobs"
+    above.mkdir()
+    above.chmod(mode)
+    os.chown(above, owner, owner)
+    site.add_settings(JobDirs=f"{above}/job.%j")
+    site.add_to_slurm_conf("Prolog=/etc/slurm/stage")
+    stage_input(above)
+    staged = above / "job.7/staged"
     site.command("squeue", "exit 1")
     assert site.cgreap("clean", f"--user={USER}").returncode == 1 and staged.exists()
     site.user_has("7|RUNNING|1|N/A|node2|")
@@ -236,7 +240,18 @@ def test_clean_leaves_a_prologs_folder_until_its_job_has_ended(site, folder, mod
     assert site.cgreap("clean", f"--user={USER}").returncode == 0 and not staged.exists()
 
 
-def test_clean_leaves_a_folder_that_is_made_during_its_search(site, folder):
+def test_clean_says_that_a_tree_holds_a_running_jobs_folder(site, folder):
+    make(folder, "mkdir jobs")
+    site.add_settings(JobDirs=f"{folder}/jobs/job.%j")
+    begin_job(site)
+    assert "it holds the folder of a job" in site.cgreap("clean", f"--user={USER}").stdout
+    assert names(folder / "jobs") == ["job.7"]
+
+
+@pytest.mark.parametrize("above", [".", "jobs"])
+def test_clean_leaves_a_folder_that_is_made_during_its_search(site, folder, above):
+    make(folder, f"mkdir -p {above}")
+    folder = folder / above
     site.add_settings(JobDirs=f"{folder}/job.%j")
     trace = site.home / "trace"
     slow = [*WITHOUT_LEAK_CHECK, "strace", f"-o{trace}", f"-P{folder}", "-etrace=getdents64"]
