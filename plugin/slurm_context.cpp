@@ -65,14 +65,12 @@ std::string own_socket(JobId job) {
     throw Error("slurmstepd has no socket that names its node");
 }
 
-// A number in a name can also be a date. Such a folder is there already, and is stored for no job.
+// A number in a name can also be a uid or a date, so only a job that has folders here counts.
 bool lies_in_folder_of_other_job(std::string_view path, const StepIdentity& step, std::string_view job_dirs) {
     return std::ranges::any_of(split(job_dirs, ","), [&](auto pattern) {
         const JobId other = job_named_in(path, pattern).value_or(step.job);
-        const std::string folder = replace_all(pattern, "%j", to_string(other));
-        if (other == step.job || !is_within(path, folder)) return false;
-        const bool is_stored = Store::in_spool(step.spool_dir, step.node).has(kJobFoldersFile, key_of_folders(other));
-        return is_stored || !path_exists(folder);
+        if (other == step.job || !is_within(path, replace_all(pattern, "%j", to_string(other)))) return false;
+        return Store::in_spool(step.spool_dir, step.node).has(kJobFoldersFile, key_of_folders(other));
     });
 }
 
@@ -118,11 +116,10 @@ void drop_tmp_dir_of_other_job(spank_t spank, const StepIdentity& step, std::str
     if (step.step == "extern") return;
     const std::string tmp_dir = variable_of_job(spank, "TMPDIR");
     const std::string given_earlier = variable_of_job(spank, "CGREAP_TMPDIR");
-    const bool was_given_to_other_job =
-        !given_earlier.empty() && given_earlier != given_tmp_dir && is_within(tmp_dir, given_earlier);
-    // The TMPDIR of a later step comes from the job's own script, which may name any folder.
-    const bool names_other_job = step.step == "batch" && lies_in_folder_of_other_job(tmp_dir, step, job_dirs);
-    if (!was_given_to_other_job && !names_other_job) return;
+    // This job has been given its own folder already, so any other TMPDIR is its script's choice.
+    if (!given_earlier.empty() && given_earlier == given_tmp_dir) return;
+    const bool was_given_to_other_job = !given_earlier.empty() && is_within(tmp_dir, given_earlier);
+    if (!was_given_to_other_job && !lies_in_folder_of_other_job(tmp_dir, step, job_dirs)) return;
     for (const char* name : kTmpDirVariables) spank_unsetenv(spank, name);
 }
 

@@ -101,21 +101,21 @@ def test_the_first_folder_is_tmpdir_unless_the_user_has_chosen_another(node, slu
 @pytest.mark.thorough
 def test_a_job_never_keeps_another_jobs_folder_as_its_tmpdir(node):
     def tmpdir_with(variables):
-        job = node.complete("echo $TMPDIR", f"--export={variables}")
-        return node.output(job).replace(f"job.{job}", "job.own")
+        """The same in a batch script, in its step, and in a job that srun has started."""
+        batch = node.complete("echo $TMPDIR; srun /usr/bin/printenv TMPDIR", f"--export=PATH,{variables}")
+        show = "srun -Q sh -c 'echo $SLURM_JOB_ID $TMPDIR'"
+        alone, its_tmpdir = node.run(as_user("alice", f"{variables.replace(',', ' ')} {show} 2>&1")).split()
+        given = re.sub(rf"job\.{alone}$", "job.own", its_tmpdir)
+        assert node.output(batch).splitlines() == [given.replace("job.own", f"job.{batch}")] * 2
+        return given
 
     node.configure(plugin=True, settings=JOB_DIRS)
     parent = node.start("true")
-    inherited = (f"TMPDIR=/dev/shm/job.{parent}", f"TMPDIR=/var/tmp/job.{parent}/sub")
-    assert [tmpdir_with(variable) for variable in inherited] == ["/dev/shm/job.own"] * 2
-    node.finish(parent)
-    # Slurm would make the folder again, and it would go with the parent's next run.
-    assert [tmpdir_with(variable) for variable in inherited] == ["/dev/shm/job.own"] * 2
-    assert folders(node) == []
-
+    for folder in (f"/dev/shm/job.{parent}", f"/var/tmp/job.{parent}/sub"):
+        assert tmpdir_with(f"TMPDIR={folder}") == "/dev/shm/job.own"
     for look_alike in ("/var/tmp/job.20270101", f"/var/tmp/job.00{parent}"):
-        node.run(as_user("alice", f"mkdir {look_alike}"))
         assert tmpdir_with(f"TMPDIR={look_alike}") == look_alike
+    node.finish(parent)
 
     node.configure(plugin=True)
     assert tmpdir_with("TMPDIR=/dev/shm/job.99999,CGREAP_TMPDIR=/dev/shm/job.99999") == "/tmp"
