@@ -153,6 +153,13 @@ GUARDS = [
         "that_is_made_during_its_search",
     ),
     Guard(
+        14,
+        "common/leftovers/inventory.cpp",
+        "add_obstacle(thing, Obstacle::job_folder);",
+        "{}",
+        "a_prologs_folder_until_its_job_has_ended",
+    ),
+    Guard(
         14, "common/leftovers/job_folders.cpp", "run.follows_ended_run == true && ", "", "test_only_a_new_run_empties"
     ),
     Guard(
