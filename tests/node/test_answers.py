@@ -160,8 +160,9 @@ def test_a_job_that_keeps_its_cache_is_logged_at_once_and_has_one_result(node):
 def test_why_shows_the_earlier_run_of_a_requeued_job(node):
     node.configure(plugin=True, slurm={"AuthInfo": "cred_expire=5"})
     job = node.start('[ -n "$SLURM_RESTART_COUNT" ] || workload use 200', "--mem=100 --requeue")
-    node.run(f"scontrol requeue {job}")
-    node.wait_for(f"scontrol update job={job} StartTime=now; [ -e {WORK}/ready.{job} ]", timeout=180)
+    node.run(f"scontrol requeuehold {job}")
+    node.run_again(job)
+    node.wait_for_pause(job)
     node.finish(job)
     wait_until(lambda: len(log_entries(node.log(), job)) == 2)
     latest, earlier = node.run(f"cgreap why {job}").split("An earlier run ended here")
