@@ -110,7 +110,7 @@ def test_a_job_over_two_nodes_is_shrunk_and_requeued(node):
     node.run(f"scontrol requeuehold {job}")
     wait_until(lambda: not node.leftovers("node1"))
     assert node.cached(f"{WORK}/data.node1") == 0
-    node.wait_for(f"scontrol update JobId={job} StartTime=now && scontrol release {job}")
+    node.run_again(job)
     node.wait_for_pause(job)
     assert node.finish(job) == "COMPLETED"
     wait_until(lambda: not node.leftovers("node1") and not node.leftovers("node2"))
