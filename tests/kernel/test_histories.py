@@ -184,10 +184,9 @@ def test_no_history_loses_data_or_leaves_any_unnamed(site, folder, seed, has_bir
         history.step()
     history.let_all_leave()
 
-    # why would spend its time on whatever this machine has in /var/tmp.
-    findings = site.cgreap(
-        "why", "--json", under=[*in_own_mounts("mount -t tmpfs none /var/tmp"), *history.kernel]
-    ).stdout
+    # why would spend its time on whatever this machine has in /var/tmp. The build may lie there, and must stay in view.
+    hide = f"cd {site.build}; mount -t tmpfs none /var/tmp; mkdir -p $PWD; mount --no-canonicalize --bind . $PWD"
+    findings = site.cgreap("why", "--json", under=[*in_own_mounts(hide), *history.kernel]).stdout
     named = re.findall(rf"({folder}/[\w./]+) \(", findings)
     for path in history.files():
         if not tokens_in(path) & history.older:
