@@ -15,6 +15,8 @@ UNKILLABLE = "/usr/local/sbin/cgreap-unkillable"
 GPUS = {"/dev/gpu0": "1 7", "/dev/gpu1": "7 0"}
 # Most sites set PrologFlags=Contain. Without it a job has no slurmstepd before its first step, or between two steps.
 WITHOUT_CONTAIN = {"PrologFlags": ""}
+# Slurm lets a job start again only when its credential has expired.
+QUICK_REQUEUE = {"AuthInfo": "cred_expire=5"}
 # More than the guest has, so that many jobs can run at once.
 MEMORY = "RealMemory=8192"
 

@@ -7,6 +7,7 @@ import pytest
 
 from harness.logs import log_entries
 from harness.node import WORK, as_user
+from harness.slurm_files import QUICK_REQUEUE
 from harness.waiting import wait_until
 
 TMPFS = "/dev/shm"
@@ -158,7 +159,7 @@ def test_a_job_that_keeps_its_cache_is_logged_at_once_and_has_one_result(node):
 
 @pytest.mark.thorough
 def test_why_shows_the_earlier_run_of_a_requeued_job(node):
-    node.configure(plugin=True, slurm={"AuthInfo": "cred_expire=5"})
+    node.configure(plugin=True, slurm=QUICK_REQUEUE)
     job = node.start('[ -n "$SLURM_RESTART_COUNT" ] || workload use 200', "--mem=100 --requeue")
     node.run(f"scontrol requeuehold {job}")
     node.run_again(job)

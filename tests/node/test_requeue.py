@@ -7,11 +7,8 @@ import pytest
 
 from harness.faults import StalledFuse, lose_epilog
 from harness.node import BRIEFLY_WARM, MIB, STATE, WORK
-from harness.slurm_files import WITHOUT_CONTAIN
+from harness.slurm_files import QUICK_REQUEUE, WITHOUT_CONTAIN
 from harness.waiting import wait_until
-
-# Slurm lets a job start again only when its credential has expired.
-QUICK_REQUEUE = {"AuthInfo": "cred_expire=5"}
 
 # The first run has a process killed at its limit. The second needs more than that limit.
 SCRIPT = """

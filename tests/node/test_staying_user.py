@@ -7,10 +7,9 @@ import pytest
 
 from harness.faults import DISK, LocalDisk, lose_epilog
 from harness.node import MIB, PAUSE, WORK, as_user
-from harness.slurm_files import EPILOG, PROLOG, WITHOUT_CONTAIN
+from harness.slurm_files import EPILOG, PROLOG, QUICK_REQUEUE, WITHOUT_CONTAIN
 
 JOB_DIRS = {"JobDirs": "/dev/shm/job.%j,/var/tmp/job.%j"}
-QUICK_REQUEUE = {"AuthInfo": "cred_expire=5"}
 # As programs do that use TMPDIR.
 LEAVE_FILE = "head -c 230M /dev/zero >$(mktemp)"
 
