@@ -177,6 +177,8 @@ class Node:
             [ -z "$left" ]
             find {WORK} /dev/shm -mindepth 1 -delete
             [ ! -d {STATE} ] || find {STATE} -type f ! -name slurmd.lock ! -name kernel -delete
+            # A restarted controller starts no job on the node until slurmd has registered again.
+            while [[ $(sinfo -h -n node1 -o %T) == unknown* ]] && systemctl -q is-active slurmd; do sleep 0.3; done
             state=$(sinfo -h -o %T)
             [[ $state != *drain* && $state != *down* ]] || scontrol update nodename=node1 state=resume
             rm -f /var/spool/slurmd/node1/cgreap-*
