@@ -363,8 +363,8 @@ class Node:
 
     def memory_stat(self, key: str, directory: str | None = None) -> int:
         """By its v2 name."""
-        v1_names = {"file": "cache", "file_dirty": "dirty", "file_writeback": "writeback", "shmem": "shmem"}
-        name = f"total_{v1_names[key]}" if self.v1 else key
+        v1_names = {"anon": "rss", "file": "cache", "file_dirty": "dirty", "file_writeback": "writeback"}
+        name = f"total_{v1_names.get(key, key)}" if self.v1 else key
         return int(self.run(f"grep -w ^{name} {directory or self.root}/memory.stat").split()[1])
 
     def cached(self, path: str) -> int:

@@ -41,6 +41,11 @@ def configure(node, reserved=0, **settings):
     return real_memory
 
 
+def wait_for_statistics(node, directory, mebibytes):
+    """memory.stat can be two seconds behind what a process has just taken."""
+    wait_until(lambda: node.memory_stat("anon", directory) >= (mebibytes - 1) * MIB, timeout=10)
+
+
 def start_hog(node, mebibytes, mode="use"):
     node.afterwards("systemctl stop hog")
     node.run(f"""
@@ -49,6 +54,9 @@ def start_hog(node, mebibytes, mode="use"):
             workload {mode} {mebibytes} stay
     """)
     node.wait_for("grep -q ready /run/hog.out")
+    if mode == "use":
+        hierarchy = "/sys/fs/cgroup/memory" if node.v1 else "/sys/fs/cgroup"
+        wait_for_statistics(node, f"{hierarchy}/system.slice/hog.service", mebibytes)
 
 
 def take_uncounted_pages(node):
@@ -124,7 +132,8 @@ def test_each_use_of_memory_shows_in_its_own_part(node):
     node.outcome(left)
     node.outcome(node.complete("true"))
     kept = node.complete(f"cat {data} >/dev/null")
-    node.start("read -r _ < <(workload use 150 stay)")
+    running = node.start("read -r _ < <(workload use 150 stay)")
+    wait_for_statistics(node, node.job_dir(running), 150)
     assert node.cached(data) == 60 * MIB and meminfo(node, "Hugetlb") == 96 * MIB
 
     memory = account(node)
